@@ -1,0 +1,240 @@
+//! The rules once more, as plainly as possible: no index, no shared code with the core, and
+//! x509-parser's own reader for whole requests.
+
+use std::net::IpAddr;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use policy_core::Ready;
+use serde_json::Value;
+use testkit::{CLIENT, KUBELET_CLIENT, SERVING, WICD_ACCOUNT};
+use x509_parser::prelude::*;
+use x509_parser::public_key::PublicKey;
+
+/// The rule that is broken.
+type Outcome<T = ()> = Result<T, &'static str>;
+
+fn need(holds: bool, rule: &'static str) -> Outcome {
+    if holds { Ok(()) } else { Err(rule) }
+}
+
+/// Whether this CSR object may be approved. Times are UTC and compare as text.
+pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(&str, Ready)]>) -> Outcome {
+    let asked = read(object["spec"]["request"].as_str().ok_or("there is a request")?)?;
+    let strings =
+        |key: &str| object["spec"][key].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    let (groups, mut usages): (Vec<&str>, Vec<&str>) = (strings("groups"), strings("usages"));
+    let user = object["spec"]["username"].as_str().unwrap_or("");
+    let seconds = object["spec"]["expirationSeconds"].as_i64();
+    let signer = object["spec"]["signerName"].as_str().unwrap_or("");
+    let serving = [SERVING, "", "kubernetes.io/legacy-unknown"].contains(&signer);
+
+    let (prefix, node) = asked.common_name.rsplit_once(':').ok_or("the CN names a node")?;
+    let all = entries(spec);
+    let (key, entry) = entry_for(&all, node).ok_or("the node is listed")?;
+    let by_the_node = user == format!("system:node:{node}")
+        && groups.contains(&"system:nodes")
+        && groups.contains(&"system:authenticated");
+    let ready = nodes.map(|nodes| nodes.iter().find(|(name, _)| *name == node).map(|(_, ready)| *ready));
+    let open = |until: &Value| until.as_str().zip(now).is_some_and(|(until, now)| now <= until);
+    let full = if is_full(spec) { spec } else { &Value::Null };
+
+    usages.retain(|usage| *usage != "key encipherment");
+    usages.sort_unstable();
+    usages.dedup();
+    need(
+        usages == ["digital signature", "server auth"] && serving
+            || usages == ["client auth", "digital signature"] && !serving,
+        "usages",
+    )?;
+    need(
+        seconds.zip(get(full, "maxExpirationSeconds").as_i64()).is_none_or(|(s, most)| s <= most),
+        "lifetime",
+    )?;
+    need(serving || asked.names.len() + asked.ips.len() == 0, "a client has no SANs")?;
+
+    let identity = (prefix, asked.organization.as_str());
+    if signer == CLIENT {
+        let agent = match identity {
+            ("system:wicd-node", "system:wicd-nodes") => "wicd",
+            ("system:ovn-node", "system:ovn-nodes") => "ovn",
+            ("system:multus", "system:multus") => "multus",
+            _ => return Err("the subject is an agent's"),
+        };
+        need(is_full(spec) && texts(get(entry, "agents")).contains(&agent.into()), "the agent is listed")?;
+        need(seconds.is_some_and(|seconds| seconds <= 86_400), "an agent's lifetime")?;
+        let shared = agent == "wicd" && user == WICD_ACCOUNT && ready.flatten().is_some();
+        return need(by_the_node || user == asked.common_name || shared, "the agent's requester");
+    }
+    need(identity == ("system:node", "system:nodes"), "the subject is a node's")?;
+    if serving {
+        need(by_the_node, "the node asks")?;
+        let names: Vec<_> = asked.names.iter().filter(|name| !name.is_empty()).collect();
+        need(names.len() + asked.ips.len() > 0, "there is a SAN")?;
+        let others: Vec<_> = all.iter().filter(|(other, _)| other != key).collect();
+        let reserved = get(full, "reserved");
+        need(names.iter().all(|name| grants_name(entry, &others, reserved, node, &tidy(name))), "names")?;
+        return need(asked.ips.iter().all(|&ip| grants_ip(entry, &others, reserved, ip)), "addresses");
+    }
+    need(signer == KUBELET_CLIENT, "the signer")?;
+    if user.starts_with("system:node:") {
+        let renew = texts(get(get(full, "client"), "renew"));
+        return need(
+            by_the_node && renew.iter().any(|on| ["true", "yes", "on"].contains(&on.as_str())),
+            "renewal",
+        );
+    }
+    let bootstrap = &full["client"]["bootstrap"];
+    let lists =
+        |key: &str, name: &str| bootstrap[key].as_array().is_some_and(|list| list.contains(&name.into()));
+    need(lists("users", user) || groups.iter().any(|group| lists("groups", group)), "the bootstrapper")?;
+    need(now.is_some(), "the time is known")?;
+    match ready.ok_or("the Nodes are known")? {
+        None => {
+            need(open(&entry["joinUntil"]) || entry["joinUntil"].is_null() && !key.contains('*'), "joining")
+        }
+        Some(ready) => need(ready == Ready::Unknown && open(&bootstrap["rejoinUntil"]), "rejoining"),
+    }
+}
+
+#[derive(Default)]
+struct Asked {
+    common_name: String,
+    organization: String,
+    names: Vec<String>,
+    ips: Vec<IpAddr>,
+}
+
+fn read(base64: &str) -> Outcome<Asked> {
+    let pem = STANDARD.decode(base64.replace(['\r', '\n'], "")).map_err(|_| "base64")?;
+    let pem = String::from_utf8(pem).map_err(|_| "PEM is text")?;
+    let lines: Vec<_> = pem.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let ["-----BEGIN CERTIFICATE REQUEST-----", body @ .., "-----END CERTIFICATE REQUEST-----"] = &lines[..]
+    else {
+        return Err("one PEM block");
+    };
+    let der = STANDARD.decode(body.concat()).map_err(|_| "one PEM block")?;
+    let Ok(([], request)) = X509CertificationRequest::from_der(&der) else { return Err("DER") };
+    let info = &request.certification_request_info;
+
+    let mut asked = Asked::default();
+    need(info.subject.iter_attributes().count() == 2 && info.subject.iter_rdn().count() == 2, "two RDNs")?;
+    asked.common_name = info.subject.iter_common_name().find_map(|cn| cn.as_str().ok()).ok_or("a CN")?.into();
+    asked.organization = info.subject.iter_organization().find_map(|o| o.as_str().ok()).ok_or("an O")?.into();
+    if let Ok(PublicKey::RSA(key)) = info.subject_pki.parsed() {
+        need(x509_parser::num_bigint::BigUint::from_bytes_be(key.modulus).bits() >= 2048, "the key's size")?;
+    }
+    for attribute in info.iter_attributes() {
+        let ParsedCriAttribute::ExtensionRequest(requested) = attribute.parsed_attribute() else {
+            return Err("only extensions");
+        };
+        for extension in &requested.extensions {
+            match extension.parsed_extension() {
+                ParsedExtension::BasicConstraints(constraints) => need(!constraints.ca, "no CA")?,
+                ParsedExtension::KeyUsage(usage) => need(!usage.key_cert_sign(), "no CA")?,
+                ParsedExtension::SubjectAlternativeName(sans) => {
+                    for san in &sans.general_names {
+                        match *san {
+                            GeneralName::DNSName(name) => asked.names.push(name.into()),
+                            GeneralName::IPAddress(&[a, b, c, d]) => asked.ips.push([a, b, c, d].into()),
+                            GeneralName::IPAddress(bytes) => {
+                                let bytes = <[u8; 16]>::try_from(bytes).map_err(|_| "an address's length")?;
+                                asked.ips.push(IpAddr::from(bytes).to_canonical());
+                            }
+                            _ => return Err("only names and addresses"),
+                        }
+                    }
+                }
+                _ => need(extension.oid.to_id_string() != "2.5.29.17", "readable SANs")?,
+            }
+        }
+    }
+    Ok(asked)
+}
+
+fn get<'a>(map: &'a Value, key: &str) -> &'a Value {
+    let mut pairs = map.as_object().into_iter().flatten();
+    pairs.find(|(k, _)| k.eq_ignore_ascii_case(key)).map_or(&Value::Null, |(_, value)| value)
+}
+
+fn is_full(spec: &Value) -> bool {
+    get(spec, "apiVersion").is_string()
+}
+
+fn tidy(name: &str) -> String {
+    name.strip_suffix('.').unwrap_or(name).to_ascii_lowercase()
+}
+
+fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().flat_map(texts).collect(),
+        Value::String(text) => vec![tidy(text.trim())],
+        Value::Null => Vec::new(),
+        other => vec![other.to_string()],
+    }
+}
+
+type Entry<'a> = (String, &'a Value);
+
+fn entries(spec: &Value) -> Vec<Entry<'_>> {
+    let nodes = if is_full(spec) { get(spec, "nodes") } else { spec };
+    nodes.as_object().into_iter().flatten().map(|(key, entry)| (tidy(key.trim()), entry)).collect()
+}
+
+fn entry_for<'a>(entries: &'a [Entry], node: &str) -> Option<&'a Entry<'a>> {
+    let label = |l: &str| {
+        !l.is_empty()
+            && l.trim_matches('-') == l
+            && l.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+    };
+    let rank = |key: &str| (key.contains('*'), usize::MAX - key.replace('*', "").len(), key.to_owned());
+    let usable = |key: &str| key.replace('*', "x").split('.').all(label) && key.len() <= 253;
+    let matching = entries.iter().filter(|(key, _)| usable(key) && glob(key.as_bytes(), node.as_bytes()));
+    matching.min_by_key(|(key, _)| rank(key)).filter(|_| node.split('.').all(label))
+}
+
+fn glob(pattern: &[u8], name: &[u8]) -> bool {
+    match (pattern, name) {
+        ([], []) => true,
+        ([b'*', rest @ ..], [c, more @ ..]) => *c != b'.' && (glob(rest, more) || glob(pattern, more)),
+        ([p, rest @ ..], [c, more @ ..]) => p == c && glob(rest, more),
+        _ => false,
+    }
+}
+
+fn grants_name(entry: &Value, others: &[&Entry], reserved: &Value, node: &str, name: &str) -> bool {
+    let names = |entry| texts(get(entry, "names"));
+    let literal = |entry| !name.contains('{') && names(entry).contains(&name.into());
+    let first_label = |name: &str| name.split('.').next().unwrap().to_owned();
+    let expand = |template: &String| template.replace("{node}", node).replace("{host}", &first_label(node));
+    literal(entry)
+        || names(entry).iter().map(expand).any(|granted| granted == name)
+            && !literal(reserved)
+            && !others.iter().any(|(key, other)| key == name || literal(other))
+            && !["kubernetes", "openshift", "api", "api-int", "localhost"]
+                .contains(&first_label(name).as_str())
+}
+
+fn grants_ip(entry: &Value, others: &[&Entry], reserved: &Value, ip: IpAddr) -> bool {
+    let is = |text: &str| text.parse::<IpAddr>().is_ok_and(|parsed| parsed.to_canonical() == ip);
+    let literal = |entry| texts(get(entry, "ips")).iter().any(|text| is(text));
+    let in_range = |entry| texts(get(entry, "ips")).iter().any(|text| holds(text, ip) == Some(true));
+    literal(entry)
+        || in_range(entry)
+            && !(literal(reserved) || in_range(reserved) || ip.is_loopback())
+            && !others.iter().any(|(key, other)| is(key) || literal(other))
+}
+
+fn holds(cidr: &str, ip: IpAddr) -> Option<bool> {
+    let binary = |ip| match ip {
+        IpAddr::V4(ip) => format!("{:032b}", u32::from(ip)),
+        IpAddr::V6(ip) => format!("{:0128b}", u128::from(ip)),
+    };
+    let (base, length) = cidr.split_once('/')?;
+    let base: IpAddr = base.parse().ok()?;
+    let ip = match ip {
+        IpAddr::V4(ip) if base != base.to_canonical() => ip.to_ipv6_mapped().into(),
+        ip => ip,
+    };
+    Some(base.is_ipv4() == ip.is_ipv4() && binary(ip).starts_with(binary(base).get(..length.parse().ok()?)?))
+}

@@ -1,0 +1,111 @@
+//! A spec and a cluster, in the core's form and in the oracle's.
+
+use arbitrary::{Result, Unstructured};
+use policy_core::{Facts, Node, Policy, Ready};
+use serde_json::{Map, Value, json};
+use serde_yaml::Value as Yaml;
+use testkit::der::{bits, oid, seq, tlv};
+use testkit::{BOOTSTRAPPER, odd};
+
+pub const NOW: &str = "2027-01-15T12:00:00Z";
+
+pub struct World {
+    pub spec: Value,
+    pub now: Option<&'static str>,
+    pub nodes: Option<Vec<(&'static str, Ready)>>,
+    pub policy: Policy,
+    pub facts: Facts,
+}
+
+impl World {
+    pub fn new(spec: Value, now: Option<&'static str>, nodes: Option<Vec<(&'static str, Ready)>>) -> Self {
+        let mut facts = Facts::default();
+        if let Some(now) = now {
+            facts = facts.with_rfc3339_time(now).unwrap();
+        }
+        if let Some(nodes) = &nodes {
+            facts = facts.with_nodes(nodes.iter().map(|&(name, ready)| Node::new(name, ready)));
+        }
+        Self { policy: Policy::from_yaml(&spec.to_string()).unwrap(), spec, now, nodes, facts }
+    }
+
+    /// [`odd::SPEC`] with some changes.
+    pub fn arbitrary(u: &mut Unstructured) -> Result<Self> {
+        let names = ["m1", "w-1", "w-2.lab", "api", "{node}", "{host}", "{host}.lab", "{node}.lab"];
+        let ips = ["10.0.0.1", "10.0.1.1", "10.0.1.2", "10.0.0.0/16", "0.0.0.0/0", "::/0", "127.0.0.1"];
+        let times = [None, Some("2027-01-15T11:59:59Z"), Some(NOW), Some("2027-02-01T00:00:00Z")];
+        let mut spec: Value = serde_json::from_str(odd::SPEC).unwrap();
+        for _ in 0..u.int_in_range(0..=4)? {
+            let key =
+                *u.choose(&["m1", "w-1", "w-1.lab", "*", "*-*", "w*", "*-1", "*.lab", "w-*", "10.0.1.2"])?;
+            match u.int_in_range(0..=6)? {
+                0..=2 => {
+                    spec["nodes"][key] = json!({
+                        "names": some(u, &names)?,
+                        "ips": some(u, &ips)?,
+                        "agents": some(u, &["ovn", "wicd", "multus"])?,
+                        "joinUntil": u.choose(&times)?,
+                    });
+                }
+                3 => spec["reserved"] = json!({"names": some(u, &names[..4])?, "ips": some(u, &ips)?}),
+                4 => spec["maxExpirationSeconds"] = json!(u.choose(&[600, 3600, 1 << 20])?),
+                5 => spec["client"] = json!({"renew": u.arbitrary::<bool>()?}),
+                _ => {
+                    spec["client"]["bootstrap"] = json!({
+                        "users": some(u, &[BOOTSTRAPPER, "alice"])?,
+                        "groups": some(u, &["system:authenticated", "system:nodes"])?,
+                        "rejoinUntil": u.choose(&times)?,
+                    });
+                }
+            }
+        }
+        let mut nodes = Vec::new();
+        for (name, _) in odd::NODES {
+            let ready =
+                u.choose(&[None, None, Some(Ready::True), Some(Ready::False), Some(Ready::Unknown)])?;
+            nodes.extend(ready.map(|ready| (name, ready)));
+        }
+        Ok(Self::new(spec, u.ratio(7, 8)?.then_some(NOW), u.ratio(7, 8)?.then_some(nodes)))
+    }
+}
+
+fn some(u: &mut Unstructured, all: &[&'static str]) -> Result<Vec<&'static str>> {
+    (0..u.int_in_range(0..=3)?).map(|_| u.choose(all).copied()).collect()
+}
+
+/// An RSA key whose size is near the limit.
+pub fn rsa_key(u: &mut Unstructured) -> Result<Vec<u8>> {
+    let modulus =
+        [*u.choose(&[&[][..], &[0x7f], &[0, 0x80]])?, &vec![0x55; *u.choose(&[127, 255, 256])?]].concat();
+    let rsa = [0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 1, 1];
+    Ok(seq(&[seq(&[oid(&rsa), tlv(5, &[])]), bits(&seq(&[tlv(2, &modulus), tlv(2, &[1, 0, 1])]))]))
+}
+
+/// A spec's text as JSON, by serde_yaml's own tree, unless that tree cannot hold it.
+pub fn model(text: &str) -> Option<Value> {
+    serde_yaml::from_str(text).ok().and_then(|yaml| to_json(&yaml))
+}
+
+fn to_json(yaml: &Yaml) -> Option<Value> {
+    Some(match yaml {
+        Yaml::Sequence(items) => items.iter().map(to_json).collect::<Option<_>>()?,
+        Yaml::Mapping(pairs) => {
+            let mut map = Map::new();
+            for (key, value) in pairs {
+                let key = key.as_str().map_or_else(|| format!("{key:?}"), |key| key.to_ascii_lowercase());
+                map.entry(key).or_insert(to_json(value)?);
+            }
+            let merged = map.remove("<<");
+            for source in
+                merged.iter().flat_map(|m| m.as_array().map_or(std::slice::from_ref(m), Vec::as_slice))
+            {
+                for (key, value) in source.as_object()? {
+                    map.entry(key).or_insert(value.clone());
+                }
+            }
+            map.into()
+        }
+        Yaml::Tagged(_) => return None,
+        scalar => serde_json::to_value(scalar).ok()?,
+    })
+}

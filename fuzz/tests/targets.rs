@@ -1,0 +1,30 @@
+//! The targets themselves work: they accept their seeds, and reach every check.
+
+use std::collections::BTreeSet;
+
+#[test]
+fn every_seed_passes_its_target() {
+    let mut targets = BTreeSet::new();
+    for (target, seed) in fuzz::seeds() {
+        match target {
+            "pem" => fuzz::pem(&seed),
+            "spec" => fuzz::spec(&seed),
+            "json" => fuzz::json(&seed),
+            _ => drop(fuzz::structured(&seed)),
+        }
+        targets.insert(target);
+    }
+    assert_eq!(targets, ["json", "pem", "spec", "structured"].into());
+}
+
+#[test]
+fn the_structured_target_approves_every_kind_and_reaches_every_check() {
+    let (mut approved, mut codes) = (BTreeSet::new(), BTreeSet::new());
+    for verdict in (0..6000).filter_map(|seed| fuzz::structured(&testkit::odd::seeded(seed))) {
+        codes.extend(verdict.reasons().iter().map(|reason| reason.code().as_str()));
+        approved.extend(verdict.kind().filter(|_| verdict.reasons().is_empty()).map(|kind| kind.as_str()));
+    }
+    assert_eq!(approved, ["agent", "bootstrap", "renewal", "serving"].into());
+    // Of the 22 codes only `already-decided` is no check.
+    assert_eq!(codes.len(), 21, "{codes:?}");
+}

@@ -1,0 +1,100 @@
+//! May this approval, which somebody else is making, stand?
+
+use crate::policy::Approver;
+use crate::text::Shown;
+use crate::{Code, Decision, Facts, Policy, Ready, Review, Verdict};
+
+/// The controllers that rotate certificates on Kubernetes and OpenShift.
+const CLUSTER_CONTROLLERS: [&str; 5] = [
+    "system:kube-controller-manager",
+    "system:serviceaccount:kube-system:certificate-controller",
+    "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa",
+    "system:serviceaccount:openshift-network-node-identity:network-node-identity",
+    "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator",
+];
+
+/// The admission rule and its settings. By default it refuses, and exempts the cluster's own
+/// controllers, so that it cannot stop certificate rotation.
+#[derive(Clone, Debug)]
+pub struct Guard {
+    warn_only: bool,
+    exempt: Vec<String>,
+}
+
+impl Default for Guard {
+    fn default() -> Self {
+        Self { warn_only: false, exempt: CLUSTER_CONTROLLERS.map(String::from).into() }
+    }
+}
+
+impl Guard {
+    /// Turns every refusal into a warning.
+    #[must_use]
+    pub fn with_warn_only(mut self, warn_only: bool) -> Self {
+        self.warn_only = warn_only;
+        self
+    }
+
+    /// Replaces the users whose approvals are never judged.
+    #[must_use]
+    pub fn with_exempt(mut self, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.exempt = users.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The users whose approvals are never judged.
+    pub fn exempt(&self) -> &[String] {
+        &self.exempt
+    }
+
+    /// Whether the review adds an approval by a user who is not exempt. Anything else passes.
+    pub fn judges(&self, review: &Review) -> bool {
+        review.approval.is_some() && !self.exempt.contains(&review.username)
+    }
+
+    /// Judges the CSR as it was before the approval.
+    pub fn admit(&self, policy: &Policy, review: &Review, facts: &Facts) -> Admission {
+        let Some(request) = review.approval.as_ref().filter(|_| self.judges(review)) else {
+            return Admission { allowed: true, messages: Vec::new() };
+        };
+        let verdict = match request {
+            Ok(request) => policy.judge(request, request.outcome, facts, Approver::Other),
+            Err(unreadable) => Verdict::from(unreadable.clone()),
+        };
+        let messages = verdict
+            .reasons()
+            .iter()
+            .filter(|reason| reason.code.decision() != Decision::Ignore)
+            .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
+            .collect();
+        Admission { allowed: self.warn_only || !must_refuse(&verdict, facts), messages }
+    }
+}
+
+/// Other deferrals pass, so that a person can still recover a dead node.
+fn must_refuse(verdict: &Verdict, facts: &Facts) -> bool {
+    let ready = verdict.node().and_then(|node| facts.nodes.as_ref()?.get(node));
+    verdict.decision() == Decision::Reject
+        || verdict.has(Code::JoinClosed)
+        || (verdict.has(Code::NodeExists) && ready == Some(&Ready::True))
+}
+
+/// The [`Guard`]'s answer to one review.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Admission {
+    allowed: bool,
+    messages: Vec<String>,
+}
+
+impl Admission {
+    /// Whether the write may go ahead.
+    pub fn allowed(&self) -> bool {
+        self.allowed
+    }
+
+    /// The reasons for a refusal or, if the write is allowed, the warnings. Safe to print.
+    pub fn messages(&self) -> &[String] {
+        &self.messages
+    }
+}

@@ -1,0 +1,115 @@
+//! What the caller knows about the world: the time and the cluster's Nodes.
+
+use std::time::{Duration, SystemTime};
+
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use crate::text::Shown;
+use crate::{InputError, Map};
+
+/// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
+/// whatever depends on an unknown fact is deferred.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub(crate) now: Option<SystemTime>,
+    pub(crate) nodes: Option<Map<String, Ready>>,
+}
+
+impl Facts {
+    /// Sets the time.
+    #[must_use]
+    pub fn with_time(mut self, now: SystemTime) -> Self {
+        self.set_time(now);
+        self
+    }
+
+    /// Sets the time from RFC 3339 text, such as `2027-01-15T12:00:00Z`.
+    pub fn with_rfc3339_time(self, now: &str) -> Result<Self, InputError> {
+        Ok(self.with_time(parse_time(now).map_err(InputError::new)?))
+    }
+
+    /// Declares that these are all of the cluster's Nodes.
+    #[must_use]
+    pub fn with_nodes(mut self, nodes: impl IntoIterator<Item = Node>) -> Self {
+        let mut known = Map::default();
+        for node in nodes {
+            // A Node listed twice is taken at its liveliest, which gives the least away.
+            let ready = known.entry(node.name).or_insert(node.ready);
+            if *ready == Ready::Unknown || node.ready == Ready::True {
+                *ready = node.ready;
+            }
+        }
+        self.nodes = Some(known);
+        self
+    }
+
+    /// Moves the time on.
+    pub fn set_time(&mut self, now: SystemTime) {
+        self.now = Some(now);
+    }
+
+    /// Records a Node's status, or with `None` that it is gone, and tells whether that is news.
+    /// Unknown Nodes stay unknown: one Node says nothing about the others.
+    pub fn update_node(&mut self, name: &str, ready: Option<Ready>) -> bool {
+        let Some(nodes) = &mut self.nodes else {
+            return false;
+        };
+        let before = match ready {
+            Some(ready) => nodes.insert(name.to_owned(), ready),
+            None => nodes.remove(name),
+        };
+        before != ready
+    }
+}
+
+/// The status of a Node's Ready condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ready {
+    /// The kubelet reports, and is healthy.
+    True,
+    /// The kubelet reports trouble, or the Node has no Ready condition yet.
+    False,
+    /// The kubelet has stopped reporting.
+    Unknown,
+}
+
+/// One of the cluster's Nodes.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(crate) name: String,
+    pub(crate) ready: Ready,
+    /// The names and addresses that it reports. No verdict trusts them.
+    pub(crate) addresses: Vec<String>,
+}
+
+impl Node {
+    /// A Node of this name and status.
+    pub fn new(name: impl Into<String>, ready: Ready) -> Self {
+        Self { name: name.into(), ready, addresses: Vec::new() }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its Ready status.
+    pub fn ready(&self) -> Ready {
+        self.ready
+    }
+}
+
+pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
+    OffsetDateTime::parse(text, &Rfc3339)
+        .ok()
+        .and_then(from_calendar)
+        .ok_or_else(|| format!("{} is not a time with a zone, such as 2027-01-31T00:00:00Z", Shown(text)))
+}
+
+/// Times before 1970 become 1970, because `SystemTime` cannot hold them on every target.
+pub(crate) fn from_calendar(time: OffsetDateTime) -> Option<SystemTime> {
+    let seconds = u64::try_from(time.unix_timestamp()).unwrap_or(0);
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, time.nanosecond()))
+}

@@ -1,0 +1,46 @@
+//! The identities that can be approved. The table is fixed, so that no spec can mint another.
+
+pub(crate) const SERVING_SIGNER: &str = "kubernetes.io/kubelet-serving";
+pub(crate) const KUBELET_CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
+pub(crate) const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
+pub(crate) const LEGACY_SIGNER: &str = "kubernetes.io/legacy-unknown";
+
+pub(crate) const AUTHENTICATED: &str = "system:authenticated";
+pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
+    "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
+
+/// Something that holds one certificate for each node.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Identity {
+    /// What the spec and the messages call it.
+    pub name: &'static str,
+    /// The CN and user name, up to the node's name.
+    pub prefix: &'static str,
+    /// The O.
+    pub group: &'static str,
+    /// A service account, shared by all nodes, that may ask for the first certificate.
+    pub shared_account: Option<&'static str>,
+}
+
+pub(crate) static KUBELET: Identity =
+    Identity { name: "kubelet", prefix: "system:node:", group: "system:nodes", shared_account: None };
+
+pub(crate) static AGENTS: [Identity; 3] = [
+    Identity {
+        name: "wicd",
+        prefix: "system:wicd-node:",
+        group: "system:wicd-nodes",
+        shared_account: Some(
+            "system:serviceaccount:openshift-windows-machine-config-operator:windows-instance-config-daemon",
+        ),
+    },
+    Identity { name: "ovn", prefix: "system:ovn-node:", group: "system:ovn-nodes", shared_account: None },
+    Identity { name: "multus", prefix: "system:multus:", group: "system:multus", shared_account: None },
+];
+
+impl Identity {
+    /// The node that a CN or user name of this identity names.
+    pub fn node<'a>(&self, name: &'a str) -> Option<&'a str> {
+        name.strip_prefix(self.prefix)
+    }
+}

@@ -1,0 +1,174 @@
+//! Writes a spec from the places where names and addresses already live.
+
+mod ansible;
+mod host;
+mod installer;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::net::IpAddr;
+
+pub(crate) use host::Host;
+
+use crate::identity::OPENSHIFT_BOOTSTRAPPER;
+use crate::name::{is_control_plane_name, is_dns_name, is_local, is_node_name, normalise};
+use crate::spec::API_VERSION;
+use crate::text::{Shown, listed, without_bom};
+use crate::yaml::{self, Yaml};
+use crate::{InputError, Map, Node};
+
+/// A distribution, which decides who may ask for a new node's first certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Platform {
+    /// The machine config operator's node-bootstrapper.
+    OpenShift,
+    /// Holders of a kubeadm join token.
+    Kubeadm,
+}
+
+/// Gathers hosts from Node lists, Ansible inventories and installer files into one spec.
+#[derive(Clone, Debug, Default)]
+pub struct Import {
+    platform: Option<Platform>,
+    groups: Vec<String>,
+    hosts: BTreeMap<String, Host>,
+    reserved: BTreeSet<IpAddr>,
+    notes: Vec<String>,
+}
+
+impl Import {
+    /// Writes the full form, with this platform's bootstrap identity.
+    #[must_use]
+    pub fn with_platform(mut self, platform: Platform) -> Self {
+        self.platform = Some(platform);
+        self
+    }
+
+    /// Takes these groups of an inventory, instead of `nodes`.
+    #[must_use]
+    pub fn with_groups(mut self, groups: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.groups = groups.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Adds the hosts in one file: Nodes as JSON or YAML, the output of `ansible-inventory --list`,
+    /// an `agent-config.yaml` or an `install-config.yaml`. No error quotes the file, which may
+    /// hold secrets.
+    pub fn add(&mut self, text: &str) -> Result<(), InputError> {
+        let text = without_bom(text);
+        if let Some(inventory) = ansible::Inventory::from_json(text) {
+            return inventory.add_to(self);
+        }
+        if let Ok(nodes) = Node::from_documents(text) {
+            self.note("nodes report these addresses themselves, so look the result over before you trust it");
+            for node in &nodes {
+                self.add_host(&node.name, Host::from(node));
+            }
+            return Ok(());
+        }
+        match yaml::parse_objects(text) {
+            Ok(documents) if documents.iter().any(installer::recognises) => {
+                documents.iter().for_each(|document| installer::add_to(self, document));
+                Ok(())
+            }
+            parsed => Err(unrecognised(text, parsed)),
+        }
+    }
+
+    /// The spec, sorted, and notes on everything that was left out or needs a look.
+    pub fn finish(mut self) -> Result<(String, Vec<String>), InputError> {
+        self.leave_out_unsafe_grants();
+        if self.hosts.is_empty() {
+            return Err(InputError::new(format!(
+                "there is no host in the input; notes: {}",
+                listed(&self.notes)
+            )));
+        }
+        let full_form = self.platform.is_some() || !self.reserved.is_empty();
+        let (mut spec, indent) = match full_form {
+            true => (format!("apiVersion: {API_VERSION}\nnodes:\n"), "  "),
+            false => (String::new(), ""),
+        };
+        for (name, host) in &self.hosts {
+            if host.ips.is_empty() {
+                self.notes.push(format!(
+                    "{name} has no address; add its ips, or its serving requests will be rejected"
+                ));
+            }
+            spec += &host.block(name, indent);
+        }
+        if !self.reserved.is_empty() {
+            let _ = writeln!(spec, "reserved:\n  ips: {}", host::flow_list(&self.reserved));
+        }
+        if let Some(platform) = self.platform {
+            let (key, identity) = match platform {
+                Platform::OpenShift => ("users", OPENSHIFT_BOOTSTRAPPER),
+                Platform::Kubeadm => ("groups", "system:bootstrappers:kubeadm:default-node-token"),
+            };
+            let _ = writeln!(spec, "client:\n  bootstrap:\n    {key}: {}", host::flow_list([identity]));
+        }
+        Ok((spec, self.notes))
+    }
+
+    fn note(&mut self, note: impl Into<String>) {
+        let note = note.into();
+        if self.notes.last() != Some(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    fn add_host(&mut self, name: &str, host: Host) {
+        let key = normalise(name.trim());
+        if !is_node_name(&key) {
+            return self.note(format!("{} is left out: it cannot be a node's name", Shown(name)));
+        }
+        let known = self.hosts.entry(key.into_owned()).or_default();
+        known.names.extend(host.names);
+        known.ips.extend(host.ips);
+    }
+
+    /// Drops, with a note, whatever would let one node pose as another host, so that `lint` passes.
+    fn leave_out_unsafe_grants(&mut self) {
+        let mut holders: Map<String, usize> = Map::default();
+        for host in self.hosts.values() {
+            for value in host.names.iter().cloned().chain(host.ips.iter().map(IpAddr::to_string)) {
+                *holders.entry(value).or_default() += 1;
+            }
+        }
+        let keys: BTreeSet<String> = self.hosts.keys().cloned().collect();
+        for (node, host) in &mut self.hosts {
+            let mut keep = |value: &str, fault: Option<&str>| {
+                let shared = value != node && (keys.contains(value) || holders.get(value) > Some(&1));
+                let fault = fault.or(shared.then_some("another host has it too"));
+                self.notes.extend(fault.map(|why| format!("{node}: {} is left out: {why}", Shown(value))));
+                fault.is_none()
+            };
+            host.names.retain(|name| match name {
+                _ if !is_dns_name(name) => keep(name, Some("it is not a DNS name")),
+                _ => keep(
+                    name,
+                    is_control_plane_name(name).then_some("it is a name of the API server or localhost"),
+                ),
+            });
+            host.ips.retain(|ip| match ip {
+                _ if self.reserved.contains(ip) => keep(&ip.to_string(), Some("it is a VIP")),
+                _ => keep(&ip.to_string(), is_local(*ip).then_some("it is a loopback address")),
+            });
+        }
+    }
+}
+
+fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputError {
+    const INVENTORY: &str = "have Ansible read it: ansible-inventory -i FILE --list | csr-approver import -";
+    let is_section = |line: &str| line.starts_with('[') && line.trim_end().ends_with(']');
+    let ini = text.lines().any(|line| is_section(line) || line.contains(" ansible_host="));
+    InputError::new(match parsed {
+        _ if ini => format!("it looks like an INI inventory; {INVENTORY}"),
+        Ok(documents) if documents.is_empty() => "it is empty".into(),
+        Err(yaml::Error { line: Some(line), .. }) => format!("line {line}: it is not usable JSON or YAML"),
+        _ => format!(
+            "it is not a list of Nodes, an agent-config.yaml or an install-config.yaml; if it is an inventory, {INVENTORY}"
+        ),
+    })
+}

@@ -1,0 +1,56 @@
+//! Decides a kubelet's certificate signing request against the admin's list of nodes.
+//!
+//! The crate does no IO and reads no clock: the spec, the request and the [`Facts`] are all
+//! arguments, so one input gives one [`Verdict`] on a cluster, in a browser and under a fuzzer.
+//!
+//! ```
+//! use policy_core::{Decision, Facts, Policy, Request};
+//!
+//! let policy = Policy::from_yaml("master-01: {names: [master-01], ips: [10.42.0.10]}")?;
+//! let pem = include_bytes!("../examples/master-01.pem");
+//! let request = Request::new("kubernetes.io/kubelet-serving", pem, "system:node:master-01")
+//!     .with_groups(["system:nodes", "system:authenticated"])
+//!     .with_usages(["digital signature", "server auth"]);
+//!
+//! let verdict = policy.evaluate(&request, &Facts::default());
+//! assert_eq!(verdict.decision(), Decision::Approve);
+//! # Ok::<(), policy_core::SpecError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![deny(clippy::print_stderr, clippy::print_stdout)]
+
+mod admission;
+mod checks;
+mod classify;
+mod drift;
+mod facts;
+mod finding;
+mod identity;
+mod import;
+mod lint;
+mod name;
+mod policy;
+mod request;
+mod spec;
+mod text;
+mod verdict;
+mod wire;
+mod x509;
+mod yaml;
+
+pub use admission::{Admission, Guard};
+pub use facts::{Facts, Node, Ready};
+pub use finding::Finding;
+pub use import::{Import, Platform};
+pub use policy::Policy;
+pub use request::Request;
+pub use spec::SpecError;
+pub use verdict::{Code, Decision, Kind, Reason, Verdict};
+pub use wire::{InputError, Review};
+pub use x509::Certificate;
+
+/// A hash table with fixed keys, since the default hasher draws random ones.
+type Map<K, V> = std::collections::HashMap<K, V, FixedKeys>;
+type Set<K> = std::collections::HashSet<K, FixedKeys>;
+type FixedKeys = std::hash::BuildHasherDefault<std::hash::DefaultHasher>;

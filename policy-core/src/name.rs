@@ -1,0 +1,51 @@
+//! Node names, DNS names and addresses, in the one spelling in which they are compared.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+
+/// Lower case, without one trailing dot.
+pub(crate) fn normalise(name: &str) -> Cow<'_, str> {
+    let name = name.strip_suffix('.').unwrap_or(name);
+    if name.bytes().any(|b| b.is_ascii_uppercase()) {
+        Cow::Owned(name.to_ascii_lowercase())
+    } else {
+        Cow::Borrowed(name)
+    }
+}
+
+/// Whether Kubernetes accepts this as a Node's name: a lower-case DNS subdomain.
+pub(crate) fn is_node_name(name: &str) -> bool {
+    let letter_or_digit = |b: &u8| b.is_ascii_lowercase() || b.is_ascii_digit();
+    name.len() <= 253
+        && name.as_bytes().split(|&b| b == b'.').all(|label| {
+            label.first().is_some_and(letter_or_digit)
+                && label.last().is_some_and(letter_or_digit)
+                && label.iter().all(|b| letter_or_digit(b) || *b == b'-')
+        })
+}
+
+/// Whether a normalised name may stand in a spec. Real host names do hold underscores.
+pub(crate) fn is_dns_name(name: &str) -> bool {
+    let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-' || b == b'_';
+    name.len() <= 253 && name.split('.').all(|l| !l.is_empty() && l.bytes().all(allowed))
+}
+
+/// The name up to its first dot.
+pub(crate) fn host(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(host, _)| host)
+}
+
+/// Whether clients would take this name's holder for the API server, or for themselves.
+pub(crate) fn is_control_plane_name(name: &str) -> bool {
+    matches!(host(name), "kubernetes" | "openshift" | "api" | "api-int" | "localhost")
+}
+
+/// Reads an address. An IPv4-mapped one is its IPv4 address, which is what the signer issues.
+pub(crate) fn address(text: &str) -> Option<IpAddr> {
+    text.parse().ok().map(|ip: IpAddr| ip.to_canonical())
+}
+
+/// Whether a connection to this address reaches the caller's own machine.
+pub(crate) fn is_local(ip: IpAddr) -> bool {
+    ip.is_loopback() || ip.is_unspecified()
+}

@@ -1,0 +1,149 @@
+//! Evaluation: classify the request, then run that kind's checks.
+
+use crate::checks::{self, Case, Reasons};
+use crate::classify::{Claim, Class, classify};
+use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
+use crate::request::Outcome;
+use crate::spec::{self, Spec};
+use crate::text::Shown;
+use crate::x509::Csr;
+use crate::{Code, Facts, Finding, Kind, Request, SpecError, Verdict};
+
+/// A validated and indexed spec. It is `Send + Sync`; build it once and share it.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub(crate) spec: Spec,
+}
+
+/// Who is about to approve.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Approver {
+    /// This policy, which acts only on the kinds that its spec enables.
+    Policy,
+    /// Somebody else, whose approval of a kubelet's client certificate is judged regardless.
+    Other,
+}
+
+impl Policy {
+    /// Reads a spec in either form, or a ConfigMap or set of manifests that holds one as
+    /// `spec.yaml`. JSON is YAML too.
+    pub fn from_yaml(text: &str) -> Result<Self, SpecError> {
+        spec::load(text).map(|spec| Self { spec })
+    }
+
+    /// The text of the spec itself, out of whatever [`Policy::from_yaml`] accepts.
+    pub fn spec_text(text: &str) -> Result<String, SpecError> {
+        spec::bare_text(text)
+    }
+
+    /// Opens the rejoin window for good. If the spec names no bootstrap identity, OpenShift's
+    /// node-bootstrapper may bring silent Nodes back, but may not add new ones.
+    #[must_use]
+    pub fn with_rejoin(mut self) -> Self {
+        self.spec.open_rejoin();
+        self
+    }
+
+    /// Decides a request. This parses its PEM, and never fails or panics.
+    pub fn evaluate(&self, request: &Request, facts: &Facts) -> Verdict {
+        self.judge(request, request.outcome, facts, Approver::Policy)
+    }
+
+    /// If somebody has approved this request, the verdict that it deserved, by no facts.
+    /// [`Decision::Reject`](crate::Decision::Reject) means that the approval went around the spec.
+    pub fn audit(&self, request: &Request) -> Option<Verdict> {
+        (request.outcome == Some(Outcome::Approved))
+            .then(|| self.judge(request, None, &Facts::default(), Approver::Other))
+    }
+
+    /// The keys of a plain spec that were not understood, and so have no effect.
+    pub fn warnings(&self) -> &[Finding] {
+        &self.spec.warnings
+    }
+
+    /// Whether any approval depends on the cluster's Nodes.
+    pub fn needs_nodes(&self) -> bool {
+        self.spec.bootstrap.is_some() || self.spec.agents.iter().any(|a| a.shared_account.is_some())
+    }
+
+    /// The signers for which this policy can approve.
+    pub fn signers(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [
+            (SERVING_SIGNER, true),
+            (KUBELET_CLIENT_SIGNER, self.spec.renew || self.spec.bootstrap.is_some()),
+            (CLIENT_SIGNER, !self.spec.agents.is_empty()),
+        ]
+        .into_iter()
+        .filter_map(|(signer, enabled)| enabled.then_some(signer))
+    }
+
+    /// The signers whose requests any policy has something to say about.
+    pub fn known_signers() -> impl Iterator<Item = &'static str> {
+        [SERVING_SIGNER, KUBELET_CLIENT_SIGNER, CLIENT_SIGNER].into_iter()
+    }
+
+    pub(crate) fn judge(
+        &self,
+        request: &Request,
+        outcome: Option<Outcome>,
+        facts: &Facts,
+        approver: Approver,
+    ) -> Verdict {
+        let der = request.der();
+        let csr = der.as_deref().map_err(|cause| *cause).and_then(Csr::parse);
+        let csr = csr.as_ref().map_err(|cause| *cause);
+        let class = classify(request, csr);
+        let (kind, node) = match class {
+            Class::Claim(claim) => (Some(claim.kind), claim.node),
+            Class::SideDoor { node } => (None, node),
+            Class::Unreadable(_) | Class::Other => (None, None),
+        };
+
+        let mut reasons = Reasons::about(node);
+        match (outcome, class) {
+            (Some(outcome), _) => {
+                reasons.add(Code::AlreadyDecided, format_args!("it is {outcome:?} already"));
+            }
+            (None, Class::Other) => reasons.add(
+                Code::OtherSigner,
+                format_args!(
+                    "this request to signer {} is not for a node or one of its agents",
+                    Shown(&request.signer)
+                ),
+            ),
+            (None, Class::Unreadable(cause)) => checks::malformed(cause, &mut reasons),
+            (None, Class::SideDoor { .. }) => reasons.add(
+                Code::WrongSigner,
+                format_args!(
+                    "{} asks {CLIENT_SIGNER} for a node's identity, which only {KUBELET_CLIENT_SIGNER} may issue",
+                    Shown(&request.username)
+                ),
+            ),
+            (None, Class::Claim(claim)) => match self.missing_setting(claim, approver) {
+                Some(setting) => reasons.add(
+                    Code::NotEnabled,
+                    format_args!("{} requests need {setting} in the spec", claim.kind),
+                ),
+                None => {
+                    let entry = claim.node.and_then(|node| self.spec.entry(node));
+                    let case = Case { spec: &self.spec, request, facts, claim, entry };
+                    checks::run(&case, csr, &mut reasons);
+                }
+            },
+        }
+        Verdict::new(&request.name, kind, node, reasons.into_vec())
+    }
+
+    /// The setting that would enable this kind, if it is off.
+    fn missing_setting(&self, claim: Claim, approver: Approver) -> Option<String> {
+        match claim.kind {
+            Kind::Renewal | Kind::Bootstrap if approver == Approver::Other => None,
+            Kind::Renewal if !self.spec.renew => Some("client.renew".into()),
+            Kind::Bootstrap if self.spec.bootstrap.is_none() => Some("client.bootstrap".into()),
+            Kind::Agent if !self.spec.agents.contains(&claim.identity) => {
+                Some(format!("an entry with agents: [{}]", claim.identity.name))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! What was asked, and by whom.
+
+use crate::identity::{AUTHENTICATED, CLIENT_SIGNER, KUBELET, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
+use crate::x509::{Csr, pem};
+
+/// A certificate signing request: its PEM, and what the API server records beside it.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub(crate) name: String,
+    /// Empty for a v1beta1 object that has none.
+    pub(crate) signer: String,
+    /// The PEM text, or why there is none.
+    pub(crate) pem: Result<Box<[u8]>, &'static str>,
+    pub(crate) username: String,
+    pub(crate) groups: Vec<String>,
+    pub(crate) usages: Vec<String>,
+    pub(crate) expiration_seconds: Option<i64>,
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) verify_signature: bool,
+    pub(crate) requester_assumed: bool,
+}
+
+/// How a request has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Approved,
+    Denied,
+    Failed,
+    Issued,
+}
+
+impl Request {
+    /// A pending request to `signer` by the authenticated user `username`, with no groups and no
+    /// usages yet. Its self-signature will be verified.
+    pub fn new(signer: impl Into<String>, pem: impl AsRef<[u8]>, username: impl Into<String>) -> Self {
+        Self {
+            name: String::new(),
+            signer: signer.into(),
+            pem: pem::within_limit(pem.as_ref()).map(Box::from),
+            username: username.into(),
+            groups: Vec::new(),
+            usages: Vec::new(),
+            expiration_seconds: None,
+            outcome: None,
+            verify_signature: true,
+            requester_assumed: false,
+        }
+    }
+
+    /// Takes bare PEM as the node in its CN asking for itself: for a serving certificate if it has
+    /// SANs, else for a renewal. This answers "would the spec allow it?". Nobody was authenticated,
+    /// so never sign on the strength of that verdict.
+    pub fn from_pem(pem: impl AsRef<[u8]>) -> Self {
+        // The general signer is the one for which an unreadable request implies nothing else.
+        let mut request = Self::new(CLIENT_SIGNER, pem, "");
+        request.requester_assumed = true;
+        let der = request.der();
+        let Some(csr) = der.as_deref().ok().and_then(|der| Csr::parse(der).ok()) else {
+            return request;
+        };
+        let common_name = csr.subject.common_names().last().unwrap_or_default();
+        let node = KUBELET.node(common_name).unwrap_or(common_name);
+        let (signer, usage) = if csr.sans.is_empty() {
+            (KUBELET_CLIENT_SIGNER, "client auth")
+        } else {
+            (SERVING_SIGNER, "server auth")
+        };
+        request.signer = signer.into();
+        request.username = format!("{}{node}", KUBELET.prefix);
+        request.with_groups([KUBELET.group, AUTHENTICATED]).with_usages(["digital signature", usage])
+    }
+
+    /// Sets the name that the verdict will carry.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    /// Sets the groups of the authenticated user.
+    #[must_use]
+    pub fn with_groups(mut self, groups: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.groups = groups.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets the usages asked for, in Kubernetes' words, such as `server auth`.
+    #[must_use]
+    pub fn with_usages(mut self, usages: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.usages = usages.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Sets the lifetime asked for.
+    #[must_use]
+    pub fn with_expiration_seconds(mut self, seconds: u32) -> Self {
+        self.expiration_seconds = Some(seconds.into());
+        self
+    }
+
+    /// Chooses whether the self-signature is verified. That is most of a verdict's cost, and is
+    /// needless only for a request that an API server has accepted.
+    #[must_use]
+    pub fn with_signature_check(mut self, verify: bool) -> Self {
+        self.verify_signature = verify;
+        self
+    }
+
+    /// The CSR's name, or `""`. The requester chose it: escape it before you print it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The signer's name, or `""` for an old object without one.
+    pub fn signer(&self) -> &str {
+        &self.signer
+    }
+
+    /// Whether it is neither approved, denied, failed nor issued.
+    pub fn is_pending(&self) -> bool {
+        self.outcome.is_none()
+    }
+
+    /// Whether it came from [`Request::from_pem`], so that its requester is an assumption.
+    pub fn is_bare_pem(&self) -> bool {
+        self.requester_assumed
+    }
+
+    pub(crate) fn der(&self) -> Result<Vec<u8>, &'static str> {
+        pem::decode(self.pem.as_deref().map_err(|cause| *cause)?)
+    }
+
+    pub(crate) fn in_group(&self, group: &str) -> bool {
+        self.groups.iter().any(|g| g == group)
+    }
+
+    pub(crate) fn has_usage(&self, usage: &str) -> bool {
+        self.usages.iter().any(|u| u == usage)
+    }
+}

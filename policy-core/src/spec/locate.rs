@@ -1,0 +1,67 @@
+//! Finds the spec in a file: by itself, or as `spec.yaml` in a ConfigMap among other objects.
+
+use super::{Spec, SpecError, read};
+use crate::text::without_bom;
+use crate::yaml::{self, Lines, SIZE_LIMIT, Yaml};
+
+const KEY: &str = "spec.yaml";
+
+pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
+    let file = without_bom(file);
+    let documents = parse(file, 0)?;
+    let Some((key, text)) = in_config_map(&documents)? else {
+        return read_only(&documents, &Lines::new(file, 0));
+    };
+    // A literal block keeps its lines, so they can be counted from the top of the file.
+    let skipped = Lines::new(file, 0)
+        .of(key)
+        .filter(|&line| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |")))
+        .unwrap_or(0);
+    read_only(&parse(text, skipped)?, &Lines::new(text, skipped))
+}
+
+pub(crate) fn bare_text(file: &str) -> Result<String, SpecError> {
+    let file = without_bom(file);
+    Ok(in_config_map(&parse(file, 0)?)?.map_or(file, |(_, text)| text).to_owned())
+}
+
+fn parse(text: &str, skipped_lines: usize) -> Result<Vec<Yaml<'_>>, SpecError> {
+    yaml::parse(text, SIZE_LIMIT).map_err(|error| SpecError::yaml(error, skipped_lines))
+}
+
+fn read_only(documents: &[Yaml], lines: &Lines) -> Result<Spec, SpecError> {
+    match documents {
+        [] => read::spec(&Yaml::Null, lines),
+        [document] => read::spec(document, lines),
+        _ => Err(SpecError::whole("there are several YAML documents; a spec is one, with no --- inside")),
+    }
+}
+
+/// The key and the text of the spec, if the documents are Kubernetes objects.
+fn in_config_map<'a>(documents: &'a [Yaml]) -> Result<Option<(&'a str, &'a str)>, SpecError> {
+    // In a plain spec, `kind` could only be a node, whose value is no text.
+    let kind = |object: &'a Yaml| object.get("kind").and_then(Yaml::text);
+    let is_object = |d: &'a Yaml| kind(d).is_some() && d.get("nodes").is_none();
+    if !documents.iter().any(is_object) {
+        return Ok(None);
+    }
+    let mut specs = documents
+        .iter()
+        .flat_map(|document| document.get("items").unwrap_or(document).items())
+        .filter(|object| kind(object).is_none_or(|kind| kind == "ConfigMap"))
+        .filter_map(|config_map| config_map.get("data"))
+        .flat_map(Yaml::pairs)
+        .filter(|(key, _)| key == KEY);
+    match (specs.next(), specs.next()) {
+        (Some((key, Yaml::Text(text))), None) => Ok(Some((key, without_bom(text)))),
+        (Some(_), None) => {
+            Err(SpecError::whole("the ConfigMap's spec.yaml is not text; write `spec.yaml: |`"))
+        }
+        (Some(_), Some(_)) => {
+            Err(SpecError::whole("there are several ConfigMaps with a spec.yaml; give one"))
+        }
+        (None, _) => {
+            Err(SpecError::whole("these are Kubernetes objects, and none is a ConfigMap with a spec.yaml"))
+        }
+    }
+}

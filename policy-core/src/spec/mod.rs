@@ -1,0 +1,141 @@
+//! The admin's list of nodes: read, validated and indexed.
+
+mod entry;
+mod error;
+mod fields;
+mod grant;
+mod locate;
+mod pattern;
+mod read;
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+pub(crate) use entry::{Entry, Grants};
+pub use error::SpecError;
+pub(crate) use locate::{bare_text, load};
+pub(crate) use pattern::{Template, globs_overlap};
+pub(crate) use read::API_VERSION;
+
+use crate::identity::{Identity, OPENSHIFT_BOOTSTRAPPER};
+use crate::name::{address, is_node_name};
+use crate::text::Shown;
+use crate::{Finding, Map};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spec {
+    pub full_form: bool,
+    /// In the order written. An entry's `id` is its place here.
+    pub entries: Vec<Entry>,
+    pub reserved: Grants,
+    pub renew: bool,
+    pub bootstrap: Option<Bootstrap>,
+    pub max_expiration_seconds: Option<i64>,
+    pub warnings: Vec<Finding>,
+
+    /// The agents that any entry lists.
+    pub agents: Vec<&'static Identity>,
+    /// Every entry, by its key.
+    keys: Map<Box<str>, usize>,
+    /// The pattern entries, the one that wins first.
+    patterns: Vec<usize>,
+    /// For each literal name, the first entry that has it.
+    pinned_names: Map<Box<str>, usize>,
+    /// For each single address, the first and last entry that has it.
+    pinned_ips: Map<IpAddr, [usize; 2]>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bootstrap {
+    pub users: Vec<String>,
+    pub groups: Vec<String>,
+    pub rejoin: Rejoin,
+    /// The identity is not from the spec, which therefore never agreed to new nodes.
+    pub rejoin_only: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Rejoin {
+    #[default]
+    Closed,
+    Until(Deadline),
+    Open,
+}
+
+/// The end of a window. It displays as it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Deadline {
+    pub time: SystemTime,
+    text: Box<str>,
+}
+
+impl Deadline {
+    pub fn has_passed(&self, now: SystemTime) -> bool {
+        now > self.time
+    }
+}
+
+impl fmt::Display for Deadline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Shown(&self.text).fmt(f)
+    }
+}
+
+impl Spec {
+    /// The entry for a node whose name is taken exactly as the request spells it.
+    pub fn entry(&self, node: &str) -> Option<&Entry> {
+        if !is_node_name(node) {
+            return None;
+        }
+        self.keyed(node).or_else(|| self.patterns().find(|entry| pattern::matches(&entry.key, node)))
+    }
+
+    pub fn keyed(&self, key: &str) -> Option<&Entry> {
+        self.entries.get(*self.keys.get(key)?)
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &Entry> {
+        self.patterns.iter().filter_map(|&id| self.entries.get(id))
+    }
+
+    /// The path of an entry's key, followed by `rest`.
+    pub fn path(&self, entry: &Entry, rest: &str) -> String {
+        format!("{}{}{rest}", if self.full_form { "nodes." } else { "" }, Shown(&entry.key))
+    }
+
+    pub fn open_rejoin(&mut self) {
+        let bootstrap = self.bootstrap.get_or_insert_default();
+        bootstrap.rejoin = Rejoin::Open;
+        if bootstrap.users.is_empty() && bootstrap.groups.is_empty() {
+            bootstrap.users.push(OPENSHIFT_BOOTSTRAPPER.into());
+            bootstrap.rejoin_only = true;
+        }
+    }
+
+    fn index(&mut self) {
+        let mut patterns: Vec<_> = self.entries.iter().filter(|entry| entry.is_pattern()).collect();
+        patterns.sort_unstable_by_key(|e| (Reverse(e.key.bytes().filter(|&b| b != b'*').count()), &e.key));
+        self.patterns = patterns.iter().map(|entry| entry.id).collect();
+
+        self.pinned_names.reserve(self.entries.iter().map(|e| e.grants.names.len()).sum());
+        self.pinned_ips.reserve(self.entries.iter().map(|e| e.grants.ips.len()).sum());
+        for entry in &self.entries {
+            for name in &entry.grants.names {
+                self.pinned_names.entry(name.clone()).or_insert(entry.id);
+            }
+            let single = entry.grants.nets.iter().filter(|net| net.prefix_len() == net.max_prefix_len());
+            let ips = entry.grants.ips.iter().copied().chain(single.map(|net| net.addr()));
+            for ip in ips.chain(address(&entry.key)) {
+                let [_, last] = self.pinned_ips.entry(ip).or_insert([entry.id; 2]);
+                *last = entry.id;
+            }
+            for agent in &entry.agents {
+                if !self.agents.contains(agent) {
+                    self.agents.push(agent);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The two forms of the spec.
+
+use super::fields::Field;
+use super::{Bootstrap, Entry, Grants, Rejoin, Spec, SpecError};
+use crate::Finding;
+use crate::identity::AGENTS;
+use crate::name::{is_node_name, normalise};
+use crate::text::{Shown, listed};
+use crate::yaml::{Lines, Yaml};
+
+pub(crate) const API_VERSION: &str = "csr-approver/v1";
+
+const FULL_FORM_KEYS: [&str; 2] = ["agents", "joinUntil"];
+const NOT_A_NODE_NAME: &str =
+    "this is not a node name or pattern (letters, digits, - and . only, with * as the wildcard)";
+
+type Result<T> = std::result::Result<T, SpecError>;
+
+pub(super) fn spec(yaml: &Yaml, lines: &Lines) -> Result<Spec> {
+    let root = Field::root(yaml, lines);
+    // A plain spec may have a node called `apiversion`, whose value is a mapping.
+    let has_version = yaml
+        .pairs()
+        .iter()
+        .any(|(key, value)| key.eq_ignore_ascii_case("apiVersion") && !matches!(value, Yaml::Map(_)));
+    let mut spec = Spec { full_form: has_version, ..Spec::default() };
+    if spec.full_form {
+        full_form(&root, &mut spec)?;
+    } else {
+        entries(&root, &mut spec)?;
+    }
+    if !spec.entries.iter().any(|entry| is_node_key(&entry.key)) {
+        let why = spec.warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
+        return Err(SpecError::whole(&format!("the spec is empty: it lists no node{why}")));
+    }
+    spec.index();
+    Ok(spec)
+}
+
+fn refuse_unknown(field: Field, suggestion: String) -> Result<()> {
+    Err(field.error(format_args!("unknown key; {suggestion}")))
+}
+
+fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
+    // Before any other key, which a later version may have brought.
+    for version in root.children("")?.filter(|field| field.key.eq_ignore_ascii_case("apiVersion")) {
+        let text = version.value.text().unwrap_or_default().trim();
+        if !text.eq_ignore_ascii_case(API_VERSION) {
+            return Err(
+                version.error(format_args!("{} is unknown; this release reads {API_VERSION}", Shown(text)))
+            );
+        }
+    }
+    let keys = ["apiVersion", "nodes", "reserved", "client", "maxExpirationSeconds"];
+    let [_, nodes, reserved, client, max_expiration] = root.named(keys, &mut refuse_unknown)?;
+    if let Some(nodes) = nodes {
+        entries(&nodes, spec)?;
+    }
+    if let Some(reserved) = reserved {
+        let [names, ips] = reserved.named(["names", "ips"], &mut refuse_unknown)?;
+        spec.reserved = grants(names, ips)?;
+        if let (Some(names), Some(template)) = (names, spec.reserved.templates.first()) {
+            return Err(names.error(format_args!("{template} has a placeholder, which needs a node")));
+        }
+    }
+    if let Some(client) = client {
+        let [renew, bootstrap] = client.named(["renew", "bootstrap"], &mut refuse_unknown)?;
+        spec.renew = renew.map_or(Ok(false), |renew| renew.boolean())?;
+        spec.bootstrap = bootstrap.as_ref().map(self::bootstrap).transpose()?;
+    }
+    if let Some(limit) = max_expiration {
+        let text = limit.text()?;
+        let seconds = text.parse().ok().filter(|seconds| *seconds > 0);
+        let bad = || limit.error(format_args!("{} is not a whole number of seconds above 0", Shown(text)));
+        spec.max_expiration_seconds = Some(seconds.ok_or_else(bad)?);
+    }
+    Ok(())
+}
+
+fn bootstrap(field: &Field) -> Result<Bootstrap> {
+    let [users, groups, until] = field.named(["users", "groups", "rejoinUntil"], &mut refuse_unknown)?;
+    let identity = |text: &str| match text {
+        "" => Err("an empty name is nobody's".into()),
+        _ => Ok(text.to_owned()),
+    };
+    Ok(Bootstrap {
+        users: list(users, identity)?,
+        groups: list(groups, identity)?,
+        rejoin: until.map_or(Ok(Rejoin::Closed), |until| until.deadline().map(Rejoin::Until))?,
+        rejoin_only: false,
+    })
+}
+
+fn is_node_key(key: &str) -> bool {
+    is_node_name(key) || is_node_name(&key.replace('*', "x"))
+}
+
+fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
+    spec.entries.reserve(nodes.value.pairs().len());
+    spec.keys.reserve(nodes.value.pairs().len());
+    for field in nodes.children("node names to their names and ips")? {
+        let key = normalise(field.key.trim());
+        if !is_node_key(&key) {
+            if spec.full_form {
+                return Err(field.error(NOT_A_NODE_NAME));
+            }
+            // The plain form always allowed any key. What such an entry lists stays pinned.
+            spec.warnings.push(warning(
+                "unusable-key",
+                &field,
+                NOT_A_NODE_NAME,
+                "use the name that `oc get nodes` shows",
+            ));
+            if !matches!(field.value, Yaml::Map(_)) {
+                continue;
+            }
+        }
+        let id = spec.entries.len();
+        if spec.keys.insert(key.as_ref().into(), id).is_some() {
+            return Err(field.error(format_args!("duplicate key: {} has an entry already", Shown(&key))));
+        }
+        let mut entry =
+            Entry { id, key: key.into(), grants: Grants::default(), agents: Vec::new(), join_until: None };
+        if spec.full_form {
+            full_entry(&field, &mut entry)?;
+        } else {
+            plain_entry(&field, &mut entry, &mut spec.warnings)?;
+        }
+        spec.entries.push(entry);
+    }
+    Ok(())
+}
+
+fn full_entry(field: &Field, entry: &mut Entry) -> Result<()> {
+    let [agents, join_until] = FULL_FORM_KEYS;
+    let [names, ips, agents, join_until] =
+        field.named(["names", "ips", agents, join_until], &mut refuse_unknown)?;
+    entry.grants = grants(names, ips)?;
+    entry.agents = list(agents, |text| {
+        AGENTS.iter().find(|agent| agent.name.eq_ignore_ascii_case(text)).ok_or_else(|| {
+            format!("{} is not an agent; there are {}", Shown(text), listed(AGENTS.iter().map(|a| a.name)))
+        })
+    })?;
+    entry.join_until = join_until.map(|until| until.deadline()).transpose()?;
+    Ok(())
+}
+
+fn plain_entry(field: &Field, entry: &mut Entry, warnings: &mut Vec<Finding>) -> Result<()> {
+    let needs_full_form =
+        || format!("it belongs to the full form, which starts with apiVersion: {API_VERSION}");
+    let [names, ips] = field.named(["names", "ips"], &mut |unknown, suggestion| {
+        // Read as a plain spec, a full one that lacks its first line would approve nothing, silently.
+        if &*entry.key == "nodes" && matches!(unknown.value, Yaml::Map(_)) {
+            return Err(field.error(needs_full_form()));
+        }
+        let full_form = FULL_FORM_KEYS.iter().any(|key| key.eq_ignore_ascii_case(unknown.key));
+        let remedy = if full_form { needs_full_form() } else { suggestion };
+        warnings.push(warning("unknown-key", &unknown, "this key is unknown, and has no effect", &remedy));
+        Ok(())
+    })?;
+    entry.grants = grants(names, ips)?;
+    Ok(())
+}
+
+fn warning(code: &'static str, field: &Field, message: &str, remedy: &str) -> Finding {
+    let line = field.line().map(|line| format!(" (line {line})")).unwrap_or_default();
+    Finding::new(code, field, format!("{message}{line}"), remedy)
+}
+
+fn grants(names: Option<Field>, ips: Option<Field>) -> Result<Grants> {
+    let mut grants = Grants::default();
+    list(names, |text| grants.add_name(text))?;
+    list(ips, |text| grants.add_address(text))?;
+    grants.finish();
+    Ok(grants)
+}
+
+fn list<T>(
+    field: Option<Field>,
+    mut read: impl FnMut(&str) -> std::result::Result<T, String>,
+) -> Result<Vec<T>> {
+    let mut items = Vec::new();
+    if let Some(field) = field {
+        field.each(&mut |text| read(text).map(|item| items.push(item)))?;
+    }
+    Ok(items)
+}

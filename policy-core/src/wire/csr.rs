@@ -1,0 +1,156 @@
+//! The CertificateSigningRequest object, v1 and v1beta1.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Condition, InputError, Metadata, documents, expect_kind, object};
+use crate::request::Outcome;
+use crate::text::without_bom;
+use crate::x509::pem;
+use crate::{Certificate, Request};
+
+pub(super) const KIND: &str = "CertificateSigningRequest";
+const WHAT: &str = "a CertificateSigningRequest";
+
+#[derive(Deserialize)]
+struct Object<'a> {
+    kind: Option<String>,
+    metadata: Option<Metadata>,
+    #[serde(borrow)]
+    spec: Spec<'a>,
+    status: Option<Status>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec<'a> {
+    #[serde(borrow)]
+    request: Option<Base64<'a>>,
+    signer_name: Option<String>,
+    username: Option<String>,
+    groups: Option<Vec<String>>,
+    usages: Option<Vec<String>>,
+    /// A number, or text when it comes from YAML.
+    expiration_seconds: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Base64<'a>(#[serde(borrow)] Cow<'a, str>);
+
+#[derive(Default, Deserialize)]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+    certificate: Option<String>,
+}
+
+/// What can be read of an object whose spec may be broken.
+#[derive(Default, Deserialize)]
+pub(super) struct Outline {
+    pub kind: Option<String>,
+    metadata: Option<Metadata>,
+    status: Option<Status>,
+}
+
+impl Outline {
+    pub fn read(json: &[u8]) -> Result<Self, InputError> {
+        object(json, WHAT)
+    }
+
+    pub fn is_approved(&self) -> bool {
+        self.status.as_ref().and_then(Status::outcome) == Some(Outcome::Approved)
+    }
+}
+
+impl Status {
+    fn outcome(&self) -> Option<Outcome> {
+        let holds = |name: &str| {
+            let mut conditions = self.conditions.iter().flatten();
+            conditions.any(|c| c.r#type == name && c.status.as_deref() != Some("False"))
+        };
+        [("Approved", Outcome::Approved), ("Denied", Outcome::Denied), ("Failed", Outcome::Failed)]
+            .into_iter()
+            .find_map(|(name, outcome)| holds(name).then_some(outcome))
+            .or(self.certificate.as_ref().filter(|pem| !pem.is_empty()).map(|_| Outcome::Issued))
+    }
+}
+
+impl Request {
+    /// Reads a CertificateSigningRequest object as an API server sends it. That server has verified
+    /// its self-signature; for an object from anywhere else, add [`Request::with_signature_check`].
+    pub fn from_json(json: &[u8]) -> Result<Self, InputError> {
+        read(json).map_err(|error| {
+            let outline = Outline::read(json).unwrap_or_default();
+            InputError {
+                object_name: outline.metadata.and_then(|metadata| metadata.name).unwrap_or_default(),
+                ..expect_kind(outline.kind.as_deref(), KIND).err().unwrap_or(error)
+            }
+        })
+    }
+
+    /// Reads a file: CSR objects as JSON or YAML (one, a List, several documents), or bare PEM as
+    /// [`Request::from_pem`] takes it. Every self-signature will be verified.
+    ///
+    /// A broken CSR is an error in its place among the others. The whole is an error only if the
+    /// text holds nothing that could be a CSR.
+    pub fn from_documents(text: &str) -> Result<Vec<Result<Self, InputError>>, InputError> {
+        let text = without_bom(text);
+        if text.trim_start().starts_with("-----BEGIN") || text.contains("\n-----BEGIN") {
+            return Ok(vec![Ok(Self::from_pem(text))]);
+        }
+        let mut requests = Vec::new();
+        let mut any_csr = false;
+        documents::each_object(text, KIND, &mut |object| {
+            let json = object.as_ref().map_or(&[][..], |json| json.as_bytes());
+            let request = object.clone().and_then(|_| Self::from_json(json));
+            any_csr |= request.is_ok() || Outline::read(json).is_ok_and(|o| o.kind.as_deref() == Some(KIND));
+            requests.push(request.map(|request| request.with_signature_check(true)));
+        })?;
+        match requests.first() {
+            Some(Err(error)) if !any_csr => Err(error.clone()),
+            _ => Ok(requests),
+        }
+    }
+}
+
+impl Certificate {
+    /// The certificate that was issued for a CertificateSigningRequest object, if one was.
+    pub fn issued_for(csr_json: &[u8]) -> Option<Self> {
+        let base64 = Outline::read(csr_json).ok()?.status?.certificate?;
+        Self::from_pem(&STANDARD.decode(base64).ok()?)
+    }
+}
+
+fn read(json: &[u8]) -> Result<Request, InputError> {
+    let Object { kind, metadata, spec, status } = object(json, WHAT)?;
+    expect_kind(kind.as_deref(), KIND)?;
+    let seconds = spec.expiration_seconds.map(|raw| raw.get().trim_matches('"').parse());
+    Ok(Request {
+        name: metadata.and_then(|metadata| metadata.name).unwrap_or_default(),
+        signer: spec.signer_name.unwrap_or_default(),
+        pem: spec.request.ok_or("spec.request is missing").and_then(|base64| decode(&base64.0)),
+        username: spec.username.unwrap_or_default(),
+        groups: spec.groups.unwrap_or_default(),
+        usages: spec.usages.unwrap_or_default(),
+        expiration_seconds: seconds
+            .transpose()
+            .map_err(|_| InputError::new("spec.expirationSeconds is not a whole number"))?,
+        outcome: status.as_ref().and_then(Status::outcome),
+        verify_signature: false,
+        requester_assumed: false,
+    })
+}
+
+fn decode(base64: &str) -> Result<Box<[u8]>, &'static str> {
+    // Like the API server, allow the line breaks that `base64` and YAML blocks put in.
+    let mut base64 = Cow::Borrowed(base64);
+    if memchr::memchr2(b'\n', b'\r', base64.as_bytes()).is_some() {
+        base64 = base64.replace(['\n', '\r'], "").into();
+    }
+    let pem = STANDARD.decode(base64.as_bytes()).map_err(|_| "spec.request is not base64")?;
+    pem::within_limit(&pem)?;
+    Ok(pem.into())
+}

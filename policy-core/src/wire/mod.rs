@@ -1,0 +1,70 @@
+//! Kubernetes' JSON shapes, in and out, mapped once for every adapter.
+
+mod csr;
+mod documents;
+mod node;
+mod review;
+
+use std::fmt;
+
+use serde::Deserialize;
+
+pub use review::Review;
+
+use crate::text::Shown;
+
+/// Why some input is not the object that it should be. It is safe to print.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputError {
+    message: String,
+    object_name: String,
+}
+
+impl InputError {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), object_name: String::new() }
+    }
+
+    pub(crate) fn object_name(&self) -> &str {
+        &self.object_name
+    }
+}
+
+impl fmt::Display for InputError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for InputError {}
+
+#[derive(Default, Deserialize)]
+struct Metadata {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    r#type: String,
+    status: Option<String>,
+}
+
+/// Reads a JSON object. `what` is its name, with an article.
+fn object<'a, T: Deserialize<'a>>(json: &'a [u8], what: &str) -> Result<T, InputError> {
+    // serde would also fill a struct from an array.
+    if !json.trim_ascii_start().starts_with(b"{") {
+        return Err(InputError::new(format!("it is not {what}: expected an object")));
+    }
+    serde_json::from_slice(json)
+        .map_err(|error| InputError::new(format!("it is not {what}: {}", Shown(&error.to_string()))))
+}
+
+/// Items of a List often have no `kind`, but one that is given must be right.
+fn expect_kind(kind: Option<&str>, expected: &str) -> Result<(), InputError> {
+    match kind {
+        Some(kind) if kind != expected => {
+            Err(InputError::new(format!("it is a {}, not a {expected}", Shown(kind))))
+        }
+        _ => Ok(()),
+    }
+}

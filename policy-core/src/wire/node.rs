@@ -1,0 +1,67 @@
+//! The Node object.
+
+use serde::Deserialize;
+
+use super::{Condition, InputError, documents, expect_kind, object};
+use crate::{Node, Ready};
+
+#[derive(Deserialize)]
+struct NodeObject {
+    kind: Option<String>,
+    metadata: Metadata,
+    status: Option<Status>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+    addresses: Option<Vec<Address>>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    r#type: Option<String>,
+    address: String,
+}
+
+impl Node {
+    /// Reads a Node object.
+    pub fn from_json(json: &[u8]) -> Result<Self, InputError> {
+        let NodeObject { kind, metadata, status } = object(json, "a Node")?;
+        expect_kind(kind.as_deref(), "Node")?;
+        // Many files have a `metadata.name`; an API server always sends a Node's status.
+        if kind.is_none() && status.is_none() {
+            return Err(InputError::new("it is not a Node: it has no kind and no status"));
+        }
+        let Status { conditions, addresses } = status.unwrap_or_default();
+        let ready = conditions.iter().flatten().find(|condition| condition.r#type == "Ready");
+        let ready = match ready.and_then(|condition| condition.status.as_deref()) {
+            Some("True") => Ready::True,
+            Some("Unknown") => Ready::Unknown,
+            _ => Ready::False,
+        };
+        // These are what the kubelet turns into SANs. It skips an IP that it cannot parse.
+        let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
+            Some("InternalIP" | "ExternalIP") => crate::name::address(&a.address).is_some(),
+            Some("Hostname" | "InternalDNS" | "ExternalDNS") => !a.address.is_empty(),
+            _ => false,
+        };
+        let addresses = addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect();
+        Ok(Self { name: metadata.name, ready, addresses })
+    }
+
+    /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node
+    /// fails the whole, since a Node that is left out would look free to join.
+    pub fn from_documents(text: &str) -> Result<Vec<Self>, InputError> {
+        let mut nodes = Vec::new();
+        documents::each_object(text, "Node", &mut |json| {
+            nodes.push(json.and_then(|json| Self::from_json(json.as_bytes())));
+        })?;
+        nodes.into_iter().collect()
+    }
+}

@@ -1,0 +1,111 @@
+//! The extensions that a request asks for.
+
+use std::fmt;
+use std::net::IpAddr;
+
+use x509_parser::oid_registry::{
+    OID_X509_EXT_BASIC_CONSTRAINTS, OID_X509_EXT_KEY_USAGE, OID_X509_EXT_SUBJECT_ALT_NAME,
+};
+
+use super::Csr;
+use super::der::{Der, NOT_DER, Result, tag};
+use crate::text::Shown;
+
+const MOST_SANS: usize = 1000;
+
+const EMAIL: u8 = 0x81;
+const DNS: u8 = 0x82;
+const URI: u8 = 0x86;
+const IP: u8 = 0x87;
+
+/// A subject alternative name.
+pub(crate) enum San<'a> {
+    Dns(&'a str),
+    /// An IPv4-mapped address is its IPv4 address, which is what the signer issues.
+    Ip(IpAddr),
+    Other {
+        tag: u8,
+        value: &'a [u8],
+    },
+}
+
+impl<'a> Csr<'a> {
+    pub(super) fn read_extensions(&mut self, mut extensions: Der<'a>) -> Result<()> {
+        let mut oids = Vec::new();
+        while !extensions.is_empty() {
+            let mut extension = extensions.next(tag::SEQUENCE)?;
+            let oid = extension.oid()?;
+            let _critical = extension.optional_boolean()?;
+            let value = extension.only(tag::OCTET_STRING)?;
+            if oid == OID_X509_EXT_SUBJECT_ALT_NAME.as_bytes() {
+                self.sans = sans(value)?;
+            } else if oid == OID_X509_EXT_BASIC_CONSTRAINTS.as_bytes() {
+                self.asks_to_be_ca = is_ca(value)?;
+            } else if oid == OID_X509_EXT_KEY_USAGE.as_bytes() {
+                self.asks_to_sign = signs_certificates(value)?;
+            }
+            oids.push(oid);
+        }
+        let count = oids.len();
+        oids.sort_unstable();
+        oids.dedup();
+        if oids.len() == count { Ok(()) } else { Err("it repeats an extension") }
+    }
+}
+
+fn sans(value: Der<'_>) -> Result<Vec<San<'_>>> {
+    let mut names = value.only(tag::SEQUENCE)?;
+    let mut sans = Vec::new();
+    while !names.is_empty() {
+        if sans.len() == MOST_SANS {
+            return Err("it is over the limit of 1,000 SANs");
+        }
+        sans.push(match names.any()? {
+            (DNS, name) => San::Dns(
+                str::from_utf8(name)
+                    .ok()
+                    .filter(|name| name.is_ascii())
+                    .ok_or("a DNS name in it is not ASCII")?,
+            ),
+            (IP, bytes) => {
+                let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+                let ip = v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from));
+                San::Ip(ip.map_err(|_| "an IP in it is neither 4 nor 16 bytes long")?.to_canonical())
+            }
+            (tag, value) => San::Other { tag, value },
+        });
+    }
+    Ok(sans)
+}
+
+fn is_ca(value: Der) -> Result<bool> {
+    let mut constraints = value.only(tag::SEQUENCE)?;
+    let ca = constraints.optional_boolean()?;
+    if !constraints.is_empty() {
+        let _path_length = constraints.only(tag::INTEGER)?;
+    }
+    Ok(ca)
+}
+
+fn signs_certificates(value: Der) -> Result<bool> {
+    const KEY_CERT_SIGN_OR_CRL_SIGN: u8 = 0b0000_0110;
+    match value.only(tag::BIT_STRING)?.0 {
+        [0] => Ok(false),
+        [0..=7, usages, ..] => Ok(usages & KEY_CERT_SIGN_OR_CRL_SIGN != 0),
+        _ => Err(NOT_DER),
+    }
+}
+
+impl fmt::Display for San<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Dns(name) => write!(f, "DNS name {}", Shown(name)),
+            Self::Ip(ip) => write!(f, "IP {ip}"),
+            Self::Other { tag: tag @ (EMAIL | URI), value } => {
+                let what = if tag == EMAIL { "e-mail address" } else { "URI" };
+                write!(f, "{what} {}", Shown(&String::from_utf8_lossy(value)))
+            }
+            Self::Other { tag, .. } => write!(f, "a SAN with the tag {tag:#04x}"),
+        }
+    }
+}

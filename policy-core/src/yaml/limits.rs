@@ -1,0 +1,79 @@
+//! Refuses oversized, deep and explosive YAML before it costs anything.
+//!
+//! serde_yaml holds a whole document in memory before its caller sees any of it, and takes
+//! seconds over a megabyte of open brackets. So a streaming parser looks first.
+
+use granit_parser::{Event, Parser};
+
+use super::Error;
+use crate::text::Shown;
+use crate::{Map, Set};
+
+pub(crate) const SIZE_LIMIT: usize = 32 << 20;
+pub(super) const DEPTH_LIMIT: usize = 32;
+
+/// What each value adds to its own text when written out: a separator and some indentation.
+pub(super) const VALUE_OVERHEAD: usize = 4;
+
+pub(super) const TOO_DEEP: &str = "it is nested over the limit of 32 deep";
+pub(super) const EXPANDS: &str = "its aliases expand past the limit of 32 MiB";
+
+pub(super) fn check(text: &str, limit: usize) -> Result<(), Error> {
+    if text.len() > limit {
+        return Err(Error { line: None, cause: "it is over the limit of 32 MiB".into() });
+    }
+    let mut anchor_names = Set::default();
+    let mut anchor_sizes = Map::default();
+    // For each open collection: its anchor, and `size` when it began.
+    let mut open = Vec::new();
+    let (mut size, mut expanded) = (0, text.len());
+
+    let options = granit_parser::options! { emit_anchor_events: true, strict_indentation: false };
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = match event {
+            Ok(event) => event,
+            // The scanner looks ahead, and may meet its own nesting limit before we see ours.
+            Err(error) if matches!(error.kind(), granit_parser::ErrorKind::RecursionLimitExceeded) => {
+                return Err(Error { line: Some(error.marker().line()), cause: TOO_DEEP.into() });
+            }
+            // Syntax is for serde_yaml to judge. The tree builder keeps the same limits.
+            Err(_) => break,
+        };
+        let refuse = |cause: &str| Err(Error { line: Some(span.start.line()), cause: cause.into() });
+        match event {
+            Event::DocumentEnd => anchor_names.clear(),
+            // After a name is used twice, serde_yaml resolves aliases to the wrong values.
+            Event::Anchor(_, name) if !anchor_names.insert(name.clone()) => {
+                return refuse(&format!("the anchor &{} is defined twice; rename one", Shown(&name)));
+            }
+            Event::Scalar(value, _, anchor, _) => {
+                size += value.len() + VALUE_OVERHEAD;
+                if anchor != 0 {
+                    anchor_sizes.insert(anchor, value.len() + VALUE_OVERHEAD);
+                }
+            }
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                if open.len() == DEPTH_LIMIT {
+                    return refuse(TOO_DEEP);
+                }
+                open.push((anchor, size));
+                size += VALUE_OVERHEAD;
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                if let Some((anchor @ 1.., before)) = open.pop() {
+                    anchor_sizes.insert(anchor, size - before);
+                }
+            }
+            Event::Alias(anchor) => {
+                // An anchor with no size yet is still open, so it holds itself without end.
+                let Some(copy) = anchor_sizes.get(&anchor).filter(|copy| expanded + *copy <= limit) else {
+                    return refuse(EXPANDS);
+                };
+                size += copy;
+                expanded += copy;
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,81 @@
+use policy_core::{Admission, Decision, Facts, Guard, Policy, Ready, Request, Review};
+use serde_json::{Value, json};
+use testkit::{Csr, odd};
+
+use crate::{cluster, now, policy};
+
+fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> Admission {
+    guard.admit(policy, &Review::from_json(review.to_string().as_bytes()).unwrap(), facts)
+}
+
+#[test]
+fn an_approval_is_refused_warned_of_or_passed() {
+    let plain = policy("{up: {names: up}, sick: {}, dead: {}, new: {}, 'pool-*': {}}");
+    let facts = cluster(&[("up", Ready::True), ("sick", Ready::False), ("dead", Ready::Unknown)]);
+    for (csr, facts, allowed, mention) in [
+        (Csr::serving("up", &["up"]), &facts, true, None),
+        (Csr::serving("up", &["10.9.9.9"]), &facts, false, Some("ip-not-allowed")),
+        (Csr::side_door("up"), &facts, false, Some("wrong-signer")),
+        (Csr::renewal("up"), &facts, true, None),
+        (Csr::renewal("stranger"), &facts, false, Some("unknown-node")),
+        (Csr::bootstrap("new").by("anybody"), &facts, true, None),
+        (Csr::bootstrap("up"), &facts, false, Some("node-exists")),
+        (Csr::bootstrap("sick"), &facts, true, Some("node-exists")),
+        (Csr::bootstrap("dead"), &facts, true, Some("node-exists")),
+        (Csr::bootstrap("pool-1"), &facts, false, Some("join-closed")),
+        (Csr::bootstrap("up"), &now(), true, Some("facts-unknown")),
+        (Csr::agent("ovn", "stranger"), &facts, true, None),
+    ] {
+        let admission = admit(&Guard::default(), &plain, &csr.approval_review("admin"), facts);
+        let code = admission.messages().first().map(|message| message.split(": ").nth(1).unwrap());
+        assert_eq!((admission.allowed(), code), (allowed, mention), "{admission:?}");
+    }
+    let stranger = Csr::bootstrap("m1").by("anybody").approval_review("admin");
+    assert!(!admit(&Guard::default(), &policy(odd::SPEC), &stranger, &cluster(&[])).allowed());
+}
+
+#[test]
+fn only_a_new_approval_is_judged() {
+    let bad = Csr::serving("m1", &["evil"]).approval_review("admin")["request"].clone();
+    let with = |key: &str, value: Value| {
+        let mut review = bad.clone();
+        review[key] = value;
+        admit(&Guard::default(), &policy(odd::SPEC), &review, &now()).allowed()
+    };
+    let mut denied = bad["object"].clone();
+    denied["status"]["conditions"][0]["type"] = "Denied".into();
+    assert!(with("object", denied), "a denial");
+    assert!(with("oldObject", bad["object"].clone()), "the signer's write to an approved CSR");
+    assert!(with("object", Value::Null), "a deletion");
+    assert!(with("kind", json!({"kind": "Pod"})), "another resource");
+    assert!(!with("kind", Value::Null), "no kind beside the object's own");
+    assert!(!with("oldObject", Value::Null), "no earlier object");
+    assert!(!with("oldObject", json!({"spec": 5})), "an unreadable earlier object");
+    assert!(!with("object", json!({"status": 5})), "an unreadable object");
+    assert!(Review::from_json(b"{}").is_err());
+}
+
+#[test]
+fn settings_warn_or_exempt() {
+    let controller = "system:serviceaccount:kube-system:certificate-controller";
+    let by = |guard: Guard, user| {
+        let admission =
+            admit(&guard, &policy(odd::SPEC), &Csr::side_door("m1").approval_review(user), &now());
+        (admission.allowed(), admission.messages().len())
+    };
+    assert_eq!(by(Guard::default(), controller), (true, 0));
+    assert_eq!(by(Guard::default().with_warn_only(true), "admin"), (true, 1));
+    assert_eq!(by(Guard::default().with_exempt(["admin"]), "admin"), (true, 0));
+    assert_eq!(by(Guard::default().with_exempt(["admin"]), controller), (false, 1));
+}
+
+#[test]
+fn an_audit_finds_approvals_that_went_around_the_spec() {
+    let audit = |key: &str, csr: Csr| {
+        let request = Request::from_json(csr.approval_review("admin")["request"][key].to_string().as_bytes());
+        policy("m1: {}").audit(&request.unwrap()).map(|verdict| verdict.decision())
+    };
+    assert_eq!(audit("object", Csr::renewal("stranger")), Some(Decision::Reject));
+    assert_eq!(audit("object", Csr::renewal("m1")), Some(Decision::Approve));
+    assert_eq!(audit("oldObject", Csr::renewal("stranger")), None);
+}

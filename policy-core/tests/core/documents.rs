@@ -1,0 +1,116 @@
+//! Files of CSRs and Nodes, in each shape that kubectl and people produce.
+
+use policy_core::{Kind, Node, Ready, Request, Verdict};
+use serde_json::json;
+use testkit::{Csr, Forge, odd};
+
+use crate::{codes, now, policy};
+
+fn verdicts(text: &str) -> Vec<String> {
+    let judge = |request| policy(odd::SPEC).evaluate(&request, &now());
+    let verdicts =
+        Request::from_documents(text).unwrap().into_iter().map(|r| r.map_or_else(Verdict::from, judge));
+    verdicts.map(|verdict| format!("{}:{}", verdict.name(), codes(&verdict))).collect()
+}
+
+#[test]
+fn every_shape_gives_the_same_requests() {
+    let (a, b) =
+        (Csr::agent("ovn", "m1").named("007").object(), Csr::serving("m1", &["x"]).named("b").object());
+    let yaml = |value: &serde_json::Value| serde_yaml::to_string(value).unwrap();
+    let mut kindless = json!({"kind": "CertificateSigningRequestList", "items": [a, b]});
+    kindless["items"][0].as_object_mut().unwrap().remove("kind");
+    for text in [
+        kindless.to_string(),
+        yaml(&kindless).replace("'007'", "007"),
+        json!([a, b]).to_string(),
+        format!("\u{feff}{a:#}\n{b}"),
+        format!("{a}\n---\n{b}\n"),
+        format!("# pending\n---\n{}---\n{}---\n", yaml(&a), yaml(&b)).replace('\n', "\r\n"),
+    ] {
+        assert_eq!(verdicts(&text), ["007:", "b:name-not-allowed"], "{text}");
+    }
+    assert_eq!(verdicts("kind: List\nitems: []"), [""; 0]);
+    assert_eq!(verdicts(r#"{"kind": "List", "items": null}"#), [""; 0]);
+}
+
+#[test]
+fn one_broken_csr_never_hides_the_others() {
+    let good = Csr::serving("m1", &["m1"]).object();
+    let broken = |key: &str, value| {
+        let mut object = Csr::serving("m1", &["m1"]).named(key).object();
+        object["spec"][key] = value;
+        object
+    };
+    let list = json!({"items": [broken("request", json!("%")), broken("usages", json!(5)), 7, good]});
+    let malformed = |name| format!("{name}:malformed-request");
+    assert_eq!(
+        verdicts(&list.to_string()),
+        [malformed("request"), malformed("usages"), malformed(""), "csr:".into()]
+    );
+    assert_eq!(verdicts(&format!("a: [\n---\n{good}")), [malformed(""), "csr:".into()]);
+    assert_eq!(
+        verdicts(&broken("expirationSeconds", json!(1.5)).to_string()),
+        [malformed("expirationSeconds")]
+    );
+}
+
+#[test]
+fn a_file_without_any_csr_is_an_error() {
+    let node = testkit::node("a", "True", &[]).to_string();
+    for (text, expected) in
+        [("", "empty"), ("hello", "expected an object"), (&node, "it is a Node"), ("{\"a\": ", "YAML")]
+    {
+        let error = Request::from_documents(text).unwrap_err().to_string();
+        assert!(error.contains(expected), "{text}: {error}");
+    }
+}
+
+#[test]
+fn what_a_file_holds_has_its_signature_verified() {
+    let unsigned = Forge {
+        key: testkit::Key::Unsigned(testkit::Key::shared().public_info()),
+        ..Forge::kubelet("m1", &["m1"])
+    };
+    assert_eq!(verdicts(&unsigned.pem()), [":bad-signature"]);
+    assert_eq!(
+        verdicts(&Csr::serving("m1", &[]).with_pem(unsigned.pem()).object().to_string()),
+        ["csr:bad-signature"]
+    );
+}
+
+#[test]
+fn bare_pem_is_its_node_asking_for_itself() {
+    for (forge, kind, expected) in [
+        (Forge::kubelet("m1", &["m1"]), Kind::Serving, ""),
+        (Forge::kubelet("m1", &[]), Kind::Renewal, ""),
+        (Forge::new("system:nodes", "m1", &[]), Kind::Renewal, "wrong-subject"),
+    ] {
+        let request = Request::from_pem(forge.pem());
+        let verdict = policy(odd::SPEC).evaluate(&request, &now());
+        assert!(request.is_bare_pem());
+        assert_eq!(
+            (verdict.kind(), verdict.node(), codes(&verdict).as_str()),
+            (Some(kind), Some("m1"), expected)
+        );
+    }
+}
+
+#[test]
+fn nodes_are_read_whole_or_not_at_all() {
+    let list =
+        json!({"items": [testkit::node("a", "Unknown", &[]), {"metadata": {"name": "new"}, "status": {}}]});
+    let nodes = Node::from_documents(&list.to_string()).unwrap();
+    let read: Vec<_> = nodes.iter().map(|node| (node.name(), node.ready())).collect();
+    assert_eq!(read, [("a", Ready::Unknown), ("new", Ready::False)]);
+    for bad in [
+        "",
+        "{}",
+        r#"{"items": [{"metadata": {}}]}"#,
+        "kind: Pod\nmetadata: {name: a}",
+        "metadata: {name: a}",
+        "kind: PodList\nitems: []",
+    ] {
+        assert!(Node::from_documents(bad).is_err(), "{bad}");
+    }
+}

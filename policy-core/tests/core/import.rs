@@ -1,0 +1,99 @@
+use policy_core::{Import, Platform, Ready};
+use serde_json::json;
+use testkit::{Csr, node};
+
+use crate::{cluster, codes, judge, now, policy};
+
+const AGENT: &str = include_str!("../import/agent-config.yaml");
+const INSTALL: &str = include_str!("../import/install-config.yaml");
+const INVENTORY: &str = include_str!("../import/inventory.json");
+
+fn import(mut import: Import, files: &[&str]) -> (String, String) {
+    files.iter().for_each(|file| import.add(file).unwrap());
+    let (spec, notes) = import.finish().unwrap();
+    assert_eq!(policy(&spec).lint(&now()), [], "{spec}");
+    assert!(!format!("{spec}{notes:?}").contains("not-to-be-echoed"));
+    (spec, notes.join("\n"))
+}
+
+#[test]
+fn installer_files_give_hosts_and_reserved_vips() {
+    let (spec, notes) = import(Import::default(), &[INSTALL, AGENT]);
+    let expected = r#"apiVersion: csr-approver/v1
+nodes:
+  "007":
+    names: ["007"]
+    ips: []
+  master-0:
+    names: [master-0]
+    ips: [10.0.0.10, "2001:db8::10"]
+  worker-0:
+    names: [worker-0]
+    ips: [10.0.0.20]
+reserved:
+  ips: [10.0.0.5, 10.0.0.6]
+"#;
+    assert_eq!(spec, expected);
+    assert!(notes.contains("007 has no address") && notes.contains("02:00:00:00:00:03"), "{notes}");
+}
+
+#[test]
+fn what_would_let_one_node_pose_as_another_is_left_out_aloud() {
+    let nodes = json!({"items": [
+        node("b", "True", &["b", "10.0.0.2", "172.17.0.1", "10.0.0.5", "a"]),
+        node("a", "True", &["A.", "10.0.0.1", "172.17.0.1", "127.0.0.1", "localhost", "*.lab", "x\n- y"]),
+    ]});
+    let (spec, notes) = import(Import::default(), &[&nodes.to_string(), INSTALL]);
+    assert!(
+        spec.contains(
+            "  a:\n    names: [a]\n    ips: [10.0.0.1]\n  b:\n    names: [b]\n    ips: [10.0.0.2]\n"
+        ),
+        "{spec}"
+    );
+    assert_eq!(notes.matches("is left out").count(), 8, "{notes}");
+    assert!(notes.starts_with("nodes report these addresses themselves"));
+}
+
+#[test]
+fn an_inventory_gives_its_nodes_group_unless_told_otherwise() {
+    let (spec, notes) = import(Import::default(), &[INVENTORY]);
+    assert!(
+        spec.ends_with("node-1.lab:\n  names: [n1.pub, node-1.lab]\n  ips: [10.0.0.5, 192.0.2.5]\n"),
+        "{spec}"
+    );
+    assert!(
+        spec.starts_with("m01.lab:")
+            && !spec.contains("lb.lab")
+            && notes.contains("n2.lab: ansible_host is left out")
+    );
+    let (spec, _) = import(Import::default().with_groups(["lb"]), &[INVENTORY]);
+    assert_eq!(spec, "lb.lab:\n  names: [lb.lab]\n  ips: [10.0.0.3]\n");
+    let error = Import::default().with_groups(["workers"]).add(INVENTORY).unwrap_err();
+    assert!(error.to_string().contains("no group workers; its groups are all, lb, masters"), "{error}");
+}
+
+#[test]
+fn a_platform_lets_its_new_workers_join() {
+    let token = Csr {
+        groups: vec!["system:bootstrappers:kubeadm:default-node-token"],
+        ..Csr::bootstrap("worker-0").by("t")
+    };
+    for (platform, csr) in [(Platform::OpenShift, Csr::bootstrap("worker-0")), (Platform::Kubeadm, token)] {
+        let (spec, _) = import(Import::default().with_platform(platform), &[INSTALL]);
+        assert_eq!(codes(&judge(&policy(&spec), &csr, &cluster(&[("other", Ready::True)]))), "");
+    }
+}
+
+#[test]
+fn other_files_are_named_for_what_they_are_without_being_quoted() {
+    for (text, expected) in [
+        (include_str!("../import/inventory.ini"), "ansible-inventory -i FILE --list"),
+        ("all:\n  hosts: {a: {pass: not-to-be-echoed}}", "if it is an inventory"),
+        ("platform: {}\npullSecret: !not-to-be-echoed x", "not usable JSON or YAML"),
+        ("", "it is empty"),
+    ] {
+        let error = Import::default().add(text).unwrap_err().to_string();
+        assert!(error.contains(expected) && !error.contains("not-to-be-echoed"), "{error}");
+    }
+    assert!(Import::default().finish().is_err());
+}

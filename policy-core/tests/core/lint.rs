@@ -1,0 +1,75 @@
+use policy_core::{Finding, Node};
+
+use crate::{full, now, policy};
+
+fn summary(findings: &[Finding]) -> String {
+    assert!(findings.iter().all(|finding| !finding.remedy().is_empty()));
+    findings.iter().map(|f| format!("{} at {}", f.code(), f.path())).collect::<Vec<_>>().join(", ")
+}
+
+#[test]
+fn sound_specs_have_no_findings() {
+    let pools = r#"
+nodes:
+  master-01: {names: [master-01, worker-0.os.example.com], ips: [10.42.1.10, 10.42.1.11/32]}
+  worker-gpu: {names: ["{node}", "{host}.os.example.com"], ips: [10.42.9.1], agents: [wicd]}
+  "worker-*":
+    names: ["{node}", "{host}", "{host}.os.example.com"]
+    ips: [10.42.1.0/24, 10.42.1.0/25, "2001:db8:1::/64"]
+    joinUntil: 2027-01-31T00:00:00Z
+  "edge-*.lab.example.com": {names: ["{node}", "{host}"], ips: [10.43.0.0/16]}
+reserved: {ips: [10.42.1.250]}
+client: {renew: true, bootstrap: {groups: [system:bootstrappers], rejoinUntil: 2027-01-16T00:00:00Z}}"#;
+    assert_eq!(summary(&full(pools).lint(&now())), "");
+}
+
+#[test]
+fn each_way_to_anothers_identity_is_found() {
+    for (spec, expected) in [
+        ("a: {names: x}\nb: {names: X.}", "shared-name at b.names"),
+        ("a: {names: b}\nb: {}", "shared-name at a.names"),
+        ("a.x: {names: '{host}'}\na.y: {names: '{host}'}", "shared-name at a.y.names"),
+        ("a: {names: '{node}.lab'}\n'*.lab': {names: '{node}'}", "shared-name at a.names"),
+        ("'w-*': {names: ingress}", "shared-name at w-*.names"),
+        ("a: {ips: 10.0.0.1}\nb: {ips: '::ffff:10.0.0.1'}", "shared-address at b.ips"),
+        ("a: {ips: 10.0.0.1}\n10.0.0.1: {}", "shared-address at a.ips"),
+        ("a: {ips: 10.0.0.0/16}\nb: {ips: [10.0.7.0/24, 10.1.0.0/24]}", "shared-address at b.ips"),
+        ("'w-*': {names: '{node}'}\n'w-e-*': {names: '{node}'}", "overlapping-patterns at w-*"),
+        ("'*-a': {}\n'b-*': {}\n'*-c.lab': {}", "overlapping-patterns at b-*"),
+        ("'w.*': {names: '{host}.lab'}", "shared-template at w.*.names"),
+        ("'*.x': {names: '{host}'}\n'*.y': {names: '{host}'}", "shared-template at *.y.names"),
+        ("'w-*': {names: ['{node}', '{node}-bmc']}", "shared-template at w-*.names"),
+        ("a: {ips: [10.0.0.0/8, '::/0']}", "wide-cidr at a.ips, wide-cidr at a.ips"),
+        ("a: {names: api-int.lab}", "api-server-name at a.names"),
+        ("a: {ips: '::1'}", "loopback-address at a.ips"),
+        ("a: {nmaes: a}", "unknown-key at a.nmaes"),
+    ] {
+        assert_eq!(summary(&policy(spec).lint(&now())), expected, "{spec}");
+    }
+    for (rest, expected) in [
+        ("nodes: {a: {ips: 10.0.0.1}}\nreserved: {ips: 10.0.0.0/24}", "reserved-granted at nodes.a.ips"),
+        ("nodes: {a: {joinUntil: 2027-01-01T00:00:00Z}}", "window-passed at nodes.a.joinUntil"),
+        (
+            "nodes: {a: {}}\nclient: {bootstrap: {groups: system:authenticated, rejoinUntil: 2027-06-01T00:00:00Z}}",
+            "open-bootstrap at client.bootstrap.groups, window-too-long at client.bootstrap.rejoinUntil",
+        ),
+    ] {
+        assert_eq!(summary(&full(rest).lint(&now())), expected, "{rest}");
+    }
+}
+
+#[test]
+fn drift_gives_the_lines_to_add() {
+    let node = |name, addresses| {
+        Node::from_json(testkit::node(name, "True", addresses).to_string().as_bytes()).unwrap()
+    };
+    let nodes =
+        [node("a", &["A", "10.0.0.9"][..]), node("w-1", &["10.0.1.1"]), node("new", &["new", "2001:db8::1"])];
+    let findings = policy("a: {names: a}\ngone: {}\n'w-*': {ips: 10.0.1.0/24}").drift(&nodes);
+    assert_eq!(
+        summary(&findings),
+        "address-not-in-spec at a.ips, node-not-in-spec at , entry-without-node at gone"
+    );
+    assert!(findings[0].remedy().ends_with(r#"add to ips:  - "10.0.0.9""#));
+    assert!(findings[1].remedy().ends_with(r#"new: {names: [new], ips: ["2001:db8::1"]}"#));
+}

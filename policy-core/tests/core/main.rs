@@ -1,0 +1,49 @@
+//! The core through its public API, as one test program.
+#![allow(clippy::disallowed_methods, reason = "tests read their fixtures")]
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "so do their helpers")]
+
+mod admission;
+mod cases;
+mod checks;
+mod documents;
+mod import;
+mod lint;
+mod parsing;
+mod properties;
+mod schema;
+mod spec;
+
+use policy_core::{Facts, Node, Policy, Ready, Request, Verdict};
+use testkit::Csr;
+
+const NOW: &str = "2027-01-15T12:00:00Z";
+
+fn policy(spec: &str) -> Policy {
+    Policy::from_yaml(spec).unwrap()
+}
+
+/// A spec in the full form.
+fn full(rest: &str) -> Policy {
+    policy(&format!("apiVersion: csr-approver/v1\n{rest}"))
+}
+
+fn now() -> Facts {
+    Facts::default().with_rfc3339_time(NOW).unwrap()
+}
+
+fn cluster(nodes: &[(&str, Ready)]) -> Facts {
+    now().with_nodes(nodes.iter().map(|&(name, ready)| Node::new(name, ready)))
+}
+
+fn judge(policy: &Policy, csr: &Csr, facts: &Facts) -> Verdict {
+    policy.evaluate(&Request::from_json(&csr.json()).unwrap(), facts)
+}
+
+/// The codes of a verdict, with spaces between; none is an approval.
+fn codes(verdict: &Verdict) -> String {
+    verdict.reasons().iter().map(|reason| reason.code().as_str()).collect::<Vec<_>>().join(" ")
+}
+
+fn outcome(policy: &Policy, csr: &Csr) -> String {
+    codes(&judge(policy, csr, &Facts::default()))
+}

@@ -1,0 +1,144 @@
+//! Specs as admins type them, and as they get them wrong.
+
+use policy_core::Policy;
+use testkit::Csr;
+
+use crate::{outcome, policy};
+
+fn error(spec: &str) -> String {
+    Policy::from_yaml(spec).unwrap_err().to_string()
+}
+
+#[test]
+fn a_spec_as_typed_is_the_same_as_a_clean_one() {
+    let clean = "w1:\n  names: [w1, w1.lab]\n  ips: [10.0.0.1, '2001:db8::1']\n";
+    let indented = clean.replace('\n', "\n    ");
+    let config_map = format!("apiVersion: v1\nkind: ConfigMap\ndata:\n  spec.yaml: |\n    {indented}\n");
+    for spec in [
+        clean,
+        &clean.replace('\n', "\r\n"),
+        &format!("\u{feff}{clean}"),
+        &clean.to_uppercase(),
+        &format!("# nodes\n\n---\n{clean}\n...\n"),
+        &format!("---\n{clean}---\n"),
+        "w1.:\n  names:\n  - w1.\n  - ' w1.lab '\n  -\n  ips:\n  - 10.0.0.1  # eth0\n  - 2001:0DB8:0::1",
+        "w1: {names: [w1, w1.lab], ips: ['::ffff:10.0.0.0/120', 2001:db8::1]}",
+        "w1:\n  names: [\nw1, w1.lab\n]\n  ips: [10.0.0.1,\t2001:db8::1]",
+        "w0: &base {names: ['{node}', '{NODE}.lab'], ips: 10.9.9.9}\nw1: {<<: *base, IPs: [10.0.0.1, 2001:db8::1]}",
+        ".v6: &v6 [2001:db8::1]\nw1: {<<: [{names: [w1, w1.lab]}, {names: x}], ips: [10.0.0.1, *v6]}",
+        r#"{"w1": {"names": ["w1", "w1.lab"], "ips": ["10.0.0.1", "2001:db8::1"], "rack": {"row": 1}}}"#,
+        &format!("APIVersion: CSR-Approver/V1\nNodes:\n    {indented}\nClient: {{Renew: No}}"),
+        &config_map,
+        &format!("kind: ServiceAccount\n---\n{config_map}---\nkind: CronJob\n").replace('\n', "\r\n"),
+        &serde_json::json!({"kind": "List", "items": [{"data": {"spec.yaml": clean}}]}).to_string(),
+    ] {
+        let policy = policy(spec);
+        assert_eq!(
+            outcome(&policy, &Csr::serving("w1", &["w1", "w1.lab", "10.0.0.1", "2001:db8::1"])),
+            "",
+            "{spec}"
+        );
+        assert_eq!(
+            outcome(&policy, &Csr::serving("w1", &["x", "10.9.9.9"])),
+            "name-not-allowed ip-not-allowed"
+        );
+    }
+    assert_eq!(Policy::spec_text(&config_map).unwrap(), clean);
+}
+
+#[test]
+fn names_that_yaml_takes_for_other_things_keep_their_spelling() {
+    for name in
+        ["1001", "007", "0x1f", "0o17", "1e3", "1.10", "true", "no", "2027-01-01", "99999999999999999999999"]
+    {
+        for spec in [format!("{name}: {{names: {name}}}"), format!("{name}:\n  names:\n  - {name}")] {
+            assert_eq!(outcome(&policy(&spec), &Csr::serving(name, &[name])), "", "{spec}");
+        }
+    }
+    for name in ["null", "nodes", "kind", "apiversion", "client"] {
+        assert_eq!(outcome(&policy(&format!("{name}: {{names: x}}")), &Csr::serving(name, &["x"])), "");
+    }
+}
+
+#[test]
+fn a_fault_is_given_its_place_and_cause() {
+    let full = |rest: &str| format!("apiVersion: csr-approver/v1\n{rest}");
+    let one = |rest: &str| full(&format!("nodes: {{a: {{}}}}\n{rest}"));
+    for (spec, expected) in [
+        ("a: {}\nb: {}\nA.: {}", "line 3: A.: duplicate key"),
+        ("a:\n  ips: []\n  IPS: []", "line 3: a.IPS: duplicate key"),
+        ("a:\n  ips:\n  - 10.0.0.1\n  - 10.0.0.256", "line 4: a.ips[1]: 10.0.0.256 is not an IP address"),
+        ("a:\r\n  ips: [10.0.0.01]", "line 2: a.ips[0]: 10.0.0.01 is not an IP address"),
+        ("a:\n  ips: [10]", "line 2: a.ips[0]: 10 is not an IP address"),
+        ("a: {ips: 10.0.0.0/33}", "line 1: a.ips: 10.0.0.0/33 is not an IP address or CIDR"),
+        ("a: {ips: 10.0.0.7/24}", "write 10.0.0.7 for the one address, or 10.0.0.0/24 for the whole range"),
+        ("a:\n  names: b, c", "b, c is not a DNS name; write several as a list"),
+        ("a: {names: ['*.lab']}", "a.names[0]: *.lab is a wildcard"),
+        ("a: {names: ['{name}.lab']}", "{name}.lab has an unknown placeholder"),
+        ("a: {names: ['{node}..lab']}", "does not make a DNS name"),
+        ("a: {names: [{node}]}", "a.names[0]: expected text, not a mapping; put quotes"),
+        ("a: {names: [\"\\e[2J\"]}", r"\u{1b}[2J is not a DNS name"),
+        ("a: [10.0.0.1]", "line 1: a: expected a mapping with the keys names, ips"),
+        ("- a", "expected a mapping of node names"),
+        ("a:\n\tnames: []", "line 2: it is not usable YAML"),
+        ("a: &x {}\nb: &x {}\nc: &y {}\nd: *x", "line 2: the anchor &x is defined twice"),
+        ("", "the spec is empty"),
+        ("# nothing\n", "the spec is empty"),
+        ("a_b: {}", "the spec is empty: it lists no node (a_b: this is not a node name"),
+        ("a: {}\n---\nb: {}", "several YAML documents"),
+        ("nodes:\n  a: {names: a}", "line 1: nodes: it belongs to the full form"),
+        ("kind: ConfigMap\ndata: {other: x}", "none is a ConfigMap with a spec.yaml"),
+        ("kind: ConfigMap\ndata:\n  spec.yaml: |\n    a:\n      ips: [x]", "line 5: a.ips[0]"),
+        ("apiVersion: csr-approver/v2\nnew: 1", "apiVersion: csr-approver/v2 is unknown"),
+        (&full("nodes: {}"), "the spec is empty"),
+        (&full("nodes: {a_b: {}}"), "nodes.a_b: this is not a node name"),
+        (&full("nodes:\n  a: {ip: []}"), "line 3: nodes.a.ip: unknown key; did you mean ips?"),
+        (&full("nodes: {a: {agents: [sdn]}}"), "sdn is not an agent; there are wicd, ovn, multus"),
+        (&full("nodes: {a: {joinUntil: 2027-01-31}}"), "2027-01-31 is not a time with a zone"),
+        (&one("client: {renew: maybe}"), "line 3: client.renew: maybe is neither true nor false"),
+        (&one("client: {bootstrap: {users: ['']}}"), "client.bootstrap.users[0]"),
+        (&one("reserved: {names: '{node}'}"), "reserved.names: {node} has a placeholder"),
+        (&one("maxExpirationSeconds: 0"), "0 is not a whole number of seconds"),
+    ] {
+        assert!(error(spec).contains(expected), "{spec:?} gave: {}", error(spec));
+    }
+    let fault = Policy::from_yaml("a:\n  ips: [x]").unwrap_err();
+    assert_eq!((fault.path(), fault.line()), ("a.ips[0]", Some(2)));
+}
+
+#[test]
+fn the_plain_form_warns_of_unknown_keys_and_approves_only_serving() {
+    let policy = policy("a:\n  name: [a]\n  agents: [ovn]\nb_c: {ips: 10.0.0.1}\nd: {ips: 10.0.0.0/24}");
+    let warnings: Vec<_> = policy.warnings().iter().map(ToString::to_string).collect();
+    assert_eq!(warnings[0], "a.name: this key is unknown, and has no effect (line 2); did you mean names?");
+    assert!(warnings[1].contains("full form") && warnings[2].starts_with("b_c: "), "{warnings:?}");
+    assert_eq!(outcome(&policy, &Csr::agent("ovn", "a")), "not-enabled");
+    assert_eq!(outcome(&policy, &Csr::serving("b_c", &["10.0.0.1"])), "unknown-node");
+    assert_eq!(outcome(&policy, &Csr::serving("d", &["10.0.0.1"])), "ip-not-allowed");
+}
+
+#[test]
+fn input_past_a_limit_is_refused_by_name() {
+    let nested = |depth: usize| format!("a: {{x: {}{}}}", "[".repeat(depth - 2), "]".repeat(depth - 2));
+    assert!(Policy::from_yaml(&nested(32)).is_ok());
+    let chain = |copies: usize| -> String {
+        let level = |n: usize| format!("  x{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(copies));
+        (0..40).map(level).fold("a:\n  x0: &a0 [x]\n".into(), |spec, line| spec + &line)
+    };
+    for (spec, expected) in [
+        (nested(33), "32 deep"),
+        ("[".repeat(1 << 20), "32 deep"),
+        ("{a: ".repeat(1 << 18), "32 deep"),
+        ("- ".repeat(1 << 19), "32 deep"),
+        (chain(1), "32 deep"),
+        (chain(9), "aliases expand past the limit"),
+        ("a: &a {x: *a}".into(), "aliases expand past the limit"),
+        (
+            format!("a: {{x: &a {}, y: [{}]}}", "x".repeat(1 << 20), "*a,".repeat(40)),
+            "aliases expand past the limit",
+        ),
+        (format!("a: {{}}\n#{}", " ".repeat(32 << 20)), "over the limit of 32 MiB"),
+    ] {
+        assert!(error(&spec).contains(expected), "{:.30} gave: {}", spec, error(&spec));
+    }
+}
