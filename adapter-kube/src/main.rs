@@ -1,2 +1,50 @@
-//! x
-fn main() {}
+//! The `csr-approver` command: files, the Kubernetes API and HTTP around `policy-core`.
+
+mod approver;
+mod cli;
+mod cluster;
+mod commands;
+mod controller;
+mod input;
+mod log;
+mod output;
+mod pass;
+mod server;
+mod signal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use cli::{Cli, Command};
+use commands::{check, doctor, import, lint, manifests, run, webhook};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let cli = Cli::parse();
+    log::start(cli.log_format);
+
+    // Commands that report use 1 for a finding, so for them a failure is 2.
+    let (passed, on_error) = match cli.command {
+        None => (run::drop_in(cli.drop_in).await, 1),
+        Some(Command::Run(args)) => (run::run(args).await, 1),
+        Some(Command::Webhook(args)) => (webhook::run(args).await, 1),
+        Some(Command::Check(args)) => (check::run(&args), 2),
+        Some(Command::Lint(args)) => (lint::run(&args), 2),
+        Some(Command::Doctor(args)) => (doctor::run(args).await, 2),
+        Some(Command::Import(args)) => (import::run(args), 2),
+        Some(Command::Manifests(args)) => (manifests::run(&args), 2),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "csr-approver", &mut script);
+            (output::print(&String::from_utf8_lossy(&script)).map(|()| true), 2)
+        }
+    };
+    ExitCode::from(match passed {
+        Ok(passed) => u8::from(!passed),
+        Err(error) => {
+            tracing::error!("{}", output::describe(&error));
+            on_error
+        }
+    })
+}

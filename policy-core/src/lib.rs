@@ -23,6 +23,7 @@
 mod admission;
 mod checks;
 mod classify;
+mod collections;
 mod drift;
 mod facts;
 mod finding;
@@ -50,7 +51,4 @@ pub use verdict::{Code, Decision, Kind, Reason, Verdict};
 pub use wire::{InputError, Review};
 pub use x509::Certificate;
 
-/// A hash table with fixed keys, since the default hasher draws random ones.
-type Map<K, V> = std::collections::HashMap<K, V, FixedKeys>;
-type Set<K> = std::collections::HashSet<K, FixedKeys>;
-type FixedKeys = std::hash::BuildHasherDefault<std::hash::DefaultHasher>;
+use collections::{Map, Set};

@@ -16,7 +16,8 @@ pub struct Request {
     pub(crate) usages: Vec<String>,
     pub(crate) expiration_seconds: Option<i64>,
     pub(crate) outcome: Option<Outcome>,
-    pub(crate) verify_signature: bool,
+    /// A function and not a flag, so that a program that never asks for it links no cryptography.
+    pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
     pub(crate) requester_assumed: bool,
 }
 
@@ -42,9 +43,10 @@ impl Request {
             usages: Vec::new(),
             expiration_seconds: None,
             outcome: None,
-            verify_signature: true,
+            verify_signature: None,
             requester_assumed: false,
         }
+        .with_signature_check(true)
     }
 
     /// Takes bare PEM as the node in its CN asking for itself: for a serving certificate if it has
@@ -102,7 +104,7 @@ impl Request {
     /// needless only for a request that an API server has accepted.
     #[must_use]
     pub fn with_signature_check(mut self, verify: bool) -> Self {
-        self.verify_signature = verify;
+        self.verify_signature = verify.then_some(|csr| csr.signature.is_by(&csr.key));
         self
     }
 

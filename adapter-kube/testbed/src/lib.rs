@@ -1,1 +1,37 @@
-//! x
+//! A real etcd, kube-apiserver and kube-controller-manager on loopback, and ways to drive them and
+//! `csr-approver`. The programs come from PATH; if one is missing, the test fails and names it.
+
+mod api;
+mod plane;
+mod process;
+mod proxy;
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+pub use api::{Api, CSRS, plain_get};
+pub use plane::ControlPlane;
+pub use process::{Outcome, Process, finish};
+pub use proxy::{Fault, Proxy};
+
+/// Polls until `probe` gives something. The deadline only ends a test that has failed anyway.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for: {what}");
+        sleep(Duration::from_millis(50));
+    }
+}
+
+/// Runs `work` on every item, on this many threads.
+pub fn in_parallel<T: Sync>(threads: usize, items: &[T], work: impl Fn(&T) + Sync) {
+    std::thread::scope(|scope| {
+        for chunk in items.chunks(items.len().div_ceil(threads).max(1)) {
+            scope.spawn(|| chunk.iter().for_each(&work));
+        }
+    });
+}

@@ -7,7 +7,7 @@ use crate::x509::{Csr, Key};
 /// Stops a request for a key that the requester does not hold, or one altered on its way.
 pub(super) fn signed_by_its_key(case: &Case, csr: &Csr, reasons: &mut Reasons) {
     // An unknown type of key cannot be verified, and is `weak-key` anyway.
-    if case.request.verify_signature && csr.key != Key::Other && !csr.signature.is_by(&csr.key) {
+    if csr.key != Key::Other && case.request.verify_signature.is_some_and(|verify| !verify(csr)) {
         reasons.add(
             Code::BadSignature,
             format_args!("the self-signature is not valid for the request's own key"),

@@ -1,11 +1,13 @@
 //! One entry of the spec, and the names and addresses in it.
 
+use std::mem::take;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
 
 use super::Deadline;
 use super::pattern::Template;
+use crate::collections::sorted_set;
 use crate::identity::Identity;
 use crate::name::{address, is_dns_name, normalise};
 use crate::text::Shown;
@@ -89,10 +91,8 @@ impl Grants {
     }
 
     pub(super) fn finish(&mut self) {
-        self.names.sort_unstable();
-        self.names.dedup();
-        self.ips.sort_unstable();
-        self.ips.dedup();
+        self.names = sorted_set(take(&mut self.names));
+        self.ips = sorted_set(take(&mut self.ips));
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) use locate::{bare_text, load};
 pub(crate) use pattern::{Template, globs_overlap};
 pub(crate) use read::API_VERSION;
 
+use crate::collections::sorted_set;
 use crate::identity::{Identity, OPENSHIFT_BOOTSTRAPPER};
 use crate::name::{address, is_node_name};
 use crate::text::Shown;
@@ -115,9 +116,11 @@ impl Spec {
     }
 
     fn index(&mut self) {
-        let mut patterns: Vec<_> = self.entries.iter().filter(|entry| entry.is_pattern()).collect();
-        patterns.sort_unstable_by_key(|e| (Reverse(e.key.bytes().filter(|&b| b != b'*').count()), &e.key));
-        self.patterns = patterns.iter().map(|entry| entry.id).collect();
+        let literal = |entry: &Entry| entry.key.bytes().filter(|&b| b != b'*').count();
+        let patterns = self.entries.iter().filter(|entry| entry.is_pattern());
+        let ranked =
+            sorted_set(patterns.map(|entry| (Reverse(literal(entry)), &entry.key, entry.id)).collect());
+        self.patterns = ranked.into_iter().map(|(.., id)| id).collect();
 
         self.pinned_names.reserve(self.entries.iter().map(|e| e.grants.names.len()).sum());
         self.pinned_ips.reserve(self.entries.iter().map(|e| e.grants.ips.len()).sum());

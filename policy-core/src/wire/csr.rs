@@ -139,7 +139,7 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
             .transpose()
             .map_err(|_| InputError::new("spec.expirationSeconds is not a whole number"))?,
         outcome: status.as_ref().and_then(Status::outcome),
-        verify_signature: false,
+        verify_signature: None,
         requester_assumed: false,
     })
 }

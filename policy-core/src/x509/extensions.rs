@@ -9,6 +9,7 @@ use x509_parser::oid_registry::{
 
 use super::Csr;
 use super::der::{Der, NOT_DER, Result, tag};
+use crate::collections::sorted_set;
 use crate::text::Shown;
 
 const MOST_SANS: usize = 1000;
@@ -46,10 +47,7 @@ impl<'a> Csr<'a> {
             }
             oids.push(oid);
         }
-        let count = oids.len();
-        oids.sort_unstable();
-        oids.dedup();
-        if oids.len() == count { Ok(()) } else { Err("it repeats an extension") }
+        if oids.len() == sorted_set(oids).len() { Ok(()) } else { Err("it repeats an extension") }
     }
 }
 

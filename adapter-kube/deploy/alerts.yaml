@@ -1,0 +1,36 @@
+# Prometheus rules. For the Prometheus Operator, put `groups` under a PrometheusRule's `spec`.
+groups:
+  - name: csr-approver
+    rules:
+      - alert: CSRApproverNotWorking
+        expr: absent(csr_approver_in_sync == 1) or csr_approver_missing_permissions > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: csr-approver is down, cannot reach the API server, or lacks a permission.
+      - alert: CSRApproverSpecNotInForce
+        expr: csr_approver_spec_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The last edit of the spec is not in force. The log says why.
+      - alert: NodeCSRPending
+        expr: csr_approver_oldest_pending_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: A node's CSR has waited ten minutes. `oc describe csr` says why.
+      # A series starts at 1, which increase() would miss.
+      - alert: NodeBootstrapApproved
+        expr: >-
+          csr_approver_verdicts_total{kind="bootstrap", decision="approve"}
+          unless csr_approver_verdicts_total == csr_approver_verdicts_total offset 15m
+        labels: {severity: info}
+        annotations:
+          summary: A machine was given a node's identity. Make sure that you expected it.
+      - alert: NodeIdentityAskedByTheSideDoor
+        expr: >-
+          csr_approver_verdicts_total{code="wrong-signer"}
+          unless csr_approver_verdicts_total == csr_approver_verdicts_total offset 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Somebody asked the general client signer for a node's identity. Do not approve it.

@@ -1,0 +1,216 @@
+//! Each call that we make, with a timeout and with the permission that it needs.
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow};
+use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::runtime::utils::ResetTimerBackoff;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Resource};
+use policy_core::Node;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
+
+use super::permissions::Permission;
+use super::transport::WATCH_SECONDS;
+use super::{Cluster, Csr, Object, retry, status_code};
+
+/// A CSR can be 2 MB long, so pages are short.
+const PAGE: u32 = 250;
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// To fill one page for a rare signer, the server may have to read every CSR.
+const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// What kube can list and watch for us.
+pub trait Kind:
+    Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static
+{
+}
+impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind for K {}
+
+async fn call<T>(
+    limit: Duration,
+    needs: &Permission,
+    call: impl Future<Output = kube::Result<T>>,
+) -> Result<T> {
+    let late = |_| anyhow!("the API server did not answer within {} s", limit.as_secs());
+    tokio::time::timeout(limit, call)
+        .await
+        .map_err(late)
+        .and_then(|answer| Ok(answer?))
+        .map_err(|error| needs.explain(error))
+}
+
+fn by_signer(signer: Option<&str>) -> Option<String> {
+    signer.map(|signer| format!("spec.signerName={signer}"))
+}
+
+impl Cluster {
+    /// Every object of a kind, or every CSR of a signer, one page in memory at a time.
+    pub fn list<K: Kind>(&self, signer: Option<&str>) -> BoxStream<'static, Result<K>> {
+        let first =
+            ListParams { field_selector: by_signer(signer), limit: Some(PAGE), ..ListParams::default() };
+        let api = Api::<K>::all(self.client.clone());
+        let pages = stream::try_unfold(Some(first), move |params| {
+            let api = api.clone();
+            async move {
+                let Some(params) = params else { return anyhow::Ok(None) };
+                let needs = Permission::on::<K>("list");
+                let (items, token) = match retry(|| call(LIST_TIMEOUT, &needs, api.list(&params))).await {
+                    Ok(page) => (page.items, page.metadata.continue_),
+                    Err(error) => (Vec::new(), Some(fresh_continue_token(&error).ok_or(error)?)),
+                };
+                let next = token.filter(|token| !token.is_empty()).map(|token| params.continue_token(&token));
+                Ok(Some((stream::iter(items).map(Ok), next)))
+            }
+        });
+        pages.try_flatten().boxed()
+    }
+
+    /// Every CSR, decided or not, that any policy has something to say about.
+    pub fn list_csrs(&self) -> impl Stream<Item = Result<Csr>> + use<> {
+        let lists = policy_core::Policy::known_signers().map(|signer| self.list(Some(signer)));
+        stream::select_all(lists).map(|object: Result<Object<CertificateSigningRequest>>| object?.try_into())
+    }
+
+    pub async fn csr(&self, name: &str) -> Result<Option<Csr>> {
+        self.get::<CertificateSigningRequest>(name).await?.map(Csr::try_from).transpose()
+    }
+
+    pub async fn node(&self, name: &str) -> Result<Option<Node>> {
+        Ok(self.get::<v1::Node>(name).await?.map(|object| Node::from_json(object.json())).transpose()?)
+    }
+
+    async fn get<K: Kind>(&self, name: &str) -> Result<Option<Object<K>>> {
+        let api = Api::all(self.client.clone());
+        let found = async {
+            match api.get(name).await {
+                // A proxy's own 404 must not pass for "there is no such Node".
+                Err(kube::Error::Api(status))
+                    if status.reason == "NotFound"
+                        && status.details.as_ref().is_some_and(|d| d.name == name) =>
+                {
+                    Ok(None)
+                }
+                other => other.map(Some),
+            }
+        };
+        call(CALL_TIMEOUT, &Permission::on::<K>("get"), found).await
+    }
+
+    /// Adds a condition to exactly this version of this object, which carries its `uid` and
+    /// `resourceVersion`. Tells whether it was still that.
+    pub async fn add_condition(
+        &self,
+        csr: &Csr,
+        condition: &str,
+        reason: &str,
+        message: &str,
+    ) -> Result<bool> {
+        let mut object: serde_json::Map<_, _> =
+            serde_json::from_str(csr.json.as_ref().context("no object")?.get())?;
+        let now = now();
+        let mut conditions =
+            object.get("status").and_then(|s| s.get("conditions")?.as_array().cloned()).unwrap_or_default();
+        conditions.push(json!({
+            "type": condition, "status": "True", "reason": reason, "message": message, "lastUpdateTime": now,
+        }));
+        object.insert("status".into(), json!({"conditions": conditions}));
+
+        let request = kube::core::Request::new(CertificateSigningRequest::url_path(&(), None));
+        let body = serde_json::to_vec(&object)?;
+        let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
+        let needs = Permission::update_approval();
+        match call(CALL_TIMEOUT, &needs, self.client.request::<IgnoredAny>(request)).await {
+            Ok(_) => Ok(true),
+            Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates or updates the CSR's one Event, whose name every replica derives alike.
+    pub async fn record_event(&self, uid: &str, name: &str, reason: &str, message: &str) -> Result<()> {
+        let (event_name, now) = (format!("csr-approver.{uid}"), now());
+        let event: v1::Event = serde_json::from_value(json!({
+            "metadata": {"name": event_name},
+            "involvedObject": {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "name": name, "uid": uid},
+            "source": {"component": "csr-approver"},
+            "type": "Warning", "reason": reason, "message": message, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
+        }))?;
+        // Events about objects without a namespace live in `default`.
+        let api = Api::<v1::Event>::namespaced(self.client.clone(), "default");
+        match call(CALL_TIMEOUT, &Permission::on::<v1::Event>("create"), api.create(&post(), &event)).await {
+            Err(error) if status_code(&error) == Some(409) => {
+                let change =
+                    Patch::Merge(json!({"reason": reason, "message": message, "lastTimestamp": now}));
+                let needs = Permission::on::<v1::Event>("patch");
+                call(CALL_TIMEOUT, &needs, api.patch(&event_name, &PatchParams::default(), &change))
+                    .await
+                    .map(drop)
+            }
+            created => created.map(drop),
+        }
+    }
+
+    /// Asks whether the caller, or else `user`, has a permission. Nothing is stored.
+    pub async fn may(&self, user: Option<&str>, permission: &Permission) -> Result<bool> {
+        let review = json!({"spec": {"resourceAttributes": permission.attributes()}});
+        let mut request = kube::core::Request::new("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+            .create(&PostParams::default(), serde_json::to_vec(&review)?)?;
+        if let Some(user) = user {
+            request.headers_mut().insert("impersonate-user", user.parse()?);
+        }
+        let answer: Value =
+            call(CALL_TIMEOUT, &Permission::review_access(user), self.client.request(request)).await?;
+        Ok(answer.pointer("/status/allowed") == Some(&Value::Bool(true)))
+    }
+}
+
+/// Lists and then watches for ever, listing again whenever the watch has expired.
+pub fn watch<K: Kind>(
+    cluster: &Cluster,
+    signer: Option<&str>,
+) -> BoxStream<'static, Result<watcher::Event<Object<K>>>> {
+    let config = watcher::Config { field_selector: by_signer(signer), ..watcher::Config::default() };
+    let backoff = backon::ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(250))
+        .with_max_delay(Duration::from_secs(3))
+        .with_jitter()
+        .without_max_times();
+    let backoff = ResetTimerBackoff::new(watcher::ExponentialBackoff::from(backoff), Duration::from_secs(30));
+    let events = watcher(Api::all(cluster.client.clone()), config.page_size(PAGE).timeout(WATCH_SECONDS));
+    let explained = events.backoff(backoff).filter_map(|event| {
+        std::future::ready(match event {
+            Err(watcher::Error::WatchError(status)) if status.code == 410 => None,
+            Err(watcher::Error::InitialListFailed(error)) => {
+                Some(Err(Permission::on::<K>("list").explain(error.into())))
+            }
+            Err(watcher::Error::WatchStartFailed(error)) => {
+                Some(Err(Permission::on::<K>("watch").explain(error.into())))
+            }
+            other => Some(other.map_err(|error| Permission::on::<K>("watch").explain(error.into()))),
+        })
+    });
+    explained.boxed()
+}
+
+/// When a long list's snapshot has expired, the server offers to go on from the same key in a newer one.
+fn fresh_continue_token(error: &Error) -> Option<String> {
+    match error.downcast_ref() {
+        Some(kube::Error::Api(status)) if status.code == 410 => status.metadata.as_ref()?.continue_.clone(),
+        _ => None,
+    }
+}
+
+fn post() -> PostParams {
+    PostParams { field_manager: Some("csr-approver".into()), ..PostParams::default() }
+}
+
+fn now() -> String {
+    format!("{:.0}", Timestamp::now())
+}

@@ -1,0 +1,42 @@
+//! The Kubernetes API.
+
+mod calls;
+mod connect;
+mod nodes;
+mod objects;
+pub mod permissions;
+mod retry;
+mod transport;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use calls::watch;
+pub use connect::{Connect, Credentials};
+pub use nodes::{NodeChange, NodeWatch};
+pub use objects::{Csr, Object};
+pub use retry::{Complaints, retry, status_code};
+use transport::Transport;
+
+/// A connection that is cheap to clone and follows rotated credentials.
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    transport: Arc<Transport>,
+}
+
+impl Cluster {
+    /// Reads the credentials, and names what is wrong with them. It sends nothing yet.
+    pub async fn connect(credentials: Credentials) -> Result<Self> {
+        let transport = Arc::new(Transport::new(credentials).await?);
+        let sender = transport.clone();
+        let service = tower::service_fn(move |request| sender.clone().send(request));
+        Ok(Self { client: kube::Client::new(service, "default"), transport })
+    }
+
+    /// Whether the last request arrived and was authenticated.
+    pub fn is_reachable(&self) -> bool {
+        self.transport.is_reachable()
+    }
+}

@@ -1,0 +1,50 @@
+//! Which failures are worth another try, and how lasting ones are logged.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result};
+use backon::{ExponentialBuilder, Retryable};
+
+use crate::output::describe;
+
+/// No new attempt starts after this long.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The HTTP status behind an error, if the API server answered.
+pub fn status_code(error: &Error) -> Option<u16> {
+    error.chain().find_map(|cause| match cause.downcast_ref() {
+        Some(kube::Error::Api(status)) => Some(status.code),
+        _ => None,
+    })
+}
+
+/// Backs off while the server is busy, broken or away. A 401 gets the time to reread a rotated token.
+pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
+    let start = Instant::now();
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(100))
+        .with_max_delay(Duration::from_secs(3))
+        .with_jitter()
+        .without_max_times();
+    let again = |error: &Error| match status_code(error) {
+        None | Some(429 | 500..) => start.elapsed() < PATIENCE,
+        Some(401) => start.elapsed() < Duration::from_secs(1),
+        Some(_) => false,
+    };
+    attempt.retry(backoff).when(again).await
+}
+
+/// Logs an error that keeps coming back once a minute, not each time.
+#[derive(Default)]
+pub struct Complaints(Vec<(String, Instant)>);
+
+impl Complaints {
+    pub fn log(&mut self, error: &Error) {
+        let line = describe(error);
+        self.0.retain(|(_, when)| when.elapsed() < Duration::from_secs(60));
+        if !self.0.iter().any(|(logged, _)| *logged == line) {
+            tracing::error!("{line}");
+            self.0.push((line, Instant::now()));
+        }
+    }
+}

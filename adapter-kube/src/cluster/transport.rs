@@ -1,0 +1,75 @@
+//! Sends requests with current credentials. Tokens, client certificates and CA bundles are all
+//! rotated under a running process, so they are read again after a failure, and now and then.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use http::{Request, Response, StatusCode, header};
+use kube::Client;
+use kube::client::Body;
+use tokio::sync::Mutex;
+
+use super::Credentials;
+
+const REREAD_AFTER_FAILURE: Duration = Duration::from_millis(500);
+const REREAD_ANYWAY: Duration = Duration::from_secs(300);
+const LONGEST_RETRY_AFTER: u64 = 10;
+
+/// The server ends each watch after this long, so a longer silence means a dead connection.
+pub const WATCH_SECONDS: u32 = 60;
+
+pub struct Transport {
+    credentials: Credentials,
+    /// The client, and when the credentials were last read.
+    current: Mutex<(Client, Instant)>,
+    failing: AtomicBool,
+}
+
+impl Transport {
+    pub async fn new(credentials: Credentials) -> Result<Self> {
+        let current = Mutex::new((client(&credentials).await?, Instant::now()));
+        Ok(Self { credentials, current, failing: AtomicBool::new(false) })
+    }
+
+    pub fn is_reachable(&self) -> bool {
+        !self.failing.load(Ordering::Relaxed)
+    }
+
+    pub async fn send(self: Arc<Self>, request: Request<Body>) -> kube::Result<Response<Body>> {
+        let response = self.client().await.send(request).await;
+        let failed = !response.as_ref().is_ok_and(|response| response.status() != StatusCode::UNAUTHORIZED);
+        self.failing.store(failed, Ordering::Relaxed);
+
+        // Waiting here holds back every kind of caller, watchers included.
+        let response = response?;
+        let retry_after =
+            response.headers().get(header::RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
+        if let Some(seconds) = retry_after.filter(|_| !response.status().is_success()) {
+            tokio::time::sleep(Duration::from_secs(LONGEST_RETRY_AFTER.min(seconds))).await;
+        }
+        Ok(response)
+    }
+
+    async fn client(&self) -> Client {
+        let mut current = self.current.lock().await;
+        if current.1.elapsed() > if self.is_reachable() { REREAD_ANYWAY } else { REREAD_AFTER_FAILURE } {
+            // Files may be missing in mid-rotation; the old credentials are then the best there are.
+            if let Ok(client) = client(&self.credentials).await {
+                current.0 = client;
+            }
+            current.1 = Instant::now();
+        }
+        current.0.clone()
+    }
+}
+
+async fn client(credentials: &Credentials) -> Result<Client> {
+    let mut config = credentials.config().await?;
+    config.default_retry = false;
+    config.connect_timeout = Some(Duration::from_secs(10));
+    config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 10));
+    config.reset_reader_on_write = true;
+    Client::try_from(config).with_context(|| credentials.to_string())
+}

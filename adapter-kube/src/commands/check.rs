@@ -1,0 +1,101 @@
+//! `check`: verdicts for CSRs in files.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Result, ensure};
+use policy_core::{Decision, Node, Request, Verdict};
+
+use super::SpecFile;
+use crate::input::{self, Source};
+use crate::output::{self, Format, describe, printable};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    spec: SpecFile,
+
+    /// The cluster's Nodes, from `oc get nodes -o json` [default: unknown]
+    #[arg(long, value_name = "FILE")]
+    nodes: Option<PathBuf>,
+
+    /// The time to judge by [default: the clock]
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<String>,
+
+    /// A table, or one JSON array in input order
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+
+    /// CSR objects as JSON or YAML, or bare PEM; - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let policy = args.spec.source().policy()?;
+    let mut facts = input::time(args.now.as_deref())?;
+    if let Some(path) = &args.nodes {
+        facts = facts.with_nodes(Source::objects("--nodes", path).parse(Node::from_documents)?);
+    }
+
+    let (mut verdicts, mut unusable) = (Vec::new(), 0);
+    for path in &args.files {
+        let requests = Source::objects("file", path).parse(Request::from_documents).unwrap_or_else(|error| {
+            tracing::error!("{}", describe(&error));
+            unusable += 1;
+            Vec::new()
+        });
+        verdicts.extend(requests.into_iter().map(|request| match request {
+            Ok(request) if request.is_bare_pem() => {
+                let name = path.to_string_lossy();
+                tracing::info!(
+                    "{} is bare PEM: taken as the node in its CN asking for itself",
+                    printable(&name)
+                );
+                policy.evaluate(&request.with_name(name), &facts)
+            }
+            Ok(request) => policy.evaluate(&request, &facts),
+            Err(unreadable) => unreadable.into(),
+        }));
+    }
+
+    match args.output {
+        _ if unusable == args.files.len() => {}
+        Format::Json => output::print_json(&verdicts)?,
+        Format::Text => output::print(&table(&verdicts)?)?,
+    }
+    ensure!(unusable == 0, "{unusable} of {} files could not be used", args.files.len());
+    Ok(verdicts.iter().all(|verdict| verdict.decision() != Decision::Reject))
+}
+
+fn table(verdicts: &[Verdict]) -> Result<String> {
+    const WIDEST: usize = 60;
+    let cell = |text: Option<&str>| printable(text.filter(|text| !text.is_empty()).unwrap_or("-"));
+    let rows: Vec<_> = verdicts.iter().map(|v| (cell(Some(v.name())), cell(v.node()), v)).collect();
+    let width = |length: Option<usize>| length.unwrap_or(0).clamp("NAME".len(), WIDEST);
+    let names = width(rows.iter().map(|(name, ..)| name.chars().count()).max());
+    let nodes = width(rows.iter().map(|(_, node, _)| node.chars().count()).max());
+
+    let bold = Style::new().bold();
+    let mut text = format!("{bold}{:names$}  {:9}  {:nodes$}  DECISION{bold:#}\n", "NAME", "KIND", "NODE");
+    for (name, node, verdict) in rows {
+        let (kind, decision) = (verdict.kind().map_or("-", |kind| kind.as_str()), verdict.decision());
+        let colour = match decision {
+            Decision::Approve => AnsiColor::Green.on_default(),
+            Decision::Reject => AnsiColor::Red.on_default(),
+            Decision::Defer => AnsiColor::Yellow.on_default(),
+            _ => Style::new().dimmed(),
+        };
+        writeln!(text, "{name:names$}  {kind:9}  {node:nodes$}  {colour}{decision}{colour:#}")?;
+        for reason in verdict.reasons() {
+            writeln!(text, "  {colour}{}{colour:#}: {}", reason.code(), reason.message())?;
+        }
+    }
+    let counts = [Decision::Approve, Decision::Reject, Decision::Defer, Decision::Ignore].map(|decision| {
+        format!("{} {decision}", verdicts.iter().filter(|v| v.decision() == decision).count())
+    });
+    writeln!(text, "\n{}", counts.join(", "))?;
+    Ok(text)
+}

@@ -1,0 +1,85 @@
+//! Permissions that the approver lacks, and ones that let others go around it.
+
+use anyhow::Result;
+use futures::TryStreamExt;
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
+use kube::ResourceExt;
+use policy_core::Policy;
+
+use super::Report;
+use crate::cluster::permissions::{Mode, lacking, needed, optional};
+use crate::cluster::{Cluster, retry};
+use crate::output::printable;
+
+const NODE_CLIENT: [&str; 2] = ["certificatesigningrequests/nodeclient", "*/nodeclient"];
+
+pub async fn permissions(
+    cluster: &Cluster,
+    policy: &Policy,
+    mode: Mode,
+    user: Option<&str>,
+    report: &mut Report,
+) -> Result<()> {
+    let who = printable(user.unwrap_or("the caller"));
+    let missing = retry(|| lacking(cluster, user, needed(policy, mode))).await?;
+    if missing.is_empty() {
+        report.notes.push(format!("{who} has every permission that this spec needs"));
+    }
+    for permission in missing {
+        let message = format!("{who} may not {permission}, which this spec needs");
+        report.find(
+            "missing-permission",
+            &permission.resource,
+            &message,
+            "apply `csr-approver manifests` for this spec",
+        );
+    }
+    for permission in retry(|| lacking(cluster, user, optional(mode))).await? {
+        report.notes.push(format!("{who} may not {permission}, so reasons show only in the log"));
+    }
+    Ok(())
+}
+
+/// Kubernetes' own approver gives any node's name to whoever may create `nodeclient`.
+pub async fn built_in_approver(cluster: &Cluster, report: &mut Report) -> Result<()> {
+    let roles: Vec<ClusterRole> = cluster.list(None).try_collect().await?;
+    let mut bindings = cluster.list::<ClusterRoleBinding>(None);
+    while let Some(binding) = bindings.try_next().await? {
+        let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
+        let grants = |resources: &[&str]| {
+            role.is_some_and(|r| r.rules.iter().flatten().any(|rule| creates(rule, resources)))
+        };
+        let (by_name, by_wildcard) = (grants(&NODE_CLIENT), grants(&["*"]));
+        // Admins have every permission, which is no news.
+        let subjects = binding
+            .subjects
+            .iter()
+            .flatten()
+            .filter(|subject| by_name || (by_wildcard && bootstraps(subject)));
+        let names: Vec<_> = subjects.map(|subject| subject.name.as_str()).collect();
+        if !names.is_empty() {
+            report.find(
+                "nodeclient-binding",
+                &format!("clusterrolebinding/{}", binding.name_any()),
+                &format!(
+                    "Kubernetes' own approver lets {} join under any node's name, listed or not",
+                    names.join(", ")
+                ),
+                "set client.bootstrap in the spec, apply the manifests, and then delete this binding",
+            );
+        }
+    }
+    Ok(())
+}
+
+fn creates(rule: &PolicyRule, resources: &[&str]) -> bool {
+    let has = |list: &[String], wanted: &[&str]| list.iter().any(|item| wanted.contains(&item.as_str()));
+    has(&rule.verbs, &["create", "*"])
+        && has(rule.api_groups.as_deref().unwrap_or_default(), &["certificates.k8s.io", "*"])
+        && has(rule.resources.as_deref().unwrap_or_default(), resources)
+}
+
+fn bootstraps(subject: &Subject) -> bool {
+    subject.name.contains("bootstrap")
+        || ["system:authenticated", "system:nodes", "system:serviceaccounts"].contains(&&*subject.name)
+}

@@ -1,0 +1,48 @@
+//! `import`: a spec from the places where names and addresses already live.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use policy_core::Import;
+
+use crate::input::Source;
+use crate::output;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write the full form, so that this platform's new workers join
+    #[arg(long)]
+    platform: Option<Platform>,
+
+    /// Take this inventory group instead of `nodes`; repeat it or use commas
+    #[arg(long = "group", value_name = "NAME", value_delimiter = ',')]
+    groups: Vec<String>,
+
+    /// Nodes as JSON or YAML, the output of `ansible-inventory --list`, agent-config.yaml or
+    /// install-config.yaml; - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Platform {
+    Openshift,
+    Kubeadm,
+}
+
+pub fn run(args: Args) -> Result<bool> {
+    let import = Import::default().with_groups(args.groups);
+    let mut import = match args.platform {
+        Some(Platform::Openshift) => import.with_platform(policy_core::Platform::OpenShift),
+        Some(Platform::Kubeadm) => import.with_platform(policy_core::Platform::Kubeadm),
+        None => import,
+    };
+    for path in &args.files {
+        Source::objects("file", path).parse(|text| import.add(text))?;
+    }
+    let (spec, notes) = import.finish()?;
+    for note in notes {
+        tracing::warn!("{note}");
+    }
+    output::print(&spec).map(|()| true)
+}

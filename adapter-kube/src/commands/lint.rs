@@ -1,0 +1,33 @@
+//! `lint`: what a spec allows that its author may not mean.
+
+use anyhow::Result;
+use policy_core::Policy;
+
+use super::SpecFile;
+use crate::input;
+use crate::output::{self, Finding, Format};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    spec: SpecFile,
+
+    /// The time to judge windows by [default: the clock]
+    #[arg(long, value_name = "RFC3339")]
+    now: Option<String>,
+
+    /// Text, or one JSON array
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let policy = args.spec.source().parse(Policy::from_yaml)?;
+    let findings: Vec<_> =
+        policy.lint(&input::time(args.now.as_deref())?).iter().map(Finding::from).collect();
+    match args.output {
+        Format::Json => output::print_json(&findings)?,
+        Format::Text => output::print_findings(&findings)?,
+    }
+    Ok(findings.is_empty())
+}

@@ -1,0 +1,154 @@
+//! `manifests`: the objects that install the approver, from the files in `templates/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use minijinja::{Environment, UndefinedBehavior, context};
+use policy_core::{Guard, Policy};
+use serde::Serialize;
+
+use super::SpecFile;
+use crate::cluster::permissions::{self, Mode};
+use crate::output;
+
+/// openshift-csr-approver's name for all its objects, so that applying ours upgrades it.
+const NAME: &str = "openshift-csr-approver";
+const FILE_PREFIX: &str = "csr-approver-";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    spec: SpecFile,
+
+    /// The image that you built and pushed
+    #[arg(long, value_parser = image)]
+    image: String,
+
+    /// Where it runs
+    #[arg(short, long, default_value = "csr-approver", value_parser = namespace)]
+    namespace: String,
+
+    /// How it runs
+    #[arg(long, default_value = "controller")]
+    mode: Mode,
+
+    /// Use the node's network, for a cluster with no CNI yet
+    #[arg(long)]
+    host_network: bool,
+
+    /// Reach the API server at HOST:PORT instead of through its Service
+    #[arg(long, value_name = "ADDR", value_parser = api_server)]
+    api_server: Option<(String, u16)>,
+
+    /// Add the admission webhook, with its certificate from this issuer
+    #[arg(long, value_name = "ISSUER")]
+    webhook: Option<Issuer>,
+
+    /// Refuse people's approvals while the webhook is down, instead of letting them through
+    #[arg(long, requires = "webhook")]
+    webhook_fail_closed: bool,
+
+    /// Write one object a file, for openshift-install's manifests folder
+    #[arg(long, value_name = "DIR")]
+    output_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+enum Issuer {
+    Openshift,
+    CertManager,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let source = args.spec.source();
+    let file = source.read()?;
+    let policy = source.policy_from(&file)?;
+    // These are all line breaks to YAML. Left as they are, they would end the ConfigMap's block.
+    let spec = Policy::spec_text(&file)?
+        .replace("\r\n", "\n")
+        .replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    ensure!(
+        spec.len() < 1 << 20,
+        "{source}: a ConfigMap holds at most 1 MiB; use patterns for pools of nodes"
+    );
+    if spec.len() > 200 << 10 {
+        tracing::warn!("a spec of this size needs `apply --server-side`");
+    }
+
+    let manifests = render(args, &policy, &spec)?;
+    match &args.output_dir {
+        Some(dir) => {
+            write_files(dir, &manifests).with_context(|| format!("--output-dir {}", dir.display()))?
+        }
+        None => output::print(&manifests)?,
+    }
+    Ok(true)
+}
+
+fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.set_trim_blocks(true);
+    templates.set_lstrip_blocks(true);
+    templates.set_keep_trailing_newline(true);
+    templates.set_undefined_behavior(UndefinedBehavior::Strict);
+    templates.add_template("approver", include_str!("../../templates/approver.yaml.j2"))?;
+    templates.add_template("webhook", include_str!("../../templates/webhook.yaml.j2"))?;
+    templates.add_template("pod", include_str!("../../templates/pod.yaml.j2"))?;
+
+    let permissions = [permissions::needed(policy, args.mode), permissions::optional(args.mode)].concat();
+    let rules: Vec<_> =
+        permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
+    let exempt =
+        [Guard::default().exempt(), &[format!("system:serviceaccount:{}:{NAME}", args.namespace)]].concat();
+    Ok(templates.get_template("approver")?.render(context! {
+        name => NAME,
+        spec,
+        rules,
+        exempt,
+        image => args.image,
+        ns => args.namespace,
+        mode => args.mode,
+        host_network => args.host_network,
+        api_server => args.api_server,
+        webhook => args.webhook,
+        fail_closed => args.webhook_fail_closed,
+    })?)
+}
+
+fn write_files(dir: &Path, manifests: &str) -> Result<()> {
+    let named = |(number, object): (usize, &str)| {
+        let kind = object.lines().find_map(|line| line.strip_prefix("kind: ")).unwrap_or_default();
+        (format!("{FILE_PREFIX}{number:02}-{}.yaml", kind.to_lowercase()), format!("{}\n", object.trim_end()))
+    };
+    let files: Vec<_> = manifests.split("\n---\n").enumerate().map(named).collect();
+    fs::create_dir_all(dir)?;
+    for entry in fs::read_dir(dir)? {
+        let found = entry?.file_name().to_string_lossy().into_owned();
+        let stale = found.starts_with(FILE_PREFIX) && !files.iter().any(|(name, _)| *name == found);
+        ensure!(
+            !stale,
+            "{found} is from a run with other options, and would be applied too; remove {FILE_PREFIX}*"
+        );
+    }
+    files.into_iter().try_for_each(|(name, object)| Ok(fs::write(dir.join(name), object)?))
+}
+
+fn image(text: &str) -> Result<String> {
+    let allowed = |b: u8| b.is_ascii_alphanumeric() || b"._-/:@[]".contains(&b);
+    ensure!(!text.is_empty() && text.bytes().all(allowed), "it is not an image reference");
+    Ok(text.into())
+}
+
+fn namespace(text: &str) -> Result<String> {
+    let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
+    let valid = (1..=63).contains(&text.len()) && text.bytes().all(allowed) && text.trim_matches('-') == text;
+    ensure!(valid, "a namespace is up to 63 lower-case letters, digits and inner hyphens");
+    Ok(text.into())
+}
+
+fn api_server(text: &str) -> Result<(String, u16)> {
+    let address: http::uri::Authority = text.trim_start_matches("https://").parse()?;
+    Ok((address.host().trim_matches(['[', ']']).into(), address.port_u16().context("write HOST:PORT")?))
+}

@@ -1,0 +1,26 @@
+//! One file for each subcommand. Each `run` tells whether all was well.
+
+pub mod check;
+pub mod doctor;
+pub mod import;
+pub mod lint;
+pub mod manifests;
+pub mod run;
+pub mod webhook;
+
+use std::path::PathBuf;
+
+use crate::input::Source;
+
+#[derive(clap::Args)]
+pub struct SpecFile {
+    /// The list of nodes, or a ConfigMap or deployment.yaml that holds it; - for standard input
+    #[arg(long, value_name = "FILE")]
+    spec: PathBuf,
+}
+
+impl SpecFile {
+    fn source(&self) -> Source {
+        Source::new("--spec", &self.spec)
+    }
+}

@@ -1,0 +1,106 @@
+//! `run`, and the same pass with no subcommand.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::SpecFile;
+use crate::approver::Approver;
+use crate::cluster::{Cluster, Connect, Credentials};
+use crate::controller::{self, SpecKeeper};
+use crate::input::{Source, Watched};
+use crate::{pass, server, signal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    spec: SpecFile,
+
+    #[command(flatten)]
+    options: Options,
+
+    #[command(flatten)]
+    connect: Connect,
+}
+
+#[derive(clap::Args, Default)]
+struct Options {
+    /// Keep running, and decide each CSR as it arrives
+    #[arg(long)]
+    watch: bool,
+
+    /// Log the verdicts and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Deny rejected CSRs instead of leaving them pending. This is final, and rarely wise
+    #[arg(long)]
+    deny: bool,
+
+    /// Let listed Nodes that have gone silent bootstrap again, while this process runs
+    #[arg(long)]
+    rejoin: bool,
+
+    /// Serve /metrics, /healthz and /readyz on HOST:PORT
+    #[arg(long, value_name = "ADDR", requires = "watch")]
+    metrics_listen: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct DropIn {
+    /// The API server
+    #[arg(long, value_name = "URL", default_value = "https://kubernetes.default")]
+    api_endpoint: String,
+
+    /// The spec
+    #[arg(long, value_name = "FILE", default_value = "/var/run/config/node-csr-spec/spec.yaml")]
+    config_file: PathBuf,
+
+    /// The directory that holds `token` and `ca.crt`
+    #[arg(long, value_name = "DIR", default_value = "/var/run/secrets/service-account")]
+    service_account: PathBuf,
+}
+
+pub async fn run(args: Args) -> Result<bool> {
+    let spec = SpecKeeper::new(Watched::open(args.spec.source())?, args.options.rejoin)?;
+    approve(spec, args.connect.credentials()?, args.options).await
+}
+
+pub async fn drop_in(args: DropIn) -> Result<bool> {
+    let spec = SpecKeeper::new(Watched::open(Source::new("--config-file", args.config_file))?, false)?;
+    let (endpoint, dir) = (args.api_endpoint, args.service_account);
+    approve(
+        spec,
+        Credentials::ServiceAccount { setting: "--service-account", endpoint, dir },
+        Options::default(),
+    )
+    .await
+}
+
+async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -> Result<bool> {
+    let Options { watch, dry_run, deny, rejoin, metrics_listen } = options;
+    let stop = signal::stop_requested()?;
+    let approver =
+        Approver { cluster: Cluster::connect(credentials).await?, policy: spec.policy(), dry_run, deny };
+    if deny {
+        tracing::warn!(
+            "--deny is final, makes a kubelet ask about 28 times as often, and can stall OpenShift's own approver"
+        );
+    }
+    if rejoin {
+        tracing::warn!(
+            "--rejoin gives any silent Node's name to whoever holds the bootstrap credential; stop when yours are back"
+        );
+    }
+    if !watch {
+        return tokio::select! {
+            passed = pass::run(&approver) => Ok(passed),
+            () = stop => bail!("stopped before the pass was complete"),
+        };
+    }
+    let listener = match metrics_listen {
+        Some(address) => Some(server::listen("--metrics-listen", &address).await?),
+        None => None,
+    };
+    controller::run(approver, spec, listener, stop).await.map(|()| true)
+}

@@ -1,0 +1,132 @@
+//! `/metrics`, `/healthz` and `/readyz`. Every label's values come from a fixed list.
+
+use std::convert::Infallible;
+use std::future::ready;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use http::StatusCode;
+use policy_core::Verdict;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+
+use crate::server::{self, Response};
+
+pub struct Metrics {
+    verdicts: Family<[(&'static str, &'static str); 3], Counter>,
+    pub time_to_approve: Histogram,
+    pending: Gauge,
+    oldest_pending: Gauge,
+    pub spec_errors: Counter,
+    pub spec_stale: Gauge,
+    pub missing_permissions: Gauge,
+    pub api_errors: Counter,
+    pub in_sync: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let (
+            verdicts,
+            pending,
+            oldest_pending,
+            spec_errors,
+            spec_stale,
+            missing_permissions,
+            api_errors,
+            in_sync,
+        ) = Default::default();
+        let time_to_approve = Histogram::new([0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0, 900.0]);
+        Self {
+            verdicts,
+            time_to_approve,
+            pending,
+            oldest_pending,
+            spec_errors,
+            spec_stale,
+            missing_permissions,
+            api_errors,
+            in_sync,
+        }
+    }
+}
+
+impl Metrics {
+    pub fn count(&self, verdict: &Verdict) {
+        let mut codes: Vec<_> = verdict.reasons().iter().map(|reason| reason.code().as_str()).collect();
+        codes.sort_unstable();
+        codes.dedup();
+        let kind = verdict.kind().map_or("unknown", |kind| kind.as_str());
+        for code in if codes.is_empty() { vec!["none"] } else { codes } {
+            self.verdicts
+                .get_or_create(&[("kind", kind), ("decision", verdict.decision().as_str()), ("code", code)])
+                .inc();
+        }
+    }
+
+    /// Takes the time at which each pending CSR was created.
+    pub fn set_pending(&self, created: impl Iterator<Item = SystemTime>) {
+        let now = SystemTime::now();
+        let (count, oldest) =
+            created.fold((0, now), |(count, oldest), created| (count + 1, oldest.min(created)));
+        self.pending.set(count);
+        self.oldest_pending.set(now.duration_since(oldest).unwrap_or_default().as_secs().cast_signed());
+    }
+
+    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> Infallible {
+        let answer = move |request: http::Request<_>| {
+            ready(match request.uri().path() {
+                "/metrics" => self.render(),
+                path => server::probe(path, self.in_sync.get() == 1 && self.missing_permissions.get() == 0),
+            })
+        };
+        server::serve(listener, |stream| ready(Ok(stream)), answer).await
+    }
+
+    fn render(&self) -> Response {
+        let mut registry = Registry::with_prefix("csr_approver");
+        registry.register(
+            "verdicts",
+            "Verdicts reached, counted once for each of their codes",
+            self.verdicts.clone(),
+        );
+        registry.register(
+            "time_to_approve_seconds",
+            "From first seeing a CSR to its approval",
+            self.time_to_approve.clone(),
+        );
+        registry.register(
+            "spec_errors",
+            "Edits of the spec that could not be put in force",
+            self.spec_errors.clone(),
+        );
+        registry.register("api_errors", "Failed lists, watches and writes", self.api_errors.clone());
+        for (name, help, gauge) in [
+            ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),
+            ("oldest_pending_seconds", "The age of the oldest of them", &self.oldest_pending),
+            ("spec_stale", "1 while the spec file is not the spec in force", &self.spec_stale),
+            (
+                "missing_permissions",
+                "Permissions that the spec in force needs and lacks",
+                &self.missing_permissions,
+            ),
+            ("in_sync", "1 once all lists are complete, while the API server answers", &self.in_sync),
+        ] {
+            registry.register(name, help, gauge.clone());
+        }
+        let mut body = String::new();
+        match encode(&mut body, &registry) {
+            Ok(()) => server::respond(
+                StatusCode::OK,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                body,
+            ),
+            Err(error) => server::text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+        }
+    }
+}

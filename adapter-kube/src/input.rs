@@ -1,0 +1,127 @@
+//! Files that a setting points at: read once, or watched for changes.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{fmt, fs};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use policy_core::{Facts, Policy};
+
+/// Above any spec that the core accepts, in any encoding, and far below memory for `/dev/zero`.
+const SETTINGS_LIMIT_MIB: u64 = 65;
+const OBJECTS_LIMIT_MIB: u64 = 2048;
+
+/// A file, or `-` for standard input. It displays with the setting that named it.
+#[derive(Clone)]
+pub struct Source {
+    setting: String,
+    path: PathBuf,
+    limit_mib: u64,
+}
+
+impl Source {
+    pub fn new(setting: &str, path: impl Into<PathBuf>) -> Self {
+        Self { setting: setting.into(), path: path.into(), limit_mib: SETTINGS_LIMIT_MIB }
+    }
+
+    /// A file of Kubernetes objects, which may be long.
+    pub fn objects(setting: &str, path: &Path) -> Self {
+        Self { limit_mib: OBJECTS_LIMIT_MIB, ..Self::new(setting, path) }
+    }
+
+    pub fn read(&self) -> Result<String> {
+        let limit = self.limit_mib << 20;
+        let mut bytes = Vec::new();
+        let read = if self.path == Path::new("-") {
+            io::stdin().take(limit).read_to_end(&mut bytes)
+        } else {
+            File::open(&self.path).and_then(|file| file.take(limit).read_to_end(&mut bytes))
+        };
+        let size = read.with_context(|| format!("{self}: cannot read it"))?;
+        ensure!(
+            (size as u64) < limit,
+            "{self}: it is too large: the limit is 32 MiB for a spec, 2 GiB for objects"
+        );
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        ensure!(!text.trim().is_empty(), "{self}: it is empty");
+        Ok(text.into_owned())
+    }
+
+    /// Reads it, and names it in whatever `parse` finds wrong.
+    pub fn parse<T, E: Into<anyhow::Error>>(&self, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T> {
+        parse(&self.read()?).map_err(|error| error.into().context(self.to_string()))
+    }
+
+    /// Reads it as a spec, and logs its warnings.
+    pub fn policy(&self) -> Result<Policy> {
+        self.policy_from(&self.read()?)
+    }
+
+    pub fn policy_from(&self, text: &str) -> Result<Policy> {
+        let policy = Policy::from_yaml(text).with_context(|| self.to_string())?;
+        for warning in policy.warnings() {
+            tracing::warn!("{}: {warning}", crate::output::printable(&self.to_string()));
+        }
+        Ok(policy)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.setting, self.path.display())
+    }
+}
+
+/// Polls by path, so that it follows a mounted ConfigMap's or Secret's swap of symlinks.
+pub struct Watched {
+    pub source: Source,
+    content: Result<String, String>,
+    /// A change that has been seen once.
+    candidate: Option<Result<String, String>>,
+    /// A pipe can be read only once.
+    rereadable: bool,
+}
+
+impl Watched {
+    const INTERVAL: Duration = Duration::from_millis(300);
+
+    pub fn open(source: Source) -> Result<Self> {
+        let rereadable =
+            source.path != Path::new("-") && fs::metadata(&source.path).is_ok_and(|m| m.is_file());
+        Ok(Self { content: Ok(source.read()?), candidate: None, source, rereadable })
+    }
+
+    pub fn text(&self) -> Result<&str> {
+        self.content.as_deref().map_err(|error| anyhow!("{error}"))
+    }
+
+    pub fn policy(&self) -> Result<Policy> {
+        self.source.policy_from(self.text()?)
+    }
+
+    /// Waits for a change that is seen twice running: half of a file can be a valid spec.
+    pub async fn changed(&mut self) {
+        if !self.rereadable {
+            return std::future::pending().await;
+        }
+        loop {
+            tokio::time::sleep(Self::INTERVAL).await;
+            let seen = self.source.read().map_err(|error| format!("{error:#}"));
+            if self.candidate.take().as_ref() == Some(&seen) {
+                self.content = seen;
+                return;
+            }
+            self.candidate = Some(seen).filter(|seen| *seen != self.content);
+        }
+    }
+}
+
+/// Facts with the time from `--now`, or else from the clock.
+pub fn time(now: Option<&str>) -> Result<Facts> {
+    match now {
+        Some(now) => Facts::default().with_rfc3339_time(now).context("--now"),
+        None => Ok(Facts::default().with_time(std::time::SystemTime::now())),
+    }
+}

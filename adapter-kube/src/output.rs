@@ -1,0 +1,105 @@
+//! Results on standard output, for people and for scripts.
+
+use std::fmt::Write as _;
+use std::io::{ErrorKind, Write as _};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+/// Styles are dropped unless this is a terminal that wants them.
+pub fn print(text: &str) -> Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        // `| head` has seen enough.
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// Prints ASCII only, since JSON alone lets some terminal controls through.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let mut ascii = String::new();
+    for unit in serde_json::to_string_pretty(value)?.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ ..0x7f) => ascii.push(byte.into()),
+            _ => write!(ascii, "\\u{unit:04x}")?,
+        }
+    }
+    print(&(ascii + "\n"))
+}
+
+/// Text that somebody else chose, unable to act on a terminal or to forge a log line.
+pub fn printable(text: &str) -> String {
+    const LONGEST: usize = 2000;
+    let mut shown = String::new();
+    for c in text.chars().take(LONGEST) {
+        match c {
+            '"' | '\'' | '\\' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
+}
+
+/// An error with its causes, on one line.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut line = String::new();
+    for cause in error.chain() {
+        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
+            return printable(&format!("{line}the API server answered {}: {}", status.code, status.message));
+        }
+        // Many errors repeat their cause.
+        let cause = cause.to_string();
+        if !line.contains(&cause) {
+            line += &(cause + ": ");
+        }
+    }
+    printable(line.trim_end_matches(": "))
+}
+
+/// A finding of `lint` or `doctor`.
+#[derive(Serialize)]
+pub struct Finding {
+    pub code: String,
+    /// A key of the spec, or an object on the cluster.
+    pub path: String,
+    pub message: String,
+    pub remedy: String,
+}
+
+impl Finding {
+    pub fn new(code: &str, path: &str, message: &str, remedy: &str) -> Self {
+        Self {
+            code: code.into(),
+            path: printable(path),
+            message: printable(message),
+            remedy: printable(remedy),
+        }
+    }
+}
+
+impl From<&policy_core::Finding> for Finding {
+    fn from(finding: &policy_core::Finding) -> Self {
+        Self::new(finding.code(), finding.path(), finding.message(), finding.remedy())
+    }
+}
+
+pub fn print_findings(findings: &[Finding]) -> Result<()> {
+    let (yellow, bold) = (AnsiColor::Yellow.on_default(), Style::new().bold());
+    let mut text = String::new();
+    for Finding { code, path, message, remedy } in findings {
+        writeln!(text, "{yellow}{code}{yellow:#} {bold}{path}{bold:#}\n  {message}\n  remedy: {remedy}")?;
+    }
+    match findings.len() {
+        0 => text += "no findings\n",
+        1 => text += "1 finding\n",
+        count => writeln!(text, "{count} findings")?,
+    }
+    print(&text)
+}

@@ -1,0 +1,137 @@
+//! One control plane, which lasts until it is dropped.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::{Api, Outcome, eventually, finish};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/control-plane");
+
+pub struct ControlPlane {
+    dir: TempDir,
+    pub url: String,
+    /// The admin's client.
+    pub api: Api,
+}
+
+impl ControlPlane {
+    pub fn start() -> Self {
+        Self::start_with(&[("CP_CONTROLLER_ARGS", "--kube-api-qps=500 --kube-api-burst=500")])
+    }
+
+    /// Takes the variables that the `control-plane` script documents.
+    pub fn start_with(variables: &[(&str, &str)]) -> Self {
+        let dir = TempDir::new().unwrap();
+        finish(Command::new(SCRIPT).arg("up").arg(dir.path()).envs(variables.iter().copied()), "").success();
+        let read = |file| fs::read_to_string(dir.path().join(file)).unwrap();
+        let url = read("kubeconfig").split('"').nth(1).unwrap().to_owned();
+        let api = Api::new(&url, &read("ca.crt"), Some(&(read("admin.crt") + &read("admin.key"))));
+        let plane = Self { dir, url, api };
+        // On real clusters each kind of requester has its own binding for this.
+        plane.kubectl("create clusterrolebinding requesters --clusterrole system:node-bootstrapper --group system:authenticated", "").success();
+        plane
+    }
+
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.dir.path().join(file)
+    }
+
+    pub fn read(&self, file: &str) -> String {
+        fs::read_to_string(self.path(file)).unwrap()
+    }
+
+    pub fn write(&self, file: &str, text: &str) -> PathBuf {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), text).unwrap();
+        self.path(file)
+    }
+
+    /// Changes `dir` as the kubelet changes a mounted ConfigMap or Secret: by one swap of a symlink.
+    pub fn mount(&self, dir: &str, files: &[(&str, &str)]) {
+        fs::create_dir_all(self.path(dir)).unwrap();
+        let version = tempfile::tempdir_in(self.path(dir)).unwrap().keep();
+        let link = |target: &Path, name: &str| std::os::unix::fs::symlink(target, self.path(dir).join(name));
+        for (name, text) in files {
+            fs::write(version.join(name), text).unwrap();
+            let _exists = link(&Path::new("..data").join(name), name);
+        }
+        link(&version, "..data_tmp").unwrap();
+        fs::rename(self.path(dir).join("..data_tmp"), self.path(dir).join("..data")).unwrap();
+    }
+
+    /// A program that runs in this plane's directory as its admin. `args` are split at spaces.
+    pub fn command(&self, program: &str, args: &str) -> Command {
+        let mut command = Command::new(program);
+        command.args(args.split_whitespace()).current_dir(self.dir.path());
+        command.env("KUBECONFIG", self.path("kubeconfig")).env("KUBECACHEDIR", self.path("cache"));
+        command
+    }
+
+    pub fn kubectl(&self, args: &str, stdin: &str) -> Outcome {
+        finish(&mut self.command("kubectl", args), stdin)
+    }
+
+    pub fn apply(&self, manifests: &str) {
+        self.kubectl("apply -f -", manifests).success();
+    }
+
+    /// Writes `NAME/kubeconfig`, and beside it the `token` and `ca.crt` that it points at.
+    pub fn sign_in(&self, dir: &str, namespace: &str, account: &str) {
+        let token = self.kubectl(&format!("create token {account} -n {namespace}"), "").success().stdout;
+        self.mount(dir, &[("token", &format!("{}\n", token.trim())), ("ca.crt", &self.read("ca.crt"))]);
+        self.write_kubeconfig(
+            dir,
+            json!({"server": self.url, "certificate-authority": "ca.crt"}),
+            json!({"tokenFile": "token"}),
+        );
+    }
+
+    pub fn write_kubeconfig(&self, dir: &str, cluster: serde_json::Value, user: serde_json::Value) {
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "it",
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": cluster}],
+            "users": [{"name": "it", "user": user}],
+        });
+        self.write(&format!("{dir}/kubeconfig"), &kubeconfig.to_string());
+    }
+
+    /// A client that trusts this plane, and has this certificate and key or none.
+    pub fn client(&self, identity: Option<&str>) -> Api {
+        Api::new(&self.url, &self.read("ca.crt"), identity)
+    }
+
+    /// Makes `NAME.crt` and `NAME.key`: a CA or, with an issuer, a certificate for 127.0.0.1.
+    pub fn issue(&self, name: &str, issuer: Option<&str>, days: u32) {
+        let leaf = issuer.map(|ca| {
+            format!("-CA {ca}.crt -CAkey {ca}.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE")
+        });
+        let args = format!(
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days {days} -subj /CN={name} -keyout {name}.key -out {name}.crt {}",
+            leaf.unwrap_or_default()
+        );
+        finish(&mut self.command("openssl", &args), "").success();
+    }
+
+    /// Kills the API server, starts it again, and waits until `self.api` is served.
+    pub fn restart_api_server(&self) {
+        self.script("bounce").success();
+        eventually("the API server", || {
+            self.api.send("GET", "/readyz", &[]).ok().filter(|answer| answer.status() == 200)
+        });
+    }
+
+    fn script(&self, verb: &str) -> Outcome {
+        finish(Command::new(SCRIPT).arg(verb).arg(self.dir.path()), "")
+    }
+}
+
+impl Drop for ControlPlane {
+    fn drop(&mut self) {
+        self.script("down");
+    }
+}

@@ -1,0 +1,81 @@
+//! Stands between the approver and the real server, for what that server will not do on cue:
+//! fail, and pause at just the wrong moment.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use crate::{Api, ControlPlane};
+
+pub enum Fault {
+    /// Answers with this status and body, without asking the server.
+    Answer(u16, Value),
+    /// Never answers.
+    Hang,
+}
+
+pub struct Proxy {
+    seen: Arc<Mutex<Vec<String>>>,
+}
+
+impl Proxy {
+    /// Writes `proxy/kubeconfig`. `before` is given each `METHOD /path` before it is passed on.
+    pub fn start(
+        plane: &ControlPlane,
+        before: impl Fn(&str) -> Option<Fault> + Send + Sync + 'static,
+    ) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        plane.write_kubeconfig(
+            "proxy",
+            json!({"server": format!("http://{}", listener.local_addr().unwrap())}),
+            json!({}),
+        );
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let (api, record) = (plane.api.clone(), seen.clone());
+        let before = Arc::new(move |request: &str| {
+            record.lock().unwrap().push(request.to_owned());
+            before(request)
+        });
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let (api, before) = (api.clone(), before.clone());
+                thread::spawn(move || relay(stream, &api, &*before));
+            }
+        });
+        Self { seen }
+    }
+
+    /// How many requests so far held this text.
+    pub fn count(&self, text: &str) -> usize {
+        self.seen.lock().unwrap().iter().filter(|request| request.contains(text)).count()
+    }
+}
+
+fn relay(mut stream: TcpStream, api: &Api, before: &dyn Fn(&str) -> Option<Fault>) -> io::Result<u64> {
+    let mut reader = BufReader::new(stream.try_clone()?);
+    let head: Vec<_> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let Some((request, _)) = head.first().and_then(|line| line.rsplit_once(' ')) else { return Ok(0) };
+    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    reader.read_exact(&mut body)?;
+
+    let (status, mut answer): (_, Box<dyn Read>) = match before(request) {
+        Some(Fault::Hang) => return io::copy(&mut reader, &mut io::sink()),
+        Some(Fault::Answer(status, body)) => (status, Box::new(io::Cursor::new(body.to_string()))),
+        None => {
+            let (method, path) = request.split_once(' ').unwrap();
+            let response = api.send(method, path, &body).map_err(io::Error::other)?;
+            (response.status().as_u16(), Box::new(response.into_body().into_reader()))
+        }
+    };
+    let retry_after = if status == 429 { "retry-after: 1\r\n" } else { "" };
+    write!(
+        stream,
+        "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\n{retry_after}connection: close\r\n\r\n"
+    )?;
+    io::copy(&mut answer, &mut stream)
+}

@@ -1,0 +1,126 @@
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{Dir, read};
+
+fn objects(spec: &str, flags: &str) -> Vec<Value> {
+    let text = Dir::with(&[])
+        .run(&format!("manifests --spec - --image example/image:1 {flags}"), spec)
+        .success()
+        .stdout;
+    serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).unwrap()).collect()
+}
+
+fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+    objects.iter().find(|object| object["kind"] == kind).unwrap()
+}
+
+#[test]
+fn the_checked_in_deployment_is_what_manifests_prints() {
+    let checked_in = read("adapter-kube/deploy/deployment.yaml");
+    let printed =
+        Dir::with(&[]).run("manifests --spec - --image registry.example/csr-approver:0.1.0", &checked_in);
+    assert_eq!(printed.success().stdout, checked_in);
+}
+
+#[test]
+fn the_role_has_only_what_the_spec_and_mode_need() {
+    let rules = |spec, flags| {
+        let words = |rule: &Value, key| {
+            serde_json::from_value::<Vec<String>>(rule[key].clone()).unwrap_or_default().join(",")
+        };
+        let rule = |r: &Value| {
+            format!(
+                "{} {}{}",
+                words(r, "verbs"),
+                words(r, "resources"),
+                words(r, "resourceNames").replace("kubernetes.io", "")
+            )
+        };
+        of_kind(&objects(spec, flags), "ClusterRole")["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(rule)
+            .collect::<Vec<_>>()
+            .join("; ")
+    };
+    assert_eq!(
+        rules("a: {}", "--mode cronjob"),
+        "get,list certificatesigningrequests; update certificatesigningrequests/approval; approve signers/kubelet-serving"
+    );
+    assert!(rules("a: {}", "").ends_with("signers/kubelet-serving; create,patch events"));
+    assert!(rules(testkit::odd::SPEC, "").ends_with(
+        "signers/kube-apiserver-client-kubelet; approve signers/kube-apiserver-client; get,list,watch nodes; create,patch events"
+    ));
+}
+
+#[test]
+fn the_spec_stays_text_in_the_config_map() {
+    for (typed, stored) in [
+        ("---\r\na: {} # {{ image }} \"\r\n...\r\n", "---\na: {} # {{ image }} \"\n...\n"),
+        ("  a: {}\n# kind: Secret\n\n  b: {}", "  a: {}\n# kind: Secret\n\n  b: {}\n"),
+        ("a: {} #\u{2028}b: {} #\rc: {}\n", "a: {} #\nb: {} #\nc: {}\n"),
+    ] {
+        let objects = objects(typed, "--namespace 123");
+        assert_eq!(objects.len(), 6);
+        assert_eq!(of_kind(&objects, "ConfigMap")["data"], json!({"spec.yaml": stored}));
+        assert_eq!(of_kind(&objects, "ConfigMap")["metadata"]["namespace"], "123");
+    }
+    let dir = Dir::with(&[]);
+    assert_eq!(dir.run("manifests --spec - --image i", "a: {ips: x}").exits(2).stdout, "");
+    dir.run("manifests --spec - --image i\"", "a: {}").exits(2).logs("not an image reference");
+    dir.run("manifests --spec - --image i --namespace A", "a: {}").exits(2).logs("lower-case");
+    dir.run("manifests --spec - --image i", &format!("a: {{}}\n#{}", "x".repeat(1 << 20)))
+        .exits(2)
+        .logs("1 MiB");
+}
+
+#[test]
+fn the_pod_can_start_on_a_cluster_that_is_not_ready() {
+    let objects = objects("a: {}", "--host-network --api-server [2001:db8::1]:6443");
+    let pod = &of_kind(&objects, "Deployment")["spec"]["template"]["spec"];
+    assert_eq!(pod["hostNetwork"], true);
+    assert_eq!(
+        pod["containers"][0]["env"][0],
+        json!({"name": "KUBERNETES_SERVICE_HOST", "value": "2001:db8::1"})
+    );
+    for expected in
+        ["control-plane", "not-ready", "uninitialized", "serviceAccountToken", "--metrics-listen=127.0.0.1:"]
+    {
+        assert!(pod.to_string().contains(expected), "{expected}");
+    }
+    assert!(!pod.to_string().contains("runAsUser"));
+}
+
+#[test]
+fn the_webhook_fails_open_unless_told() {
+    for (flags, annotation, policy) in [
+        ("--webhook openshift", "service.beta.openshift.io/inject-cabundle", "Ignore"),
+        ("--webhook cert-manager --webhook-fail-closed", "cert-manager.io/inject-ca-from", "Fail"),
+    ] {
+        let objects = objects("a: {}", flags);
+        let configuration = of_kind(&objects, "ValidatingWebhookConfiguration");
+        assert!(configuration["metadata"]["annotations"][annotation].is_string());
+        assert_eq!(configuration["webhooks"][0]["failurePolicy"], policy);
+    }
+}
+
+#[test]
+fn an_output_dir_is_not_left_with_two_modes() {
+    let dir = Dir::with(&[]);
+    let write =
+        |mode| dir.run(&format!("manifests --spec - --image i --output-dir out --mode {mode}"), "a: {}");
+    write("controller").success();
+    write("controller").success();
+    write("cronjob").exits(2).logs("csr-approver-05-deployment.yaml is from a run with other options");
+}
+
+#[test]
+fn the_image_runs_as_a_numeric_user() {
+    let containerfile = read("adapter-kube/deploy/Containerfile");
+    let user = containerfile.lines().rev().find_map(|line| line.strip_prefix("USER ")).unwrap();
+    assert!(user.split(':').all(|id| id.parse::<u32>().unwrap() > 0));
+    assert!(containerfile.contains(&format!("rust:{}-", env!("CARGO_PKG_RUST_VERSION"))));
+    assert!(containerfile.ends_with("ENTRYPOINT [\"/csr-approver\"]\n"));
+}

@@ -1,0 +1,60 @@
+//! `lint`, `import`, `completions` and the help.
+
+use std::process::Command;
+
+use testbed::finish;
+
+use crate::{Dir, ROOT, json};
+
+#[test]
+fn lint_exits_by_what_it_finds() {
+    let lint = |spec, format| Dir::with(&[]).run(&format!("lint --spec - -o {format}"), spec);
+    assert_eq!(lint("a: {names: a}", "text").success().stdout, "no findings\n");
+    assert_eq!(lint("a: {names: a}", "json").success().stdout, "[]\n");
+    let finding = &json(&lint("a: {ip: 10.0.0.1}", "json").exits(1))[0];
+    assert_eq!(
+        [&finding["code"], &finding["path"], &finding["remedy"]],
+        ["unknown-key", "a.ip", "did you mean ips?"]
+    );
+    lint("a: {ips: x}", "text").exits(2).logs("line 1: a.ips: x is not an IP address");
+}
+
+#[test]
+fn import_reads_what_the_real_ansible_inventory_prints() {
+    let ini = format!("{ROOT}/policy-core/tests/import/inventory.ini");
+    let listed =
+        finish(Command::new("ansible-inventory").args(["-i", &ini, "--list"]).env("LC_ALL", "C.UTF-8"), "")
+            .success();
+    let dir = Dir::with(&[]);
+    let imported =
+        dir.run("import --platform openshift -", &listed.stdout).success().logs("m02.lab has no address");
+    assert!(
+        imported
+            .stdout
+            .contains("  node-1.lab:\n    names: [n1.pub, node-1.lab]\n    ips: [10.0.0.5, 192.0.2.5]\n")
+    );
+    assert!(!format!("{imported:?}").contains("not-to-be-echoed") && !imported.stdout.contains("bastion"));
+    dir.run("lint --spec -", &imported.stdout).success();
+
+    let others = dir.run("import --group lb,ungrouped -", &listed.stdout).success().stdout;
+    assert_eq!(
+        others.lines().filter(|line| line.ends_with(':')).collect::<Vec<_>>(),
+        ["bastion.lab:", "lb.lab:"]
+    );
+    dir.run(&format!("import {ini}"), "").exits(2).logs("ansible-inventory -i FILE --list");
+}
+
+#[test]
+fn every_command_has_an_example_and_is_completed() {
+    let dir = Dir::with(&[]);
+    let script = dir.run("completions bash", "").success().stdout;
+    finish(Command::new("bash").arg("-n"), &script).success();
+    for command in ["", "run", "check", "lint", "import", "manifests", "doctor", "webhook", "completions"] {
+        let help = dir.run(&format!("{command} --help"), "").success().stdout;
+        assert!(
+            help.split_once("Example:").unwrap().1.contains(&format!("csr-approver {command}")),
+            "{help}"
+        );
+        assert!(script.contains(command));
+    }
+}

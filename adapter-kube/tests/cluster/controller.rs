@@ -1,0 +1,171 @@
+//! `run --watch`, as the service account that its own manifests create.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::Value;
+use testbed::{ControlPlane, Fault, Proxy, eventually, plain_get};
+use testkit::Csr;
+
+use crate::{PLAIN, bad, good, install, joining, manifests, ready_controller, set_spec, start};
+
+const EVENTS: &str = "/api/v1/namespaces/default/events";
+
+#[test]
+fn it_decides_as_csrs_arrive_and_tells_why() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    let mut controller = start(&plane, "account", "--log-format json");
+    controller.wait_until_ready();
+    plane.api.submit_all(&[bad("bad"), good("good"), bad("two\nlines\u{9b}")]);
+    plane.api.certificate("good");
+
+    eventually("both Events", || (plane.api.items(EVENTS).len() == 2).then_some(()));
+    assert!(plane.kubectl("describe csr bad", "").stdout.contains("IP 10.9.9.9 is not allowed"));
+    // Neither a label nor a reload changes the verdict, so neither is logged again.
+    plane.kubectl("label csr bad a=b", "").success();
+    set_spec(&plane, &format!("{PLAIN}m2: {{}}"));
+    controller.logs(&["spec reloaded"]);
+    assert_eq!(controller.lines(&[r#""csr":"bad""#]).len(), 1);
+    set_spec(&plane, "m1: {}");
+    controller.logs(&[r#""csr":"bad""#, "name-not-allowed"]);
+    let updated = || {
+        plane.api.items(EVENTS).iter().filter(|event| event.to_string().contains("name-not-allowed")).count()
+    };
+    eventually("both Events to be updated", || (updated() == 2).then_some(()));
+    assert_eq!(plane.api.items(EVENTS).len(), 2);
+
+    for (sample, value) in [
+        (r#"verdicts_total{kind="serving",decision="approve",code="none"}"#, 1.0),
+        (r#"verdicts_total{kind="serving",decision="reject",code="ip-not-allowed"}"#, 4.0),
+        ("time_to_approve_seconds_count", 1.0),
+        ("pending", 2.0),
+    ] {
+        assert_eq!(controller.metric(sample), Some(value), "{sample}");
+    }
+    assert!(controller.metric("oldest_pending_seconds").unwrap() >= 1.0);
+    let page = plain_get(&controller.address(), "/metrics").1;
+    let alerts =
+        include_str!("../../deploy/alerts.yaml").split(|c: char| !(c.is_ascii_lowercase() || c == '_'));
+    assert!(
+        alerts.filter(|word| word.starts_with("csr_approver_")).all(|metric| page.contains(metric))
+            && !page.contains("m1")
+    );
+    assert_eq!(["/healthz", "/other"].map(|path| plain_get(&controller.address(), path).0), [200, 404]);
+
+    controller.signal("TERM");
+    assert_eq!(eventually("the end", || controller.ended()), 0);
+    assert!(
+        controller.log().lines().all(|line| serde_json::from_str::<Value>(line).is_ok() && line.is_ascii())
+    );
+}
+
+#[test]
+fn the_last_good_spec_stays_in_force() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    let controller = ready_controller(&plane);
+    let still_approves = |name, errors| {
+        plane.api.submit(&good(name));
+        plane.api.certificate(name);
+        assert_eq!(
+            ["spec_stale", "spec_errors_total"].map(|sample| controller.metric(sample)),
+            [Some(1.0), Some(errors)]
+        );
+    };
+
+    set_spec(&plane, "m1: {ips: [10.0.0]}");
+    controller.logs(&["the last good spec stays in force", "line 1: m1.ips[0]"]);
+    still_approves("after-a-typo", 1.0);
+
+    let wider = joining("{m1: {names: m1, ips: [10.0.0.1, 10.9.9.9]}}");
+    plane.api.submit_all(&[bad("was-bad"), Csr::bootstrap("m1").named("bootstrap")]);
+    set_spec(&plane, &wider);
+    controller.logs(&[
+        "the last good spec stays in force",
+        "approve signers kubernetes.io/kube-apiserver-client-kubelet",
+        "list nodes",
+    ]);
+    still_approves("without-a-permission", 2.0);
+
+    plane.apply(&manifests(&plane, &wider, ""));
+    plane.api.certificate("was-bad");
+    plane.api.certificate("bootstrap");
+    assert_eq!(controller.metric("spec_stale"), Some(0.0));
+}
+
+#[test]
+fn without_some_permissions_it_names_them_once_and_goes_on() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    plane
+        .kubectl(
+            r#"patch clusterrole openshift-csr-approver --type json -p [{"op":"remove","path":"/rules/3"}]"#,
+            "",
+        )
+        .success();
+    set_spec(&plane, &joining("{m1: {names: m1, ips: 10.0.0.1}}"));
+    plane.api.submit_all(&[bad("bad-1"), bad("bad-2"), Csr::bootstrap("m1").named("bootstrap")]);
+
+    let controller = start(&plane, "account", "");
+    controller.logs(&["missing permission: create events"]);
+    controller.logs(&["bootstrap", "facts-unknown"]);
+    plane.api.submit(&good("good"));
+    plane.api.certificate("good");
+    assert_eq!(controller.lines(&["create events"]).len(), 1);
+    assert_eq!(controller.lines(&["missing permission: list nodes:"]).len(), 1);
+    assert_eq!(
+        (controller.metric("missing_permissions"), plain_get(&controller.address(), "/readyz").0),
+        (Some(4.0), 503)
+    );
+}
+
+#[test]
+fn a_change_of_a_node_changes_its_verdicts() {
+    let plane = ControlPlane::start();
+    install(&plane, &joining("{replaced: {}, win: {agents: wicd}}"));
+    plane.api.add_node("replaced", "True", &[]);
+    plane.api.submit_all(&[
+        Csr::bootstrap("replaced").named("new-machine"),
+        Csr::agent("wicd", "win").by(testkit::WICD_ACCOUNT).named("wicd"),
+    ]);
+    let controller = ready_controller(&plane);
+    controller.logs(&["new-machine", "node-exists"]);
+    controller.logs(&["wicd", "node-absent"]);
+    assert_eq!(controller.lines(&["facts-unknown"]), [""; 0]);
+
+    plane.api.delete("/api/v1/nodes/replaced");
+    plane.api.certificate("new-machine");
+    plane.api.add_node("win", "False", &[]);
+    plane.api.certificate("wicd");
+}
+
+#[test]
+fn neither_an_unfinished_nor_a_stale_list_of_nodes_approves_a_bootstrap() {
+    let plane = ControlPlane::start();
+    set_spec(&plane, &joining("{m1: {names: m1, ips: 10.0.0.1}, new: {}}"));
+    let listable = Arc::new(AtomicBool::new(false));
+    let may_list = listable.clone();
+    let _proxy = Proxy::start(&plane, move |request| match request.contains("/nodes?") {
+        true if request.contains("watch=true") => Some(Fault::Hang),
+        true if !may_list.load(Ordering::Relaxed) => Some(Fault::Answer(500, Value::Null)),
+        _ => None,
+    });
+    let controller = start(&plane, "proxy", "");
+    plane.api.submit(&Csr::bootstrap("new").named("new"));
+    controller.logs(&["new", "facts-unknown"]);
+    plane.api.submit(&good("good"));
+    plane.api.certificate("good");
+    assert_eq!(
+        (plane.api.state("new").as_str(), plain_get(&controller.address(), "/readyz").0),
+        ("Pending", 503)
+    );
+
+    listable.store(true, Ordering::Relaxed);
+    plane.api.certificate("new");
+    // The watch never tells of this Node.
+    plane.api.add_node("m1", "True", &[]);
+    plane.api.submit(&Csr::bootstrap("m1").named("thief"));
+    controller.logs(&["thief", "node-exists"]);
+    assert_eq!(plane.api.state("thief"), "Pending");
+}

@@ -1,0 +1,93 @@
+//! The command against a real etcd, kube-apiserver and signer. Each test has its own.
+#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
+
+mod controller;
+mod doctor;
+mod install;
+mod lifecycle;
+mod pass;
+mod resilience;
+mod signer;
+mod webhook;
+
+use testbed::{ControlPlane, Outcome, Process, finish};
+use testkit::Csr;
+use x509_parser::prelude::*;
+
+const BIN: &str = env!("CARGO_BIN_EXE_csr-approver");
+const NAME: &str = "openshift-csr-approver";
+const PLAIN: &str = "m1: {names: [m1, m1.lab], ips: [10.0.0.1, '2001:db8::1']}\n";
+
+fn joining(nodes: &str) -> String {
+    format!(
+        "apiVersion: csr-approver/v1\nnodes: {nodes}\nclient: {{bootstrap: {{users: '{}'}}}}\n",
+        testkit::BOOTSTRAPPER
+    )
+}
+
+fn good(name: &str) -> Csr {
+    Csr::serving("m1", &["m1", "10.0.0.1"]).named(name)
+}
+
+fn bad(name: &str) -> Csr {
+    Csr::serving("m1", &["m1", "10.9.9.9"]).named(name)
+}
+
+fn many(count: usize, prefix: &str, make: fn(&str) -> Csr) -> Vec<Csr> {
+    (0..count).map(|number| make(&format!("{prefix}{number}"))).collect()
+}
+
+/// Runs to its end, as the admin unless `args` say otherwise.
+fn run(plane: &ControlPlane, args: &str) -> Outcome {
+    finish(&mut plane.command(BIN, args), "")
+}
+
+fn manifests(plane: &ControlPlane, spec: &str, flags: &str) -> String {
+    finish(&mut plane.command(BIN, &format!("manifests --spec - --image example/image {flags}")), spec)
+        .success()
+        .stdout
+}
+
+/// Applies our manifests, mounts their ConfigMap at `config`, and signs their account in at `account`.
+fn install(plane: &ControlPlane, spec: &str) {
+    plane.apply(&manifests(plane, spec, ""));
+    let config_map = plane.api.get(&format!("/api/v1/namespaces/csr-approver/configmaps/{NAME}"));
+    set_spec(plane, config_map["data"]["spec.yaml"].as_str().unwrap());
+    plane.sign_in("account", "csr-approver", NAME);
+}
+
+fn set_spec(plane: &ControlPlane, spec: &str) {
+    plane.mount("config", &[("spec.yaml", spec)]);
+}
+
+/// The controller, with the kubeconfig in this directory.
+fn start(plane: &ControlPlane, dir: &str, flags: &str) -> Process {
+    let args = format!(
+        "run --watch --spec config/spec.yaml --kubeconfig {dir}/kubeconfig --metrics-listen 127.0.0.1:0 {flags}"
+    );
+    Process::start(&mut plane.command(BIN, &args))
+}
+
+fn ready_controller(plane: &ControlPlane) -> Process {
+    let controller = start(plane, "account", "");
+    controller.wait_until_ready();
+    controller
+}
+
+/// The subject and the sorted SANs of an issued certificate.
+fn contents(pem: &str) -> (String, Vec<String>) {
+    let der = parse_x509_pem(pem.as_bytes()).unwrap().1;
+    let certificate = der.parse_x509().unwrap();
+    let names = certificate.subject_alternative_name().unwrap().map(|sans| sans.value.general_names.clone());
+    let show = |name: GeneralName| match name {
+        GeneralName::DNSName(name) => format!("DNS name {name}"),
+        GeneralName::IPAddress(&[a, b, c, d]) => format!("IP {a}.{b}.{c}.{d}"),
+        GeneralName::IPAddress(bytes) => {
+            format!("IP {}", std::net::Ipv6Addr::from(<[u8; 16]>::try_from(bytes).unwrap()))
+        }
+        other => other.to_string(),
+    };
+    let mut sans: Vec<_> = names.into_iter().flatten().map(show).collect();
+    sans.sort();
+    (certificate.subject().to_string(), sans)
+}

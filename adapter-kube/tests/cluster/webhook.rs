@@ -1,0 +1,128 @@
+use std::fs;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
+use testbed::{Api, ControlPlane, Process, eventually, finish};
+use testkit::Csr;
+
+use crate::{BIN, NAME, PLAIN, bad, good, manifests, set_spec};
+
+const HOOK: &str =
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/openshift-csr-approver-webhook";
+
+fn new_certificate(plane: &ControlPlane, ca: &str) {
+    plane.issue(ca, None, 30);
+    plane.issue("hook", Some(ca), 30);
+    plane.mount("tls", &[("tls.crt", &plane.read("hook.crt")), ("tls.key", &plane.read("hook.key"))]);
+}
+
+/// Installs it by its manifests and runs it as their account. With no pods, the server is sent to its URL.
+fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
+    plane.apply(&manifests(plane, spec, "--webhook openshift"));
+    plane.sign_in("account", "csr-approver", &format!("{NAME}-webhook"));
+    set_spec(plane, spec);
+    new_certificate(plane, "hook-ca");
+    let args =
+        "webhook --spec config/spec.yaml --listen 127.0.0.1:0 --tls-cert tls/tls.crt --tls-key tls/tls.key";
+    let webhook =
+        Process::start(&mut plane.command(BIN, &format!("{args} --kubeconfig account/kubeconfig {flags}")));
+
+    let mut configuration = plane.api.get(HOOK);
+    configuration["webhooks"][0]["clientConfig"] = json!({"url": format!("https://{}/validate", webhook.address()), "caBundle": STANDARD.encode(plane.read("hook-ca.crt"))});
+    plane.api.ok("PUT", HOOK, &configuration);
+
+    plane.api.submit(&bad("probe"));
+    let mut probe = plane.api.csr("probe");
+    probe["status"] = json!({"conditions": [{"type": "Approved", "status": "True"}]});
+    eventually("the server to call the webhook", || {
+        plane.api.call(
+            "PUT",
+            &(Api::csr_path("probe") + "/approval?dryRun=All"),
+            probe.to_string().as_bytes(),
+        );
+        webhook.lines(&["CSR probe"]).pop()
+    });
+    plane.api.delete(&Api::csr_path("probe"));
+    webhook
+}
+
+#[test]
+fn a_blanket_approval_approves_only_the_good_csrs() {
+    let plane = ControlPlane::start();
+    let webhook = guard(&plane, &format!("{PLAIN}new: {{}}\ndead: {{}}"), "");
+    plane.api.add_node("m1", "True", &[]);
+    plane.api.add_node("dead", "Unknown", &[]);
+    let token = |node| Csr::bootstrap(node).by("system:bootstrap:abcdef").named(format!("token-{node}"));
+    let unlisted = Csr::serving("stranger", &["stranger"]).named("unlisted");
+    plane.api.submit_all(&[
+        good("good"),
+        bad("foreign"),
+        unlisted,
+        Csr::side_door("m1").named("door"),
+        token("m1"),
+        token("new"),
+        token("dead"),
+    ]);
+
+    let blanket = finish(
+        plane.command("bash", "-c").arg("kubectl get csr -o name | xargs kubectl certificate approve"),
+        "",
+    );
+    blanket
+        .logs("denied the request: CSR foreign: ip-not-allowed: m1: IP 10.9.9.9")
+        .logs("denied the request: CSR unlisted: unknown-node")
+        .logs("denied the request: CSR token-m1: node-exists")
+        .logs("denied the request: CSR door: wrong-signer")
+        .logs("Warning: CSR token-dead: node-exists");
+    for name in ["good", "token-new", "token-dead"] {
+        plane.api.certificate(name);
+    }
+    assert_eq!(plane.api.count("", "Pending"), 4);
+    plane.kubectl("certificate deny door", "").success();
+
+    set_spec(&plane, "m1: {names: m1, ips: 10.9.9.9}");
+    webhook.logs(&["spec reloaded"]);
+    set_spec(&plane, "m1: [");
+    webhook.logs(&["the last good spec stays in force"]);
+    plane.kubectl("certificate approve foreign", "").success();
+    plane.kubectl("certificate approve unlisted", "").exits(1);
+
+    drop(webhook);
+    plane.kubectl("certificate approve unlisted", "").success();
+}
+
+#[test]
+fn it_warns_exempts_limits_and_renews() {
+    let plane = ControlPlane::start();
+    let mut webhook = guard(&plane, PLAIN, "--warn-only --exempt robot");
+    plane.api.submit(&bad("bad"));
+    plane.kubectl("certificate approve bad", "").success().logs("Warning: CSR bad: ip-not-allowed");
+
+    let client = |ca: &str| Api::new(&format!("https://{}", webhook.address()), &plane.read(ca), None);
+    let hook = client("hook-ca.crt");
+    let response = hook.ok("POST", "/validate", &bad("bad").approval_review("robot"));
+    assert_eq!(response["response"], json!({"uid": "review-1", "allowed": true}));
+    assert_eq!(
+        [
+            hook.call("GET", "/validate", &[]).0,
+            hook.call("POST", "/validate", b"{").0,
+            hook.call("GET", "/readyz", &[]).0
+        ],
+        [405, 400, 200]
+    );
+    let announced =
+        hook.with_header("content-length", &(21 << 20).to_string()).with_header("expect", "100-continue");
+    assert_eq!(announced.call("POST", "/validate", &vec![b' '; 21 << 20]).0, 413);
+
+    new_certificate(&plane, "second-ca");
+    webhook.logs(&["certificate reloaded"]);
+    fs::write(plane.path("tls/tls.key"), "spoilt").unwrap();
+    webhook.logs(&["the last good certificate stays in use"]);
+    let answer: Value =
+        client("second-ca.crt").ok("POST", "/validate", &good("good").approval_review("admin"));
+    assert_eq!(answer["response"]["allowed"], true);
+
+    webhook.signal("TERM");
+    assert_eq!(eventually("the end", || webhook.ended()), 0);
+}
