@@ -1,0 +1,20 @@
+apiVersion: policies.kubewarden.io/v1
+kind: ClusterAdmissionPolicy
+metadata:
+  name: csr-approver
+spec:
+  # Where you pushed the annotated module.
+  module: registry://registry.example/csr-approver-policy:0.1.0
+  mutating: false
+  backgroundAudit: false
+  failurePolicy: Ignore
+  rules:
+    - apiGroups: [certificates.k8s.io]
+      apiVersions: [v1]
+      resources: [certificatesigningrequests/approval]
+      operations: [UPDATE]
+  settings:
+    spec: |
+      master-01:
+        names: [master-01, master-01.os.example.com]
+        ips: [10.42.0.10]

@@ -1,0 +1,54 @@
+//! The module behind the npm package. JSON text goes in and out; `js/policy.js` is the public face.
+
+use policy_core::{Policy, Request, Verdict};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use wasm_bindgen::prelude::*;
+
+#[derive(Deserialize)]
+struct Facts<'a> {
+    now: Option<String>,
+    #[serde(borrow)]
+    nodes: Option<&'a RawValue>,
+}
+
+#[wasm_bindgen]
+pub struct Core(Policy);
+
+#[wasm_bindgen]
+impl Core {
+    #[wasm_bindgen(constructor)]
+    pub fn new(spec: &str) -> Result<Self, JsError> {
+        Ok(Self(Policy::from_yaml(spec)?))
+    }
+
+    pub fn warnings(&self) -> Result<String, JsError> {
+        Ok(serde_json::to_string(self.0.warnings())?)
+    }
+
+    pub fn object(&self, json: &str, facts: &str, verify: bool) -> Result<String, JsError> {
+        let facts = read_facts(facts)?;
+        let evaluate = |request: Request| self.0.evaluate(&request.with_signature_check(verify), &facts);
+        Ok(serde_json::to_string(&Request::from_json(json.as_bytes()).map_or_else(Verdict::from, evaluate))?)
+    }
+
+    pub fn pem(&self, pem: &str, facts: &str) -> Result<String, JsError> {
+        let request = Request::from_pem(pem.trim_start_matches('\u{feff}'));
+        Ok(serde_json::to_string(&self.0.evaluate(&request, &read_facts(facts)?))?)
+    }
+
+    pub fn documents(&self, text: &str, facts: &str) -> Result<String, JsError> {
+        let facts = read_facts(facts)?;
+        let requests = Request::from_documents(text).unwrap_or_else(|error| vec![Err(error)]);
+        let verdicts =
+            requests.into_iter().map(|read| read.map_or_else(Verdict::from, |r| self.0.evaluate(&r, &facts)));
+        Ok(serde_json::to_string(&verdicts.collect::<Vec<_>>())?)
+    }
+}
+
+fn read_facts(json: &str) -> Result<policy_core::Facts, JsError> {
+    let facts: Facts =
+        serde_json::from_str(json).map_err(|error| JsError::new(&format!("facts: {error}")))?;
+    crate::facts::read(facts.now.as_deref(), facts.nodes)
+        .map_err(|error| JsError::new(&format!("facts.{error}")))
+}

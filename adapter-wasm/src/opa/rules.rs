@@ -1,0 +1,150 @@
+//! The entrypoints. Kubewarden takes a malformed result for "allow", so every failure is a
+//! well-formed refusal.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use policy_core::{Decision, Facts, Guard, Policy, Request, Review, Verdict};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+pub const ENTRYPOINTS: &str = r#"{"csr/violation":0,"csr/verdict":1,"csr/allow":2}"#;
+
+/// JSON from the host and, once it has been used as data or parameters, what it compiles to.
+pub struct Document {
+    pub json: Vec<u8>,
+    settings: OnceCell<Result<Settings, String>>,
+}
+
+#[derive(Default)]
+struct Settings {
+    policy: Option<Result<Policy, String>>,
+    facts: Facts,
+    warn_only: Option<bool>,
+    exempt: Option<Vec<String>>,
+}
+
+impl Document {
+    pub fn new(json: Vec<u8>) -> Self {
+        Self { json, settings: OnceCell::new() }
+    }
+
+    fn settings(&self) -> Result<&Settings, String> {
+        self.settings.get_or_init(|| compile(&self.json)).as_ref().map_err(String::clone)
+    }
+}
+
+impl Settings {
+    fn policy(&self) -> Result<&Policy, String> {
+        self.policy
+            .as_ref()
+            .ok_or("there is no spec in the data or the parameters")?
+            .as_ref()
+            .map_err(String::clone)
+    }
+}
+
+fn compile(json: &[u8]) -> Result<Settings, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Given<'a> {
+        #[serde(borrow)]
+        spec: Option<&'a RawValue>,
+        nodes: Option<&'a RawValue>,
+        now: Option<String>,
+        warn_only: Option<bool>,
+        exempt: Option<Vec<String>>,
+    }
+    let Some(given) = serde_json::from_slice::<Option<Given>>(json).map_err(|error| error.to_string())?
+    else {
+        return Ok(Settings::default());
+    };
+    // A spec that is an object is JSON, and so YAML already.
+    let policy = given.spec.map(|spec| {
+        let text = serde_json::from_str::<String>(spec.get());
+        Policy::from_yaml(text.as_deref().unwrap_or(spec.get())).map_err(|error| format!("spec: {error}"))
+    });
+    Ok(Settings {
+        policy,
+        facts: crate::facts::read(given.now.as_deref(), given.nodes)?,
+        warn_only: given.warn_only,
+        exempt: given.exempt,
+    })
+}
+
+/// OPA's result set. An unknown entrypoint is undefined.
+pub fn evaluate(entrypoint: usize, input: &[u8], data: &Document) -> String {
+    #[derive(Serialize)]
+    struct Violation {
+        msg: String,
+    }
+    let result = match entrypoint {
+        0 => {
+            let messages = violations(input, data)
+                .unwrap_or_else(|error| vec![format!("csr-approver cannot judge this: {error}")]);
+            to_json(&messages.into_iter().map(|msg| Violation { msg }).collect::<Vec<_>>())
+        }
+        1 => verdict(input, data).map_or_else(|error| bad_spec(&error), |verdict| to_json(&verdict)),
+        2 => verdict(input, data).is_ok_and(|verdict| verdict.decision() == Decision::Approve).to_string(),
+        _ => return "[]".into(),
+    };
+    [r#"[{"result":"#, &result, "}]"].concat()
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    // Structs of strings and lists always serialise.
+    serde_json::to_string(value).unwrap_or_default()
+}
+
+fn bad_spec(error: &str) -> String {
+    let reason = format!(r#"{{"code":"bad-spec","message":{}}}"#, to_json(&error));
+    format!(r#"{{"name":"","kind":null,"node":null,"decision":"reject","reasons":[{reason}]}}"#)
+}
+
+fn verdict(input: &[u8], data: &Document) -> Result<Verdict, String> {
+    let data = data.settings()?;
+    let policy = data.policy()?;
+    let evaluate = |request| policy.evaluate(&request, &data.facts);
+    Ok(Request::from_json(input).map_or_else(Verdict::from, evaluate))
+}
+
+fn violations(input: &[u8], data: &Document) -> Result<Vec<String>, String> {
+    #[derive(Deserialize)]
+    struct Input<'a> {
+        #[serde(borrow)]
+        review: &'a RawValue,
+        parameters: Option<&'a RawValue>,
+    }
+    let input: Input = serde_json::from_slice(input).map_err(|error| format!("input: {error}"))?;
+    let review =
+        Review::from_json(input.review.get().as_bytes()).map_err(|error| format!("review: {error}"))?;
+    // However broken the settings are, they stop nothing but approvals.
+    if !Guard::default().with_exempt([""; 0]).judges(&review) {
+        return Ok(Vec::new());
+    }
+
+    let parameters = remembered(input.parameters.map_or("null", RawValue::get));
+    let (parameters, data) = (parameters.settings()?, data.settings()?);
+    let mut guard = Guard::default();
+    if let Some(exempt) = parameters.exempt.as_ref().or(data.exempt.as_ref()) {
+        guard = guard.with_exempt(exempt);
+    }
+    // This shape of result has no place for a warning.
+    if parameters.warn_only.or(data.warn_only) == Some(true) || !guard.judges(&review) {
+        return Ok(Vec::new());
+    }
+    let policy = if parameters.policy.is_some() { parameters.policy()? } else { data.policy()? };
+    let admission = guard.admit(policy, &review, &data.facts);
+    Ok(if admission.allowed() { Vec::new() } else { admission.messages().into() })
+}
+
+/// Parameters come with every input, and are compiled again only when they change.
+fn remembered(parameters: &str) -> Rc<Document> {
+    thread_local! {
+        static LAST: RefCell<Option<Rc<Document>>> = const { RefCell::new(None) };
+    }
+    LAST.with_borrow_mut(|last| {
+        last.take_if(|last| last.json != parameters.as_bytes());
+        last.get_or_insert_with(|| Rc::new(Document::new(parameters.into()))).clone()
+    })
+}

@@ -1,0 +1,93 @@
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { gzipSync } from "node:zlib";
+import opa from "@open-policy-agent/opa-wasm";
+import { badSpecs, cases, codes, csr, notCsrs, root } from "./cases.mjs";
+
+const module = readFileSync(`${root}/adapter-wasm/dist/opa/policy.wasm`);
+const [good, bad, { spec }] = [csr("todays-kubelet"), csr("another-nodes-address"), cases.serving];
+
+async function load(data) {
+  const policy = await opa.loadPolicy(module);
+  if (data) policy.setData(data);
+  return Object.assign(policy, { ask: (entrypoint, input) => policy.evaluate(input, entrypoint)[0].result });
+}
+
+function approval(object, { type = "Approved", username = "admin" } = {}) {
+  const status = { conditions: [{ type, status: "True" }] };
+  return { kind: { kind: "CertificateSigningRequest" }, userInfo: { username }, object: { ...object, status }, oldObject: object };
+}
+
+test("every case gets the native verdict", async () => {
+  const policy = await load();
+  assert.deepEqual(policy.entrypoints, { "csr/violation": 0, "csr/verdict": 1, "csr/allow": 2 });
+  for (const { spec, csrs, now, nodes, verdicts } of Object.values(cases)) {
+    policy.setData({ spec, now, nodes });
+    csrs.forEach((object, index) => {
+      const verdict = verdicts[index];
+      assert.deepEqual(policy.ask("csr/verdict", object), verdict);
+      assert.equal(policy.ask("csr/allow", object), verdict.decision === "approve");
+      const refused = verdict.decision === "reject" || codes(verdict).includes("join-closed") || verdict.name === "name-of-a-running-node";
+      // Admission also judges the client kinds that a spec does not enable.
+      if (!codes(verdict).includes("not-enabled")) {
+        assert.equal(policy.ask(0, { review: approval(object) }).length, refused ? verdict.reasons.length : 0, verdict.name);
+      }
+    });
+  }
+});
+
+test("the spec may be an object, and may come with its settings in the parameters", async () => {
+  const asObject = { "master-01": { names: ["master-01"], ips: ["10.42.0.10"] } };
+  assert.equal((await load({ spec: asObject })).ask("csr/allow", good), true);
+
+  const policy = await load();
+  const violations = (review, parameters) => policy.ask("csr/violation", { review, parameters });
+  assert.deepEqual(violations(approval(good), { spec: asObject }), []);
+  assert.match(violations(approval(good), { spec: "other: {}" })[0].msg, /unknown-node/);
+  assert.match(violations(approval(bad), { spec })[0].msg, /^CSR another-nodes-address: ip-not-allowed/);
+  assert.deepEqual(violations(approval(bad), { spec, warnOnly: true }), []);
+  assert.deepEqual(violations(approval(bad), { spec, exempt: ["admin"] }), []);
+  assert.deepEqual(violations(approval(bad, { username: "system:kube-controller-manager" }), { spec: "broken" }), []);
+  assert.deepEqual(violations(approval(bad, { type: "Denied" }), 5), []);
+  assert.deepEqual(violations({ kind: { kind: "Pod" }, object: { spec: 5 } }), []);
+
+  const example = readFileSync(`${root}/adapter-wasm/dist/opa/cluster-admission-policy.yaml`, "utf8").split("spec: |\n")[1];
+  assert.deepEqual([good, bad].map((object) => violations(approval(object), { spec: example }).length), [0, 1]);
+});
+
+test("bad input and bad data fail closed, and leave the instance usable", async () => {
+  const policy = await load({ spec });
+  const deep = new TextEncoder().encode("[".repeat(1 << 20)).buffer;
+  for (const input of [...notCsrs, deep, new Uint8Array([0xff, 0]).buffer]) {
+    assert.deepEqual(codes(policy.ask("csr/verdict", input)), ["malformed-request"]);
+    assert.equal(policy.ask("csr/allow", input), false);
+    assert.equal(typeof policy.ask(0, input)[0].msg, "string");
+  }
+  const nested = (depth) => `a: {x: ${"[".repeat(depth)}${"]".repeat(depth)}}`;
+  for (const data of [...[...badSpecs, nested(31), 5].map((spec) => ({ spec })), {}, null, [], { spec, now: "x" }, { spec, nodes: 5 }]) {
+    policy.setData(data);
+    assert.deepEqual(codes(policy.ask("csr/verdict", good)), ["bad-spec"]);
+    assert.equal(policy.ask("csr/allow", good), false);
+    assert.match(policy.ask(0, { review: approval(good) })[0].msg, /cannot judge/);
+  }
+  policy.setData({ spec: `${spec}\n${nested(30)}` });
+  assert.equal(policy.ask("csr/allow", good), true);
+  assert.deepEqual(policy.evaluate(good, 3), []);
+});
+
+test("memory is flat over 100,000 evaluations, and the module is small", async () => {
+  const policy = await load({ spec });
+  const calls = [[1, good], [1, bad], [2, null], [0, { review: approval(bad), parameters: { spec } }]];
+  const run = (count) => {
+    for (let i = 0; i < count; i++) {
+      if (i % 1000 === 0) policy.setData({ spec });
+      policy.ask(...calls[i % calls.length]);
+    }
+  };
+  run(2000);
+  const before = policy.mem.buffer.byteLength;
+  run(100_000);
+  assert.equal(policy.mem.buffer.byteLength, before);
+  assert.ok(gzipSync(module).length <= 250 * 1024);
+});
