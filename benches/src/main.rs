@@ -1,2 +1,23 @@
-//! x
-fn main() {}
+//! Prints one Markdown table. Run it through `benches/run`, which builds what it measures.
+
+mod cluster;
+mod fleet;
+mod limits;
+mod measure;
+mod scale;
+mod verdict;
+mod wasm;
+
+fn main() {
+    println!("| Measure | csr-approver | Baseline, same run | Result | Target |\n|---|---|---|---|---|");
+    for section in std::env::args().skip(1) {
+        match section.as_str() {
+            "verdict" => verdict::run(),
+            "scale" => scale::run(),
+            "limits" => limits::run(),
+            "wasm" => wasm::run(),
+            "cluster" => cluster::run(),
+            other => panic!("{other} is not one of verdict, scale, limits, wasm and cluster"),
+        }
+    }
+}

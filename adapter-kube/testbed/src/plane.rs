@@ -32,7 +32,10 @@ impl ControlPlane {
         let api = Api::new(&url, &read("ca.crt"), Some(&(read("admin.crt") + &read("admin.key"))));
         let plane = Self { dir, url, api };
         // On real clusters each kind of requester has its own binding for this.
-        plane.kubectl("create clusterrolebinding requesters --clusterrole system:node-bootstrapper --group system:authenticated", "").success();
+        plane.kubectl("create clusterrole requester --verb create --resource csr", "").success();
+        plane
+            .kubectl("create clusterrolebinding all --clusterrole requester --group system:authenticated", "")
+            .success();
         plane
     }
 

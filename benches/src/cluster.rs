@@ -1,0 +1,115 @@
+//! The controller on a real API server, with the signer at its default rate.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
+use testkit::{BOOTSTRAPPER, Csr};
+
+use crate::fleet;
+use crate::measure::{approver, medians, percentile, row, time, timed};
+
+const NODES: usize = 5_000;
+
+pub fn run() {
+    let plane = ControlPlane::start_with(&[]);
+    let entries = fleet::spec(NODES).replace('\n', "\n  ");
+    let client = format!("client: {{bootstrap: {{users: '{BOOTSTRAPPER}'}}}}");
+    plane.write("spec.yaml", &format!("apiVersion: csr-approver/v1\nnodes:\n  {entries}\n{client}"));
+    plane.write("small.yaml", &fleet::spec(10));
+
+    let idle = controller(&plane, "small.yaml");
+    idle.wait_until_ready();
+    memory("Peak memory, idle", &plane, idle, 15.0);
+    latency(&plane);
+    backlog(&plane);
+
+    // Each node asks for an address that is not its own, and a thief asks for its name.
+    let numbers: Vec<_> = (0..NODES).map(fleet::name).collect();
+    in_parallel(16, &numbers, |node| {
+        plane.api.add_node(node, "True", &[node]);
+        plane.api.submit(&Csr::serving(node, &[node, "192.0.2.1"]).named(format!("foreign-{node}")));
+        plane.api.submit(&Csr::bootstrap(node).named(format!("thief-{node}")));
+    });
+    let loaded = controller(&plane, "spec.yaml");
+    loaded.wait_until_ready();
+    eventually("all to be pending", || (loaded.metric("pending")? >= 10_000.0).then_some(()));
+    memory("Peak memory, 5,000 Nodes and 10,000 pending CSRs", &plane, loaded, 64.0);
+}
+
+fn controller(plane: &ControlPlane, spec: &str) -> Process {
+    Process::start(
+        &mut plane.command(&approver(), &format!("run --watch --spec {spec} --metrics-listen 127.0.0.1:0")),
+    )
+}
+
+fn memory(measure: &str, plane: &ControlPlane, controller: Process, limit: f64) {
+    let kubectl = Process::start(&mut plane.command("kubectl", "get csr --watch"));
+    sleep(Duration::from_secs(15));
+    let [ours, theirs] = [controller, kubectl].map(|process| process.peak_mib().unwrap());
+    let baseline = format!("`kubectl get csr --watch`: {theirs:.0} MiB");
+    row(measure, &format!("{ours:.1} MiB"), &baseline, "", &format!("under {limit} MiB"), ours < limit);
+}
+
+/// From just before the create call until a watcher sees the approval.
+fn latency(plane: &ControlPlane) {
+    let controller = controller(plane, "spec.yaml");
+    controller.wait_until_ready();
+    let mut events = plane.api.watch(CSRS);
+    let (mut created, mut approved) = (Vec::new(), Vec::new());
+    for csr in (0..1_000).map(fleet::serving) {
+        let start = Instant::now();
+        plane.api.submit(&csr);
+        for (state, times) in [("Pending", &mut created), ("Approved", &mut approved)] {
+            events.find(|event| {
+                event["object"]["metadata"]["name"] == csr.name && Api::state_of(&event["object"]) == state
+            });
+            times.push(start.elapsed().as_secs_f64());
+        }
+    }
+    plane.api.delete(CSRS);
+    let (p99, median) = (percentile(approved.clone(), 99), percentile(approved, 50));
+    let baseline = format!("creation alone: {}", time(percentile(created, 99)));
+    row(
+        "Creation to approval, p99 of 1,000",
+        &time(p99),
+        &baseline,
+        &format!("median {}", time(median)),
+        "under 100 ms",
+        p99 < 0.1,
+    );
+}
+
+/// From start to the last approval, listing included.
+fn backlog(plane: &ControlPlane) {
+    let csrs: Vec<_> = (0..NODES).map(fleet::serving).collect();
+    let rate = |drain: &dyn Fn()| {
+        plane.api.submit_all(&csrs);
+        let seconds = timed(drain);
+        assert_eq!(plane.api.count("node-", "Approved"), NODES);
+        plane.api.delete(CSRS);
+        NODES as f64 / seconds
+    };
+    let bare = || in_parallel(32, &plane.api.items(CSRS), |csr| plane.api.approve(csr.clone()));
+    let pass =
+        || drop(testbed::finish(&mut plane.command(&approver(), "run --spec spec.yaml"), "").success());
+    let watch = || {
+        let controller = controller(plane, "spec.yaml");
+        let address = controller.address();
+        let done = format!("time_to_approve_seconds_count {NODES}\n");
+        eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));
+    };
+    let [bare, watch, pass] = medians(3, [&|| rate(&bare), &|| rate(&watch), &|| rate(&pass)]);
+    for (how, ours) in [("controller", watch), ("one pass", pass)] {
+        let (baseline, share) =
+            (format!("a bare client on 32 connections: {bare:.0} a second"), 100.0 * ours / bare);
+        row(
+            &format!("Drain 5,000, {how}"),
+            &format!("{ours:.0} a second"),
+            &baseline,
+            &format!("{share:.0}%"),
+            "90%",
+            share >= 90.0,
+        );
+    }
+}

@@ -1,0 +1,80 @@
+//! Timing, and the table's rows. Times are in seconds.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+use testbed::Process;
+
+pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// The release build, which lies beside this program.
+pub fn approver() -> String {
+    std::env::current_exe().unwrap().with_file_name("csr-approver").display().to_string()
+}
+
+pub fn row(measure: &str, ours: &str, baseline: &str, result: &str, target: &str, met: bool) {
+    let missed = if met { "" } else { " **missed**" };
+    println!("| {measure} | {ours} | {baseline} | {result} | {target}{missed} |");
+}
+
+pub fn time(seconds: f64) -> String {
+    match seconds {
+        ..1e-3 => format!("{:.2} µs", seconds * 1e6),
+        ..1.0 => format!("{:.1} ms", seconds * 1e3),
+        _ => format!("{seconds:.2} s"),
+    }
+}
+
+pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() * percent).div_ceil(100) - 1]
+}
+
+pub fn timed(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64()
+}
+
+/// The median of each contender over `rounds` turns each, taken in alternation.
+pub fn medians<const N: usize>(rounds: usize, contenders: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let results: Vec<_> = (0..rounds).map(|_| contenders.map(|contender| contender())).collect();
+    std::array::from_fn(|index| percentile(results.iter().map(|round| round[index]).collect(), 50))
+}
+
+/// What one run of a program took.
+pub struct Cost {
+    pub seconds: f64,
+    pub mib: f64,
+    pub code: i32,
+    pub log: String,
+}
+
+pub fn cost(command: &mut Command) -> Cost {
+    let (start, mut process, mut mib) = (Instant::now(), Process::start(command), 0.0);
+    loop {
+        mib = process.peak_mib().unwrap_or(mib);
+        if let Some(code) = process.ended() {
+            return Cost { seconds: start.elapsed().as_secs_f64(), mib, code, log: process.log() };
+        }
+        sleep(Duration::from_micros(500));
+    }
+}
+
+pub struct Scratch(TempDir);
+
+impl Scratch {
+    pub fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.0.path().join(name);
+        fs::write(&path, text).unwrap();
+        path
+    }
+}

@@ -1,0 +1,48 @@
+//! Ten times the input.
+
+use std::hint::black_box;
+use std::path::Path;
+use std::process::Command;
+
+use policy_core::Policy;
+use serde_json::json;
+
+use crate::fleet;
+use crate::measure::{Cost, Scratch, approver, cost, medians, row, time, timed};
+
+pub fn run() {
+    let scratch = Scratch::new();
+    let texts = [5_000, 50_000].map(fleet::spec);
+    let [load] = medians(21, [&|| timed(|| drop(black_box(Policy::from_yaml(&texts[0]).unwrap())))]);
+    row("Load a 5,000-node spec", &time(load), "", "", "under 50 ms", load < 0.05);
+
+    let specs = [scratch.write("small.yaml", &texts[0]), scratch.write("large.yaml", &texts[1])];
+    let list = |count: usize| {
+        let items: Vec<_> = (0..count).map(|number| fleet::serving(number % 5_000).object()).collect();
+        scratch.write(&format!("{count}.json"), json!({"kind": "List", "items": items}).to_string())
+    };
+    let (none, lists) = (list(0), [list(5_000), list(50_000)]);
+    let command = |name: &str, spec: &Path, file: Option<&Path>| {
+        let cost = cost(Command::new(approver()).args([name, "-o", "json", "--spec"]).arg(spec).args(file));
+        assert_eq!(cost.code, 0, "{}", cost.log);
+        cost
+    };
+    compare("Load 50,000 nodes (`check` of no CSRs)", 9, &|size| command("check", &specs[size], Some(&none)));
+    compare("`lint` 50,000 nodes", 9, &|size| command("lint", &specs[size], None));
+    compare("`check` 50,000 CSRs", 3, &|size| command("check", &specs[0], Some(&lists[size])));
+}
+
+/// `run` takes 0 for 5,000 and 1 for 50,000.
+fn compare(measure: &str, rounds: usize, run: &dyn Fn(usize) -> Cost) {
+    let [small, large] = medians(rounds, [&|| run(0).seconds, &|| run(1).seconds]);
+    let [small_mib, large_mib] = [0, 1].map(|size| run(size).mib);
+    let (slower, larger) = (large / small, large_mib / small_mib);
+    row(
+        measure,
+        &format!("{}, {large_mib:.0} MiB", time(large)),
+        &format!("5,000: {}, {small_mib:.0} MiB", time(small)),
+        &format!("{slower:.1}× time, {larger:.1}× memory"),
+        "at most 12×",
+        slower.max(larger) <= 12.0,
+    );
+}
