@@ -42,11 +42,15 @@ pub fn run(args: &Args) -> Result<bool> {
 
     let (mut verdicts, mut unusable) = (Vec::new(), 0);
     for path in &args.files {
-        let requests = Source::objects("file", path).parse(Request::from_documents).unwrap_or_else(|error| {
-            tracing::error!("{}", describe(&error));
-            unusable += 1;
-            Vec::new()
-        });
+        let requests = match Source::objects("file", path).parse(Request::from_documents) {
+            Ok(requests) => requests,
+            Err(error) if args.files.len() == 1 => return Err(error),
+            Err(error) => {
+                tracing::error!("{}", describe(&error));
+                unusable += 1;
+                continue;
+            }
+        };
         verdicts.extend(requests.into_iter().map(|request| match request {
             Ok(request) if request.is_bare_pem() => {
                 let name = path.to_string_lossy();
@@ -62,7 +66,6 @@ pub fn run(args: &Args) -> Result<bool> {
     }
 
     match args.output {
-        _ if unusable == args.files.len() => {}
         Format::Json => output::print_json(&verdicts)?,
         Format::Text => output::print(&table(&verdicts)?)?,
     }

@@ -60,9 +60,11 @@ impl Import {
         if let Some(inventory) = ansible::Inventory::from_json(text) {
             return inventory.add_to(self);
         }
-        if let Ok(nodes) = Node::from_documents(text) {
+        let nodes = Node::from_documents(text);
+        // Only Nodes have these, so their own error may be shown.
+        if nodes.is_ok() || text.contains("InternalIP") {
             self.note("nodes report these addresses themselves, so look the result over before you trust it");
-            for node in &nodes {
+            for node in &nodes? {
                 self.add_host(&node.name, Host::from(node));
             }
             return Ok(());

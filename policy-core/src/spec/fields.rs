@@ -35,9 +35,16 @@ impl<'a> Field<'a> {
     }
 
     /// The fields of a mapping. Null is an empty one.
-    pub fn children(&self, expected: &str) -> Result<impl Iterator<Item = Field<'_>>, SpecError> {
-        if matches!(self.value, Yaml::Text(_) | Yaml::List(_)) {
-            return Err(self.error(format_args!("expected a mapping of {expected}")));
+    pub fn children(
+        &self,
+        expected: fmt::Arguments,
+    ) -> Result<impl Iterator<Item = Field<'_>> + use<'_, 'a>, SpecError> {
+        match self.value {
+            Yaml::Text(text) => {
+                return Err(self.error(format_args!("expected {expected}, not \"{}\"", Shown(text))));
+            }
+            Yaml::List(_) => return Err(self.error(format_args!("expected {expected}, not a list"))),
+            Yaml::Null | Yaml::Map(_) => {}
         }
         let child = |(key, value): &'a (_, _)| Field {
             value,
@@ -56,10 +63,8 @@ impl<'a> Field<'a> {
         on_unknown: &mut OnUnknown,
     ) -> Result<[Option<Field<'_>>; N], SpecError> {
         let mut found = [None; N];
-        let children = self
-            .children("")
-            .map_err(|_| self.error(format_args!("expected a mapping with the keys {}", listed(keys))))?;
-        for field in children {
+        let names = fmt::from_fn(|f| f.write_str(&listed(keys)));
+        for field in self.children(format_args!("a mapping with the keys {names}"))? {
             match keys.iter().zip(&mut found).find(|(key, _)| key.eq_ignore_ascii_case(field.key)) {
                 Some((_, Some(_))) => return Err(field.error("duplicate key")),
                 Some((_, slot)) => *slot = Some(field),
@@ -72,9 +77,9 @@ impl<'a> Field<'a> {
     pub fn text(&self) -> Result<&'a str, SpecError> {
         match self.value {
             Yaml::Text(text) => Ok(text.trim()),
-            Yaml::Map(_) => Err(self.error(
-                "expected text, not a mapping; put quotes around a value with {braces} or a final colon",
-            )),
+            Yaml::Map(_) => {
+                Err(self.error("expected text, not a mapping; put quotes around a value with {braces}"))
+            }
             _ => Err(self.error("expected text, not a list")),
         }
     }

@@ -1,32 +1,47 @@
 //! Finds the spec in a file: by itself, or as `spec.yaml` in a ConfigMap among other objects.
 
 use super::{Spec, SpecError, read};
-use crate::text::without_bom;
-use crate::yaml::{self, Lines, SIZE_LIMIT, Yaml};
+use crate::text::{Shown, without_bom};
+use crate::yaml::{self, Lines, Scanned, Yaml};
 
 const KEY: &str = "spec.yaml";
 
 pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
-    let file = without_bom(file);
-    let documents = parse(file, 0)?;
-    let Some((key, text)) = in_config_map(&documents)? else {
-        return read_only(&documents, &Lines::new(file, 0));
-    };
-    // A literal block keeps its lines, so they can be counted from the top of the file.
-    let skipped = Lines::new(file, 0)
-        .of(key)
-        .filter(|&line| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |")))
-        .unwrap_or(0);
-    read_only(&parse(text, skipped)?, &Lines::new(text, skipped))
+    with_documents(without_bom(file), 0, &mut |documents, lines| {
+        let Some((key, text)) = in_config_map(documents)? else {
+            return read_only(documents, lines);
+        };
+        // A literal block keeps its lines, so they can be counted from the top of the file.
+        let is_block = |line: &usize| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |"));
+        with_documents(text, lines.of(key).filter(is_block).unwrap_or(0), &mut read_only)
+    })
 }
 
 pub(crate) fn bare_text(file: &str) -> Result<String, SpecError> {
     let file = without_bom(file);
-    Ok(in_config_map(&parse(file, 0)?)?.map_or(file, |(_, text)| text).to_owned())
+    with_documents(file, 0, &mut |documents, _| {
+        Ok(in_config_map(documents)?.map_or(file, |(_, text)| text).into())
+    })
 }
 
-fn parse(text: &str, skipped_lines: usize) -> Result<Vec<Yaml<'_>>, SpecError> {
-    yaml::parse(text, SIZE_LIMIT).map_err(|error| SpecError::yaml(error, skipped_lines))
+type Reader<'f, T> = dyn FnMut(&[Yaml], &Lines) -> Result<T, SpecError> + 'f;
+
+fn with_documents<T>(text: &str, skipped_lines: usize, read: &mut Reader<T>) -> Result<T, SpecError> {
+    let scanned = Scanned::spec(text).map_err(|error| SpecError::yaml(error, skipped_lines))?;
+    let documents =
+        scanned.documents().map_err(|error| SpecError::yaml(quote_line(error, text), skipped_lines))?;
+    read(&documents, &Lines::new(scanned.text(), skipped_lines))
+}
+
+/// The escaped line shows a tab or a no-break space, which the parser's own words do not.
+fn quote_line(mut error: yaml::Error, text: &str) -> yaml::Error {
+    if let Some(line) = error.line.and_then(|number| text.lines().nth(number.checked_sub(1)?)) {
+        error.cause += &format!("; the line is \"{}\"", Shown(line));
+        if line.contains('*') || line.contains("{node}") || line.contains("{host}") {
+            error.cause += "; a value that starts with * or { needs quotes";
+        }
+    }
+    error
 }
 
 fn read_only(documents: &[Yaml], lines: &Lines) -> Result<Spec, SpecError> {

@@ -43,7 +43,9 @@ fn refuse_unknown(field: Field, suggestion: String) -> Result<()> {
 
 fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
     // Before any other key, which a later version may have brought.
-    for version in root.children("")?.filter(|field| field.key.eq_ignore_ascii_case("apiVersion")) {
+    for version in
+        root.children(format_args!("a mapping"))?.filter(|field| field.key.eq_ignore_ascii_case("apiVersion"))
+    {
         let text = version.value.text().unwrap_or_default().trim();
         if !text.eq_ignore_ascii_case(API_VERSION) {
             return Err(
@@ -98,7 +100,7 @@ fn is_node_key(key: &str) -> bool {
 fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
     spec.entries.reserve(nodes.value.pairs().len());
     spec.keys.reserve(nodes.value.pairs().len());
-    for field in nodes.children("node names to their names and ips")? {
+    for field in nodes.children(format_args!("a mapping of node names to their names and ips"))? {
         let key = normalise(field.key.trim());
         if !is_node_key(&key) {
             if spec.full_form {

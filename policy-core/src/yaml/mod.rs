@@ -2,7 +2,7 @@
 //!
 //! Every scalar keeps its spelling, so that a node called `007` or `1e3` is not renamed.
 
-mod limits;
+mod scan;
 mod tree;
 
 use std::borrow::Cow;
@@ -10,7 +10,7 @@ use std::cell::OnceCell;
 
 use serde::{Serialize, Serializer};
 
-pub(crate) use limits::SIZE_LIMIT;
+use scan::SIZE_LIMIT;
 
 pub(crate) enum Yaml<'a> {
     Null,
@@ -25,17 +25,36 @@ pub(crate) struct Error {
     pub cause: String,
 }
 
-/// The documents that are not empty. With its aliases expanded, the text may be `limit` bytes long.
-pub(crate) fn parse(text: &str, limit: usize) -> Result<Vec<Yaml<'_>>, Error> {
-    limits::check(text, limit)?;
-    let mut documents = tree::build(text, limit)?;
-    documents.retain(|document| !matches!(document, Yaml::Null));
-    Ok(documents)
+/// Text that is within the limits, and ready to be parsed.
+pub(crate) struct Scanned<'a>(Cow<'a, str>);
+
+impl<'a> Scanned<'a> {
+    /// Checks a spec, and puts quotes around the IPv6 addresses that need them.
+    pub fn spec(text: &'a str) -> Result<Self, Error> {
+        let places = scan::scan(text, SIZE_LIMIT)?;
+        if places.is_empty() {
+            return Ok(Self(text.into()));
+        }
+        let cuts = places.into_iter().flat_map(|place| [place.start, place.end]).chain([text.len()]);
+        let mut start = 0;
+        let pieces = cuts.map(|end| text.get(std::mem::replace(&mut start, end)..end).unwrap_or_default());
+        Ok(Self(pieces.collect::<Vec<_>>().join("'").into()))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn documents(&self) -> Result<Vec<Yaml<'_>>, Error> {
+        tree::build(&self.0, SIZE_LIMIT)
+    }
 }
 
-/// Reads files of objects, which may be larger than any spec.
+/// Reads a file of objects, which may be larger than any spec.
 pub(crate) fn parse_objects(text: &str) -> Result<Vec<Yaml<'_>>, Error> {
-    parse(text, text.len().saturating_add(SIZE_LIMIT))
+    let limit = text.len().saturating_add(SIZE_LIMIT);
+    scan::scan(text, limit)?;
+    tree::build(text, limit)
 }
 
 impl<'a> Yaml<'a> {

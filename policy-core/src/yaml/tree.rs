@@ -10,16 +10,18 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::limits::{DEPTH_LIMIT, EXPANDS, TOO_DEEP, VALUE_OVERHEAD};
+use super::scan::{DEPTH_LIMIT, EXPANDS, TOO_DEEP, VALUE_OVERHEAD};
 use super::{Error, Yaml};
 use crate::Set;
 use crate::text::Shown;
 
+/// The documents that are not empty. With its aliases expanded, the text may be `limit` bytes long.
 pub(super) fn build(text: &str, limit: usize) -> Result<Vec<Yaml<'_>>, Error> {
     let (mut documents, lossy) = pass(text, limit, &[])?;
     if lossy {
         documents = pass(text, limit, &documents)?.0;
     }
+    documents.retain(|document| !matches!(document, Yaml::Null));
     documents.iter_mut().try_for_each(merge)?;
     Ok(documents)
 }

@@ -63,6 +63,7 @@ fn settings_warn_or_exempt() {
             admit(&guard, &policy(odd::SPEC), &Csr::side_door("m1").approval_review(user), &now());
         (admission.allowed(), admission.messages().len())
     };
+    assert!(Guard::default().exempt().contains(&controller.into()));
     assert_eq!(by(Guard::default(), controller), (true, 0));
     assert_eq!(by(Guard::default().with_warn_only(true), "admin"), (true, 1));
     assert_eq!(by(Guard::default().with_exempt(["admin"]), "admin"), (true, 0));

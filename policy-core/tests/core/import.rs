@@ -90,6 +90,7 @@ fn other_files_are_named_for_what_they_are_without_being_quoted() {
         (include_str!("../import/inventory.ini"), "ansible-inventory -i FILE --list"),
         ("all:\n  hosts: {a: {pass: not-to-be-echoed}}", "if it is an inventory"),
         ("platform: {}\npullSecret: !not-to-be-echoed x", "not usable JSON or YAML"),
+        (r#"{"items": [{"status": {"addresses": "InternalIP"}}]}"#, "it is not a Node: invalid type"),
         ("", "it is empty"),
     ] {
         let error = Import::default().add(text).unwrap_err().to_string();

@@ -10,7 +10,6 @@ mod import;
 mod lint;
 mod parsing;
 mod properties;
-mod schema;
 mod spec;
 
 use policy_core::{Facts, Node, Policy, Ready, Request, Verdict};

@@ -1,15 +1,18 @@
-//! Refuses oversized, deep and explosive YAML before it costs anything.
+//! A first look by a streaming parser, for what serde_yaml would do badly.
 //!
-//! serde_yaml holds a whole document in memory before its caller sees any of it, and takes
-//! seconds over a megabyte of open brackets. So a streaming parser looks first.
+//! It holds a whole document in memory before its caller sees any of it, so oversized, deep and
+//! explosive YAML is refused here. It also fails on some unquoted IPv6 addresses.
 
-use granit_parser::{Event, Parser};
+use std::net::Ipv6Addr;
+use std::ops::Range;
+
+use granit_parser::{Event, Parser, ScalarStyle};
 
 use super::Error;
 use crate::text::Shown;
 use crate::{Map, Set};
 
-pub(crate) const SIZE_LIMIT: usize = 32 << 20;
+pub(super) const SIZE_LIMIT: usize = 32 << 20;
 pub(super) const DEPTH_LIMIT: usize = 32;
 
 /// What each value adds to its own text when written out: a separator and some indentation.
@@ -18,10 +21,12 @@ pub(super) const VALUE_OVERHEAD: usize = 4;
 pub(super) const TOO_DEEP: &str = "it is nested over the limit of 32 deep";
 pub(super) const EXPANDS: &str = "its aliases expand past the limit of 32 MiB";
 
-pub(super) fn check(text: &str, limit: usize) -> Result<(), Error> {
+/// Enforces the limits, and gives the places of the addresses that need quotes.
+pub(super) fn scan(text: &str, limit: usize) -> Result<Vec<Range<usize>>, Error> {
     if text.len() > limit {
         return Err(Error { line: None, cause: "it is over the limit of 32 MiB".into() });
     }
+    let mut to_quote = Vec::new();
     let mut anchor_names = Set::default();
     let mut anchor_sizes = Map::default();
     // For each open collection: its anchor, and `size` when it began.
@@ -46,7 +51,10 @@ pub(super) fn check(text: &str, limit: usize) -> Result<(), Error> {
             Event::Anchor(_, name) if !anchor_names.insert(name.clone()) => {
                 return refuse(&format!("the anchor &{} is defined twice; rename one", Shown(&name)));
             }
-            Event::Scalar(value, _, anchor, _) => {
+            Event::Scalar(value, style, anchor, _) => {
+                if style == ScalarStyle::Plain && (value.starts_with(':') || value.ends_with(':')) {
+                    to_quote.extend(span.byte_range().and_then(|place| address_at(text, place)));
+                }
                 size += value.len() + VALUE_OVERHEAD;
                 if anchor != 0 {
                     anchor_sizes.insert(anchor, value.len() + VALUE_OVERHEAD);
@@ -75,5 +83,15 @@ pub(super) fn check(text: &str, limit: usize) -> Result<(), Error> {
             _ => {}
         }
     }
-    Ok(())
+    Ok(to_quote)
+}
+
+/// In `[::1]` serde_yaml takes the first colon for syntax, and in `- fd00::` YAML itself the last.
+fn address_at(text: &str, scalar: Range<usize>) -> Option<Range<usize>> {
+    let is_address = |place: &Range<usize>| {
+        let address = text.get(place.clone()).and_then(|value| value.split('/').next());
+        address.is_some_and(|address| address.parse::<Ipv6Addr>().is_ok())
+    };
+    let with_colon = (text.as_bytes().get(scalar.end) == Some(&b':')).then(|| scalar.start..scalar.end + 1);
+    Some(with_colon.unwrap_or(scalar)).filter(is_address)
 }

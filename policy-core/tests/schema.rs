@@ -1,9 +1,10 @@
 //! The JSON Schema for editors agrees with the parser.
+#![allow(clippy::unwrap_used, reason = "helpers fail as their tests do")]
 
 use policy_core::Policy;
 use serde_json::{Value, json};
 
-const SCHEMA: &str = include_str!("../../spec.schema.json");
+const SCHEMA: &str = include_str!("../spec.schema.json");
 
 /// Whether the parser takes it without a warning, and whether the schema does.
 fn accepted(spec: &Value) -> (bool, bool) {
