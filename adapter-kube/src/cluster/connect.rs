@@ -81,7 +81,7 @@ fn in_cluster() -> Result<Credentials> {
 
 impl Credentials {
     /// Reads every file afresh.
-    pub async fn config(&self) -> Result<Config> {
+    pub(super) async fn config(&self) -> Result<Config> {
         match self {
             Self::ServiceAccount { setting, endpoint, dir } => {
                 let url = endpoint.parse().ok().filter(|url: &http::Uri| url.scheme().is_some());

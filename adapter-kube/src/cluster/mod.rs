@@ -35,6 +35,11 @@ impl Cluster {
         Ok(Self { client: kube::Client::new(service, "default"), transport })
     }
 
+    /// The CAs that it trusts, as DER.
+    pub fn authorities(&self) -> &[Vec<u8>] {
+        &self.transport.authorities
+    }
+
     /// Whether the last request arrived and was authenticated.
     pub fn is_reachable(&self) -> bool {
         self.transport.is_reachable()

@@ -1,5 +1,6 @@
 //! Which failures are worth another try, and how lasting ones are logged.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
@@ -36,15 +37,19 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F)
 
 /// Logs an error that keeps coming back once a minute, not each time.
 #[derive(Default)]
-pub struct Complaints(Vec<(String, Instant)>);
+pub struct Complaints {
+    logged: HashSet<String>,
+    since: Option<Instant>,
+}
 
 impl Complaints {
     pub fn log(&mut self, error: &Error) {
+        if self.since.is_none_or(|since| since.elapsed() > Duration::from_secs(60)) {
+            *self = Self { logged: HashSet::new(), since: Some(Instant::now()) };
+        }
         let line = describe(error);
-        self.0.retain(|(_, when)| when.elapsed() < Duration::from_secs(60));
-        if !self.0.iter().any(|(logged, _)| *logged == line) {
+        if self.logged.insert(line.clone()) {
             tracing::error!("{line}");
-            self.0.push((line, Instant::now()));
         }
     }
 }

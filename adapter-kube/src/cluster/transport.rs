@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use http::{Request, Response, StatusCode, header};
-use kube::Client;
 use kube::client::Body;
+use kube::{Client, Config};
 use tokio::sync::Mutex;
 
 use super::Credentials;
@@ -25,12 +25,16 @@ pub struct Transport {
     /// The client, and when the credentials were last read.
     current: Mutex<(Client, Instant)>,
     failing: AtomicBool,
+    /// The CAs that were trusted at the start, as DER.
+    pub authorities: Vec<Vec<u8>>,
 }
 
 impl Transport {
     pub async fn new(credentials: Credentials) -> Result<Self> {
-        let current = Mutex::new((client(&credentials).await?, Instant::now()));
-        Ok(Self { credentials, current, failing: AtomicBool::new(false) })
+        let config = credentials.config().await?;
+        let authorities = config.root_cert.clone().unwrap_or_default();
+        let current = Mutex::new((client(config).with_context(|| credentials.to_string())?, Instant::now()));
+        Ok(Self { credentials, current, failing: AtomicBool::new(false), authorities })
     }
 
     pub fn is_reachable(&self) -> bool {
@@ -56,7 +60,7 @@ impl Transport {
         let mut current = self.current.lock().await;
         if current.1.elapsed() > if self.is_reachable() { REREAD_ANYWAY } else { REREAD_AFTER_FAILURE } {
             // Files may be missing in mid-rotation; the old credentials are then the best there are.
-            if let Ok(client) = client(&self.credentials).await {
+            if let Ok(client) = self.credentials.config().await.and_then(client) {
                 current.0 = client;
             }
             current.1 = Instant::now();
@@ -65,11 +69,10 @@ impl Transport {
     }
 }
 
-async fn client(credentials: &Credentials) -> Result<Client> {
-    let mut config = credentials.config().await?;
+fn client(mut config: Config) -> Result<Client> {
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
     config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 10));
     config.reset_reader_on_write = true;
-    Client::try_from(config).with_context(|| credentials.to_string())
+    Ok(Client::try_from(config)?)
 }

@@ -102,5 +102,6 @@ async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -
         Some(address) => Some(server::listen("--metrics-listen", &address).await?),
         None => None,
     };
-    controller::run(approver, spec, listener, stop).await.map(|()| true)
+    controller::run(approver, spec, listener, stop).await;
+    Ok(true)
 }

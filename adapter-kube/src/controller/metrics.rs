@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::future::ready;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use http::StatusCode;
 use policy_core::Verdict;
@@ -17,9 +17,10 @@ use tokio::net::TcpListener;
 
 use crate::server::{self, Response};
 
+#[derive(Default)]
 pub struct Metrics {
     verdicts: Family<[(&'static str, &'static str); 3], Counter>,
-    pub time_to_approve: Histogram,
+    time_to_approve: Seconds,
     pending: Gauge,
     oldest_pending: Gauge,
     pub spec_errors: Counter,
@@ -29,30 +30,11 @@ pub struct Metrics {
     pub in_sync: Gauge,
 }
 
-impl Default for Metrics {
+struct Seconds(Histogram);
+
+impl Default for Seconds {
     fn default() -> Self {
-        let (
-            verdicts,
-            pending,
-            oldest_pending,
-            spec_errors,
-            spec_stale,
-            missing_permissions,
-            api_errors,
-            in_sync,
-        ) = Default::default();
-        let time_to_approve = Histogram::new([0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0, 900.0]);
-        Self {
-            verdicts,
-            time_to_approve,
-            pending,
-            oldest_pending,
-            spec_errors,
-            spec_stale,
-            missing_permissions,
-            api_errors,
-            in_sync,
-        }
+        Self(Histogram::new([0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0, 900.0]))
     }
 }
 
@@ -67,6 +49,10 @@ impl Metrics {
                 .get_or_create(&[("kind", kind), ("decision", verdict.decision().as_str()), ("code", code)])
                 .inc();
         }
+    }
+
+    pub fn approved_after(&self, time: Duration) {
+        self.time_to_approve.0.observe(time.as_secs_f64());
     }
 
     /// Takes the time at which each pending CSR was created.
@@ -98,7 +84,7 @@ impl Metrics {
         registry.register(
             "time_to_approve_seconds",
             "From first seeing a CSR to its approval",
-            self.time_to_approve.clone(),
+            self.time_to_approve.0.clone(),
         );
         registry.register(
             "spec_errors",

@@ -11,7 +11,6 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
 use futures::future::OptionFuture;
 use futures::stream::{self, FuturesUnordered, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
@@ -30,12 +29,7 @@ use pending::Pending;
 const TICK: Duration = Duration::from_millis(250);
 const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 
-pub async fn run(
-    approver: Approver,
-    spec: SpecKeeper,
-    listener: Option<TcpListener>,
-    stop: impl Future,
-) -> Result<()> {
+pub async fn run(approver: Approver, spec: SpecKeeper, listener: Option<TcpListener>, stop: impl Future) {
     let (cluster, mut policy) = (&approver.cluster, approver.policy.clone());
     let metrics = Arc::new(Metrics::default());
     spec.spawn(&approver, &metrics);
@@ -114,5 +108,4 @@ pub async fn run(
     // What is cut short here is either written or not, and the next start finds out which.
     let _ = tokio::time::timeout(TIME_TO_FINISH, finish).await;
     tracing::info!("stopped");
-    Ok(())
 }

@@ -39,8 +39,8 @@ struct Tracked {
     failures: u32,
     /// The verdict that was last logged.
     verdict: Option<Verdict>,
-    /// Cleared when a new list begins. What that list lacks was deleted while nobody watched.
-    listed: bool,
+    /// Cleared when it ends, and when a new list begins: what that lacks was deleted unseen.
+    present: bool,
     event_due: bool,
 }
 
@@ -64,7 +64,7 @@ impl Pending {
             return self.forget(&uid);
         }
         if let Some(tracked) = self.csrs.get_mut(&uid) {
-            (tracked.csr, tracked.listed) = (csr, true);
+            (tracked.csr, tracked.present) = (csr, true);
         } else {
             let (first_seen, state) = (Instant::now(), State::Waiting);
             let tracked = Tracked {
@@ -73,7 +73,7 @@ impl Pending {
                 state,
                 failures: 0,
                 verdict: None,
-                listed: true,
+                present: true,
                 event_due: false,
             };
             self.csrs.insert(uid.clone(), Box::new(tracked));
@@ -82,20 +82,20 @@ impl Pending {
     }
 
     pub fn forget(&mut self, uid: &str) {
-        // A write under way is still reported: the watch often tells of it before its answer does.
-        // If it fails instead, its next try finds the CSR decided or gone.
-        if self.csrs.get(uid).is_some_and(|tracked| tracked.state != State::Writing) {
-            self.csrs.remove(uid);
+        match self.csrs.get_mut(uid) {
+            // A write under way is still reported: the watch often tells of it before its answer does.
+            Some(tracked) if tracked.state == State::Writing => tracked.present = false,
+            _ => drop(self.csrs.remove(uid)),
         }
     }
 
     pub fn begin_list(&mut self, signer: &str) {
         let of_signer = self.csrs.values_mut().filter(|tracked| tracked.csr.request.signer() == signer);
-        of_signer.for_each(|tracked| tracked.listed = false);
+        of_signer.for_each(|tracked| tracked.present = false);
     }
 
     pub fn end_list(&mut self, signer: &str) {
-        self.csrs.retain(|_, t| t.listed || t.state == State::Writing || t.csr.request.signer() != signer);
+        self.csrs.retain(|_, t| t.present || t.state == State::Writing || t.csr.request.signer() != signer);
     }
 
     pub fn knows_nodes(&self) -> bool {
@@ -157,26 +157,24 @@ impl Pending {
     /// An error has been logged already.
     pub fn finish_write(&mut self, uid: &str, outcome: Result<Option<Verdict>, ()>) {
         let Some(tracked) = self.csrs.get_mut(uid) else { return };
-        let ended = match outcome {
-            Ok(Some(verdict)) if !verdict.has(Code::AlreadyDecided) => {
-                let written = self.approver.writes(&verdict);
+        let pause = LONGEST_PAUSE.min(Duration::from_millis(500 << tracked.failures.min(8)));
+        tracked.state = State::PausedUntil(Instant::now() + pause);
+        tracked.failures = tracked.failures.saturating_add(1);
+        match outcome {
+            Ok(Some(verdict)) if self.approver.writes(&verdict) => {
                 if verdict.decision() == Decision::Approve {
-                    self.metrics.time_to_approve.observe(tracked.first_seen.elapsed().as_secs_f64());
+                    self.metrics.approved_after(tracked.first_seen.elapsed());
                 }
-                // An unwritten verdict means that a fresh read disagreed with our cache.
                 self.report(uid, verdict);
-                written
             }
-            Ok(_) => true,
-            Err(()) => false,
-        };
-        if ended {
-            self.csrs.remove(uid);
-        } else if let Some(tracked) = self.csrs.get_mut(uid) {
-            let pause = LONGEST_PAUSE.min(Duration::from_millis(500 << tracked.failures.min(8)));
-            tracked.state = State::PausedUntil(Instant::now() + pause);
-            tracked.failures = tracked.failures.saturating_add(1);
+            // A fresh read disagreed with our cache, which has the pause to catch up.
+            Ok(Some(verdict)) if tracked.present && !verdict.has(Code::AlreadyDecided) => {
+                return self.report(uid, verdict);
+            }
+            Err(()) if tracked.present => return,
+            _ => {}
         }
+        self.csrs.remove(uid);
     }
 
     pub fn next_to_explain(&mut self) -> Option<(String, Verdict)> {

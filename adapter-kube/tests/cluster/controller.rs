@@ -169,3 +169,24 @@ fn neither_an_unfinished_nor_a_stale_list_of_nodes_approves_a_bootstrap() {
     controller.logs(&["thief", "node-exists"]);
     assert_eq!(plane.api.state("thief"), "Pending");
 }
+
+#[test]
+fn a_csr_made_again_in_mid_write_is_a_new_csr() {
+    let plane = ControlPlane::start();
+    set_spec(&plane, PLAIN);
+    let api = plane.api.clone();
+    let proxy = Proxy::start(&plane, move |request| {
+        if request.starts_with("PUT") {
+            api.delete(&testbed::Api::csr_path("swapped"));
+            api.submit(&bad("swapped"));
+        }
+        None
+    });
+    let controller = start(&plane, "proxy", "");
+    plane.api.submit(&good("swapped"));
+    let events =
+        eventually("its Event", || Some(plane.api.items(EVENTS)).filter(|events| !events.is_empty()));
+    assert_eq!(events[0]["involvedObject"]["uid"], plane.api.csr("swapped")["metadata"]["uid"]);
+    assert_eq!((plane.api.state("swapped").as_str(), proxy.count("PUT")), ("Pending", 1));
+    assert_eq!(controller.metric("pending"), Some(1.0));
+}

@@ -282,6 +282,7 @@ fn a_policy_names_only_the_signers_and_facts_that_it_needs() {
         assert_eq!(full(rest).signers().skip(1).collect::<Vec<_>>(), signers);
         assert_eq!(full(rest).needs_nodes(), nodes);
     }
+    assert!(policy_core::Policy::known_signers().eq(policy(odd::SPEC).signers()));
 }
 
 #[test]

@@ -61,8 +61,11 @@ fn limits_are_exact() {
     assert_eq!([with_sans(1000), with_sans(1001)], ["", MALFORMED]);
 }
 
+/// Writes a tag and its content wrongly, if this way applies to them.
+type Spoil = fn(u8, &[u8]) -> Option<Vec<u8>>;
+
 /// Every way of spoiling one value in `der`, at any depth.
-fn spoiled(der: &[u8], spoil: &dyn Fn(u8, &[u8]) -> Option<Vec<u8>>) -> Vec<Vec<u8>> {
+fn spoiled(der: &[u8], spoil: Spoil) -> Vec<Vec<u8>> {
     let (mut variants, mut at) = (Vec::new(), 0);
     while at < der.len() {
         let (tag, extra) = (der[at], usize::from(der[at + 1]).saturating_sub(0x80));
@@ -82,7 +85,6 @@ fn no_value_at_any_depth_may_be_loosely_encoded() {
     let extensions = vec![extension(BASIC_CONSTRAINTS, &seq(&[])), extension(KEY_USAGE, &bits(&[0x80]))];
     let der = Forge { extensions, ..sound() }.der();
     assert_eq!(of_der(&der), "");
-    type Spoil = fn(u8, &[u8]) -> Option<Vec<u8>>;
     let spoilers: [(&str, Spoil); 7] = [
         ("a padded length", |tag, c| {
             Some([&[tag, 0x83, 0], &(c.len() as u16).to_be_bytes()[..], c].concat())
@@ -95,7 +97,7 @@ fn no_value_at_any_depth_may_be_loosely_encoded() {
         ("a value after it", |tag, c| (tag != 6).then(|| [tlv(tag, c), tlv(5, &[])].concat())),
     ];
     for (what, spoil) in spoilers {
-        let variants = spoiled(&der, &spoil);
+        let variants = spoiled(&der, spoil);
         assert!(variants.len() > 20, "{what}");
         for variant in variants {
             assert_ne!(of_der(&variant), "", "{what}: {variant:02x?}");

@@ -31,7 +31,7 @@ fn hosts() -> impl Strategy<Value = Vec<Host>> {
         prop::collection::vec(any::<[u8; 2]>(), 1..4),
     );
     prop::collection::vec(host, 2..6).prop_map(|hosts| {
-        let host = |(n, (node, names, ips)): (u8, (String, Vec<String>, Vec<[u8; 2]>))| Host {
+        let host = |(n, (node, names, ips)): (u8, (_, Vec<_>, Vec<[u8; 2]>))| Host {
             node: format!("{node}-{n}"),
             names: names.iter().map(|name| format!("{name}{n}.lab")).collect(),
             ips: ips.iter().map(|&[c, d]| Ipv4Addr::new(10, n, c, d)).collect(),

@@ -72,12 +72,11 @@ impl Report {
 
 pub async fn run(args: Args) -> Result<bool> {
     let policy = args.spec.source().policy()?;
-    let credentials = args.connect.credentials()?;
+    let cluster = Cluster::connect(args.connect.credentials()?).await?;
     let warn_within = Duration::from_secs(u64::from(args.warn_days) * expiry::DAY);
     let mut report = Report::default();
-    expiry::authorities(&credentials.config().await?.root_cert.unwrap_or_default(), warn_within, &mut report);
+    expiry::authorities(cluster.authorities(), warn_within, &mut report);
 
-    let cluster = Cluster::connect(credentials).await?;
     if let Err(error) =
         access::permissions(&cluster, &policy, args.mode, args.user.as_deref(), &mut report).await
     {
