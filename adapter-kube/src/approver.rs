@@ -11,7 +11,7 @@ use crate::cluster::{Cluster, Csr, retry};
 use crate::output::printable;
 
 /// As many writes at once as an API server turns into throughput.
-pub const CONCURRENCY: usize = 32;
+pub const CONCURRENCY: usize = 64;
 const MOST_CONFLICTS: usize = 10;
 
 #[derive(Clone)]

@@ -120,6 +120,8 @@ impl Cluster {
         conditions.push(json!({
             "type": condition, "status": "True", "reason": reason, "message": message, "lastUpdateTime": now,
         }));
+        // The server would decode this, the bulk of the metadata, only to keep its own copy.
+        object.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
         object.insert("status".into(), json!({"conditions": conditions}));
 
         let request = kube::core::Request::new(CertificateSigningRequest::url_path(&(), None));

@@ -49,6 +49,12 @@ fn the_drop_in_approves_the_right_csrs_with_the_old_tools_permissions() {
     for pointer in ["/spec", "/metadata/labels", "/metadata/annotations", "/metadata/finalizers"] {
         assert_eq!(after.pointer(pointer), before.pointer(pointer));
     }
+    assert!(
+        after["metadata"]["managedFields"]
+            .as_array()
+            .unwrap()
+            .contains(&before["metadata"]["managedFields"][0])
+    );
     assert_eq!(odd_names.map(|name| plane.api.state(name)), ["Approved"; 3]);
     assert_eq!(plane.api.count("", "Pending"), 3);
 }
