@@ -82,7 +82,9 @@ fn it_reports_every_ca_in_the_bundle() {
     plane.issue("soon", None, 20);
     plane.write(
         "bundle/ca.crt",
-        &(include_str!("expired-ca.crt").to_owned() + &plane.read("soon.crt") + &plane.read("ca.crt")),
+        &(include_str!("../../../policy-core/tests/expired-ca.crt").to_owned()
+            + &plane.read("soon.crt")
+            + &plane.read("ca.crt")),
     );
     let admin = json!({"client-certificate": "../admin.crt", "client-key": "../admin.key"});
     plane.write_kubeconfig("bundle", json!({"server": plane.url, "certificate-authority": "ca.crt"}), admin);

@@ -64,10 +64,6 @@ impl<'a> Signature<'a> {
     }
 
     fn rsa(&self, key: Rsa) -> Option<()> {
-        // An exponent is at most 33 bits long.
-        if key.bits() > LARGEST_RSA_BITS || key.exponent.len() > 5 {
-            return None;
-        }
         let number = BoxedUint::from_be_slice_vartime;
         let sizes = 512..=LARGEST_RSA_BITS;
         let key =

@@ -1,6 +1,10 @@
 //! Files of CSRs and Nodes, in each shape that kubectl and people produce.
 
-use policy_core::{Kind, Node, Ready, Request, Verdict};
+use std::time::{Duration, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use policy_core::{Certificate, Kind, Node, Ready, Request, Verdict};
 use serde_json::json;
 use testkit::{Csr, Forge, odd};
 
@@ -113,4 +117,19 @@ fn nodes_are_read_whole_or_not_at_all() {
     ] {
         assert!(Node::from_documents(bad).is_err(), "{bad}");
     }
+}
+
+#[test]
+fn an_object_tells_its_name_signer_state_and_certificate() {
+    let mut object = Csr::renewal("m1").named("it").object();
+    let read = |object: &serde_json::Value| Request::from_json(object.to_string().as_bytes()).unwrap();
+    let request = read(&object);
+    assert_eq!((request.name(), request.signer()), ("it", testkit::KUBELET_CLIENT));
+    assert!(request.is_pending() && !request.is_bare_pem());
+
+    object["status"] = json!({"certificate": STANDARD.encode(include_str!("../expired-ca.crt"))});
+    assert!(!read(&object).is_pending());
+    let certificate = Certificate::issued_for(object.to_string().as_bytes()).unwrap();
+    let new_year_2020 = UNIX_EPOCH + Duration::from_secs(1_577_836_800);
+    assert_eq!((certificate.subject(), certificate.not_after()), ("CN=expired", new_year_2020));
 }

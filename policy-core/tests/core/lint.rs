@@ -30,6 +30,8 @@ fn each_way_to_anothers_identity_is_found() {
         ("a: {names: b}\nb: {}", "shared-name at a.names"),
         ("a.x: {names: '{host}'}\na.y: {names: '{host}'}", "shared-name at a.y.names"),
         ("a: {names: '{node}.lab'}\n'*.lab': {names: '{node}'}", "shared-name at a.names"),
+        ("a: {names: '{node}.x'}\n'*.lab': {names: '{host}.x'}", "shared-name at a.names"),
+        ("a: {names: '{node}.x'}\n'*': {names: '{host}.y'}\n'w.*': {names: '{node}.z'}", ""),
         ("'w-*': {names: ingress}", "shared-name at w-*.names"),
         ("a: {ips: 10.0.0.1}\nb: {ips: '::ffff:10.0.0.1'}", "shared-address at b.ips"),
         ("a: {ips: 10.0.0.1}\n10.0.0.1: {}", "shared-address at a.ips"),

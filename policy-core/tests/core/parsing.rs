@@ -130,6 +130,7 @@ fn attributes_and_extensions_are_read_one_way_only() {
         (extensions(&[extension(&[0x55, 0x80, 29, 17], &seq(&[san("evil")]))]), MALFORMED),
         (extensions(&[extension(&[0x80, 0x55], &[])]), MALFORMED),
         (extensions(&[extension(&[0x55, 0x9d], &[])]), MALFORMED),
+        (extensions(&[extension(&[0x55, 0x81, 0x80], &[])]), MALFORMED),
         (extensions(&[extension(&[], &[])]), MALFORMED),
         (extensions(&[extension(&[0x55, 0x81, 0x80, 0], &[])]), ""),
         (critical(0xff), ""),
@@ -240,8 +241,33 @@ fn keys_are_encoded_as_their_type_requires() {
 }
 
 #[test]
-fn an_rsa_key_too_large_to_verify_is_refused() {
-    let rsa = seq(&[oid(&[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 1, 1]), tlv(5, &[])]);
-    let key = Key::Unsigned(seq(&[rsa, bits(&seq(&[tlv(2, &[0x55; 100_000]), tlv(2, &[3])]))]));
-    assert_eq!(verified(&Forge { key, ..sound() }.pem()), "bad-signature");
+fn an_rsa_signature_that_cannot_be_verified_is_bad() {
+    let rsa_with = |last| seq(&[oid(&[0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 1, last]), tlv(5, &[])]);
+    for (modulus, exponent) in
+        [(&[0x55; 100_000][..], &[3][..]), (&[0x55; 300], &[0x55; 100_000]), (&[0x54; 300], &[3])]
+    {
+        let key = Key::Unsigned(seq(&[rsa_with(1), bits(&seq(&[tlv(2, modulus), tlv(2, exponent)]))]));
+        let der = seq(&[seq(&Forge { key, ..sound() }.info()), rsa_with(11), bits(&[1; 300])]);
+        assert_eq!(verified(&pem("CERTIFICATE REQUEST", &der)), "bad-signature");
+    }
+
+    let pss = x509_parser::pem::parse_x509_pem(include_bytes!("../keys/rsa2048-pss-sha512.pem"));
+    let mut der = pss.unwrap().1.contents;
+    let sha512 = der.windows(4).position(|bytes| bytes == [3, 4, 2, 3]).unwrap();
+    der[sha512 + 3] = 0x7f;
+    assert_eq!(verified(&pem("CERTIFICATE REQUEST", &der)), "bad-signature");
+}
+
+#[test]
+fn a_refusal_shows_what_was_asked_for() {
+    let subject = vec![rdn(OU, UTF8, "x"), rdn(CN, BMP, "y")];
+    let forge = Forge { subject, sans: vec![san("m1"), tlv(0x81, b"a@b")], ..sound() };
+    let verdict = crate::judge(
+        &policy("m1: {names: m1}"),
+        &Csr::serving("m1", &[]).with_pem(forge.pem()),
+        &crate::now(),
+    );
+    let messages: Vec<_> = verdict.reasons().iter().map(|reason| reason.message()).collect();
+    assert!(messages[0].starts_with("m1: the subject is 2.5.4.11=x, CN=y (not a Printable"), "{messages:?}");
+    assert!(messages[1].starts_with("m1: e-mail address a@b is not allowed"), "{messages:?}");
 }
