@@ -1,6 +1,8 @@
 //! The command line. Each subcommand's own flags are in its file.
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{check, doctor, import, lint, manifests, run, webhook};
 use crate::log;
@@ -12,7 +14,6 @@ use crate::log;
 #[command(
     name = "csr-approver",
     version,
-    args_conflicts_with_subcommands = true,
     after_help = "Example:\n  csr-approver run --spec spec.yaml --dry-run"
 )]
 pub struct Cli {
@@ -25,6 +26,21 @@ pub struct Cli {
     /// How the log on standard error is written
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
     pub log_format: log::Format,
+}
+
+impl Cli {
+    /// Exits on bad flags. The drop-in's are bad beside a subcommand, which would pass them over.
+    pub fn from_arguments() -> Self {
+        let matches = Self::command().get_matches();
+        let drop_in = run::DropIn::group_id();
+        let given =
+            drop_in.is_some_and(|id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine));
+        if given && matches.subcommand().is_some() {
+            let message = "--api-endpoint, --config-file and --service-account take no subcommand";
+            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
 }
 
 #[derive(Subcommand)]

@@ -14,14 +14,14 @@ mod signal;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use cli::{Cli, Command};
 use commands::{check, doctor, import, lint, manifests, run, webhook};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arguments();
     log::start(cli.log_format);
 
     // Commands that report use 1 for a finding, so for them a failure is 2.

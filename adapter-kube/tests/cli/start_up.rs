@@ -76,3 +76,10 @@ fn the_webhook_names_its_files() {
     run("absent").exits(1).logs("--tls-cert absent: cannot read it");
     run("text").exits(1).logs("--tls-key text");
 }
+
+#[test]
+fn only_the_log_format_may_come_before_a_subcommand() {
+    let dir = Dir::with(&[SPEC]);
+    dir.run("--log-format json lint --spec absent", "").exits(2).logs(r#""level":"ERROR""#);
+    dir.run("--config-file other lint --spec spec.yaml", "").exits(2).logs("take no subcommand");
+}

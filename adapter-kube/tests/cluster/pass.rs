@@ -79,7 +79,8 @@ fn a_missing_permission_is_named_and_stops_nothing_else() {
         .logs("approved=1 rejected=0 deferred=0 ignored=0 failed=2");
     assert_eq!(plane.api.state("good"), "Approved");
     plane.kubectl("delete clusterrolebinding openshift-csr-approver", "").success();
-    pass().logs("missing permission: list certificatesigningrequests");
+    let named = || pass().stderr.find("missing permission: list certificatesigningrequests");
+    testbed::eventually("the server to forget the binding", named);
 }
 
 #[test]

@@ -83,7 +83,7 @@ impl Import {
         self.leave_out_unsafe_grants();
         if self.hosts.is_empty() {
             return Err(InputError::new(format!(
-                "there is no host in the input; notes: {}",
+                "the input has no usable host; for a cluster with no Nodes yet, import the installer's files or an inventory (notes: {})",
                 listed(&self.notes)
             )));
         }

@@ -50,7 +50,7 @@ pub fn node_certificates(
     }
     report.notes.push(match issued.values().min_by_key(|certificate| certificate.not_after()) {
         Some(first) => format!(
-            "the API holds {} node certificates; the first to go, {}, {}",
+            "node certificates that the API holds: {}; the first to go, {}, {}",
             issued.len(),
             first.subject(),
             life(first)

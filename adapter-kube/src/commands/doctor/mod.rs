@@ -91,7 +91,7 @@ pub async fn run(args: Args) -> Result<bool> {
         let nodes =
             cluster.list(None).and_then(async |node: Object<v1::Node>| Ok(Node::from_json(node.json())?));
         let nodes: Vec<_> = nodes.try_collect().await?;
-        report.notes.push(format!("{} Nodes were compared with the spec", nodes.len()));
+        report.notes.push(format!("Nodes compared with the spec: {}", nodes.len()));
         report.findings.extend(policy.drift(&nodes).iter().map(Finding::from));
         anyhow::Ok(nodes)
     };
