@@ -14,7 +14,6 @@ const SETTINGS_LIMIT_MIB: u64 = 65;
 const OBJECTS_LIMIT_MIB: u64 = 2048;
 
 /// A file, or `-` for standard input. It displays with the setting that named it.
-#[derive(Clone)]
 pub struct Source {
     setting: String,
     path: PathBuf,

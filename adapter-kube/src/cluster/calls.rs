@@ -179,12 +179,8 @@ pub fn watch<K: Kind>(
     signer: Option<&str>,
 ) -> BoxStream<'static, Result<watcher::Event<Object<K>>>> {
     let config = watcher::Config { field_selector: by_signer(signer), ..watcher::Config::default() };
-    let backoff = backon::ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(250))
-        .with_max_delay(Duration::from_secs(3))
-        .with_jitter()
-        .without_max_times();
-    let backoff = ResetTimerBackoff::new(watcher::ExponentialBackoff::from(backoff), Duration::from_secs(30));
+    let pauses = watcher::ExponentialBackoff::from(retry::backoff(Duration::from_millis(250)));
+    let backoff = ResetTimerBackoff::new(pauses, Duration::from_secs(30));
     let events = watcher(Api::all(cluster.client.clone()), config.page_size(PAGE).timeout(WATCH_SECONDS));
     let explained = events.backoff(backoff).filter_map(|event| {
         std::future::ready(match event {

@@ -25,7 +25,6 @@ pub struct Connect {
     context: Option<String>,
 }
 
-#[derive(Clone)]
 pub enum Credentials {
     Kubeconfig {
         setting: &'static str,

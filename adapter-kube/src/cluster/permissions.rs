@@ -10,7 +10,7 @@ use policy_core::Policy;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Cluster, status_code};
+use super::Cluster;
 
 #[derive(Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -64,7 +64,7 @@ impl Permission {
     /// Says which call failed, and names this permission if that is why.
     pub(super) fn explain(&self, error: Error) -> Error {
         let message = match error.downcast_ref() {
-            Some(kube::Error::Api(status)) if status_code(&error) == Some(403) => status.message.as_str(),
+            Some(kube::Error::Api(status)) if status.code == 403 => status.message.as_str(),
             _ => "",
         };
         // A 403 may also be the check on signers, or a webhook, and each says so in its own words.

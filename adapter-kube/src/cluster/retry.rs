@@ -19,20 +19,24 @@ pub fn status_code(error: &Error) -> Option<u16> {
     })
 }
 
+/// Pauses that double from `first`, for calls and for watches.
+pub(super) fn backoff(first: Duration) -> ExponentialBuilder {
+    ExponentialBuilder::new()
+        .with_min_delay(first)
+        .with_max_delay(Duration::from_secs(3))
+        .with_jitter()
+        .without_max_times()
+}
+
 /// Backs off while the server is busy, broken or away. A 401 gets the time to reread a rotated token.
 pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
     let start = Instant::now();
-    let backoff = ExponentialBuilder::new()
-        .with_min_delay(Duration::from_millis(100))
-        .with_max_delay(Duration::from_secs(3))
-        .with_jitter()
-        .without_max_times();
     let again = |error: &Error| match status_code(error) {
         None | Some(429 | 500..) => start.elapsed() < PATIENCE,
         Some(401) => start.elapsed() < Duration::from_secs(1),
         Some(_) => false,
     };
-    attempt.retry(backoff).when(again).await
+    attempt.retry(backoff(Duration::from_millis(100))).when(again).await
 }
 
 /// Logs an error that keeps coming back once a minute, not each time.

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use policy_core::{Certificate, Decision, Facts, Kind, Node, Policy, Verdict};
+use policy_core::{Certificate, Decision, Facts, Kind, Policy, Verdict};
 
 use super::{Report, expiry};
 use crate::approver::reasons;
@@ -24,11 +24,10 @@ struct Waiting {
 pub async fn examine(
     cluster: &Cluster,
     policy: &Policy,
-    nodes: Option<Vec<Node>>,
+    facts: &Facts,
     warn_within: Duration,
     report: &mut Report,
 ) -> Result<()> {
-    let facts = nodes.into_iter().fold(Facts::default(), Facts::with_nodes).with_time(SystemTime::now());
     let mut waiting = BTreeMap::<_, Waiting>::new();
     let mut issued = BTreeMap::<_, Certificate>::new();
     let mut csrs = std::pin::pin!(cluster.list_csrs());
@@ -42,7 +41,7 @@ pub async fn examine(
                 issued.insert(key, certificate);
             }
         } else if csr.request.is_pending()
-            && let verdict = policy.evaluate(&csr.request, &facts)
+            && let verdict = policy.evaluate(&csr.request, facts)
             && !verdict.has(policy_core::Code::OtherSigner)
         {
             let key = (verdict.node().map(String::from), verdict.kind().map(Kind::as_str));

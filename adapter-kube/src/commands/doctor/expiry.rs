@@ -19,7 +19,7 @@ pub fn authorities(bundle: &[Vec<u8>], warn_within: Duration, report: &mut Repor
                     report.notes.push(format!("{what} {}", life(&ca)));
                 }
             }
-            Err(error) => report.unless_examined("the CA bundle", Err(error.into())),
+            Err(error) => report.not_examined("the CA bundle", &error.into()),
         }
     }
 }

@@ -4,12 +4,12 @@ mod access;
 mod csrs;
 mod expiry;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1;
-use policy_core::Node;
+use policy_core::{Facts, Node};
 use serde::Serialize;
 
 use super::SpecFile;
@@ -55,10 +55,8 @@ impl Report {
     }
 
     /// What could not be examined is not known to be sound.
-    fn unless_examined(&mut self, what: &str, result: Result<()>) {
-        if let Err(error) = result {
-            self.find("not-examined", what, &describe(&error), "run doctor as a user who may read these");
-        }
+    fn not_examined(&mut self, what: &str, error: &anyhow::Error) {
+        self.find("not-examined", what, &describe(error), "run doctor as a user who may read these");
     }
 
     fn print(&self, format: Format) -> Result<()> {
@@ -87,19 +85,22 @@ pub async fn run(args: Args) -> Result<bool> {
         return Err(error);
     }
 
-    let drift = async {
-        let nodes =
-            cluster.list(None).and_then(async |node: Object<v1::Node>| Ok(Node::from_json(node.json())?));
-        let nodes: Vec<_> = nodes.try_collect().await?;
-        report.notes.push(format!("Nodes compared with the spec: {}", nodes.len()));
-        report.findings.extend(policy.drift(&nodes).iter().map(Finding::from));
-        anyhow::Ok(nodes)
-    };
-    let nodes = drift.await.map_err(|error| report.unless_examined("nodes", Err(error))).ok();
-    let examined = csrs::examine(&cluster, &policy, nodes, warn_within, &mut report).await;
-    report.unless_examined("certificatesigningrequests", examined);
-    let examined = access::built_in_approver(&cluster, &mut report).await;
-    report.unless_examined("clusterrolebindings", examined);
+    let mut facts = Facts::default().with_time(SystemTime::now());
+    let nodes = cluster.list(None).and_then(async |node: Object<v1::Node>| Ok(Node::from_json(node.json())?));
+    match nodes.try_collect::<Vec<_>>().await {
+        Ok(nodes) => {
+            report.notes.push(format!("Nodes compared with the spec: {}", nodes.len()));
+            report.findings.extend(policy.drift(&nodes).iter().map(Finding::from));
+            facts = facts.with_nodes(nodes);
+        }
+        Err(error) => report.not_examined("nodes", &error),
+    }
+    if let Err(error) = csrs::examine(&cluster, &policy, &facts, warn_within, &mut report).await {
+        report.not_examined("certificatesigningrequests", &error);
+    }
+    if let Err(error) = access::built_in_approver(&cluster, &mut report).await {
+        report.not_examined("clusterrolebindings", &error);
+    }
 
     report.print(args.output)?;
     Ok(report.findings.is_empty())
