@@ -1,6 +1,7 @@
 //! What each fuzz target asserts. Beyond "no panic", whatever the core approves must also be
 //! allowed by [`oracle`], a second and naive statement of the rules.
 
+mod model;
 mod oracle;
 mod seeds;
 mod world;
@@ -49,7 +50,7 @@ pub fn spec(data: &[u8]) {
         Err(error) => return assert_printable(&error.to_string()),
     };
     policy.lint(&FIXED.facts).iter().for_each(|finding| assert_printable(&finding.to_string()));
-    let model = world::model(&Policy::spec_text(&text).unwrap());
+    let model = model::of(&Policy::spec_text(&text).unwrap());
     for (object, request) in PROBES.iter() {
         let verdict = policy.evaluate(request, &Facts::default());
         printable(&verdict);

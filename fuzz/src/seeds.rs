@@ -38,6 +38,11 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
         "spec",
         b"m2: &a {names: ['{node}'], ips: &b 10.0.0.0/16}\nm1: {<<: [*a], ips: [*b, '::/0']}\n".into(),
     ));
+    // Were the second anchor's name the first's, m1 would get m2's address.
+    seeds.push((
+        "spec",
+        b"z: {names: [\"z\"]}# c\na: &x {}\nb: &w {}\nm1: *x\nm2: &y {ips: [10.0.0.2, ::1]}\n".into(),
+    ));
     for csr in &generated[..20] {
         seeds.extend([("json", csr.json()), ("json", csr.approval_review("admin").to_string().into())]);
     }

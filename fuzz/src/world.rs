@@ -2,8 +2,7 @@
 
 use arbitrary::{Result, Unstructured};
 use policy_core::{Facts, Node, Policy, Ready};
-use serde_json::{Map, Value, json};
-use serde_yaml::Value as Yaml;
+use serde_json::{Value, json};
 use testkit::der::{bits, oid, seq, tlv};
 use testkit::{BOOTSTRAPPER, odd};
 
@@ -79,33 +78,4 @@ pub fn rsa_key(u: &mut Unstructured) -> Result<Vec<u8>> {
         [*u.choose(&[&[][..], &[0x7f], &[0, 0x80]])?, &vec![0x55; *u.choose(&[127, 255, 256])?]].concat();
     let rsa = [0x2a, 0x86, 0x48, 0x86, 0xf7, 0x0d, 1, 1, 1];
     Ok(seq(&[seq(&[oid(&rsa), tlv(5, &[])]), bits(&seq(&[tlv(2, &modulus), tlv(2, &[1, 0, 1])]))]))
-}
-
-/// A spec's text as JSON, by serde_yaml's own tree, unless that tree cannot hold it.
-pub fn model(text: &str) -> Option<Value> {
-    serde_yaml::from_str(text).ok().and_then(|yaml| to_json(&yaml))
-}
-
-fn to_json(yaml: &Yaml) -> Option<Value> {
-    Some(match yaml {
-        Yaml::Sequence(items) => items.iter().map(to_json).collect::<Option<_>>()?,
-        Yaml::Mapping(pairs) => {
-            let mut map = Map::new();
-            for (key, value) in pairs {
-                let key = key.as_str().map_or_else(|| format!("{key:?}"), |key| key.to_ascii_lowercase());
-                map.entry(key).or_insert(to_json(value)?);
-            }
-            let merged = map.remove("<<");
-            for source in
-                merged.iter().flat_map(|m| m.as_array().map_or(std::slice::from_ref(m), Vec::as_slice))
-            {
-                for (key, value) in source.as_object()? {
-                    map.entry(key).or_insert(value.clone());
-                }
-            }
-            map.into()
-        }
-        Yaml::Tagged(_) => return None,
-        scalar => serde_json::to_value(scalar).ok()?,
-    })
 }

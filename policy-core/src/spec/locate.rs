@@ -2,7 +2,7 @@
 
 use super::{Spec, SpecError, read};
 use crate::text::{Shown, without_bom};
-use crate::yaml::{self, Lines, Scanned, Yaml};
+use crate::yaml::{self, Lines, Source, Yaml};
 
 const KEY: &str = "spec.yaml";
 
@@ -27,17 +27,17 @@ pub(crate) fn bare_text(file: &str) -> Result<String, SpecError> {
 type Reader<'f, T> = dyn FnMut(&[Yaml], &Lines) -> Result<T, SpecError> + 'f;
 
 fn with_documents<T>(text: &str, skipped_lines: usize, read: &mut Reader<T>) -> Result<T, SpecError> {
-    let scanned = Scanned::spec(text).map_err(|error| SpecError::yaml(error, skipped_lines))?;
-    let documents =
-        scanned.documents().map_err(|error| SpecError::yaml(quote_line(error, text), skipped_lines))?;
-    read(&documents, &Lines::new(scanned.text(), skipped_lines))
+    let fault = |error| SpecError::yaml(quote_line(error, text), skipped_lines);
+    let source = Source::spec(text).map_err(fault)?;
+    read(&source.documents().map_err(fault)?, &Lines::new(&source.text, skipped_lines))
 }
 
 /// The escaped line shows a tab or a no-break space, which the parser's own words do not.
 fn quote_line(mut error: yaml::Error, text: &str) -> yaml::Error {
     if let Some(line) = error.line.and_then(|number| text.lines().nth(number.checked_sub(1)?)) {
         error.cause += &format!("; the line is \"{}\"", Shown(line));
-        if line.contains('*') || line.contains("{node}") || line.contains("{host}") {
+        let may_need_quotes = ["*", "{node}", "{host}"].iter().any(|start| line.contains(start));
+        if may_need_quotes && error.cause.contains("not usable YAML") {
             error.cause += "; a value that starts with * or { needs quotes";
         }
     }

@@ -2,6 +2,8 @@
 //!
 //! Every scalar keeps its spelling, so that a node called `007` or `1e3` is not renamed.
 
+mod ipv6;
+mod limits;
 mod scan;
 mod tree;
 
@@ -10,7 +12,7 @@ use std::cell::OnceCell;
 
 use serde::{Serialize, Serializer};
 
-use scan::SIZE_LIMIT;
+use limits::Limits;
 
 pub(crate) enum Yaml<'a> {
     Null,
@@ -25,36 +27,49 @@ pub(crate) struct Error {
     pub cause: String,
 }
 
-/// Text that is within the limits, and ready to be parsed.
-pub(crate) struct Scanned<'a>(Cow<'a, str>);
-
-impl<'a> Scanned<'a> {
-    /// Checks a spec, and puts quotes around the IPv6 addresses that need them.
-    pub fn spec(text: &'a str) -> Result<Self, Error> {
-        let places = scan::scan(text, SIZE_LIMIT)?;
-        if places.is_empty() {
-            return Ok(Self(text.into()));
-        }
-        let cuts = places.into_iter().flat_map(|place| [place.start, place.end]).chain([text.len()]);
-        let mut start = 0;
-        let pieces = cuts.map(|end| text.get(std::mem::replace(&mut start, end)..end).unwrap_or_default());
-        Ok(Self(pieces.collect::<Vec<_>>().join("'").into()))
+impl Error {
+    fn whole(cause: &str) -> Self {
+        Self { line: None, cause: cause.into() }
     }
 
-    pub fn text(&self) -> &str {
-        &self.0
-    }
-
-    pub fn documents(&self) -> Result<Vec<Yaml<'_>>, Error> {
-        tree::build(&self.0, SIZE_LIMIT)
+    /// Lines are counted as editors count them, by line feeds alone.
+    fn at(text: &str, offset: usize, cause: impl Into<String>) -> Self {
+        let line = 1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        Self { line: Some(line), cause: cause.into() }
     }
 }
 
-/// Reads a file of objects, which may be larger than any spec.
+/// A spec's text, ready to be parsed.
+pub(crate) struct Source<'a> {
+    pub text: Cow<'a, str>,
+    /// What masking has added to its length.
+    masks: usize,
+}
+
+impl<'a> Source<'a> {
+    pub fn spec(typed: &'a str) -> Result<Self, Error> {
+        Limits::SPEC.check(typed)?;
+        let text = ipv6::mask(typed);
+        Ok(Self { masks: text.len() - typed.len(), text })
+    }
+
+    pub fn documents(&self) -> Result<Vec<Yaml<'_>>, Error> {
+        let limits = Limits { bytes: Limits::SPEC.bytes + self.masks, ..Limits::SPEC };
+        parse(&self.text, limits, self.masks > 0)
+    }
+}
+
 pub(crate) fn parse_objects(text: &str) -> Result<Vec<Yaml<'_>>, Error> {
-    let limit = text.len().saturating_add(SIZE_LIMIT);
-    scan::scan(text, limit)?;
-    tree::build(text, limit)
+    let limits = Limits::of_objects(text);
+    limits.check(text)?;
+    parse(text, limits, false)
+}
+
+fn parse(text: &str, limits: Limits, masked: bool) -> Result<Vec<Yaml<'_>>, Error> {
+    let well_formed = scan::is_well_formed(text, limits)?;
+    // serde_yaml has the words for a syntax error. Whatever it says, unscanned text is never used.
+    let documents = tree::build(text, limits.bytes, masked)?;
+    if well_formed { Ok(documents) } else { Err(Error::whole("it is not usable YAML")) }
 }
 
 impl<'a> Yaml<'a> {

@@ -1,97 +1,116 @@
-//! A first look by a streaming parser, for what serde_yaml would do badly.
+//! A first look, event by event, through the very parser that serde_yaml runs on.
 //!
-//! It holds a whole document in memory before its caller sees any of it, so oversized, deep and
-//! explosive YAML is refused here. It also fails on some unquoted IPv6 addresses.
+//! serde_yaml holds a whole document in memory before its caller sees any of it, so deep and
+//! explosive YAML is refused here. One parser has one grammar: what this cannot read, nor can it.
 
-use std::net::Ipv6Addr;
-use std::ops::Range;
+use std::cell::Cell;
+use std::io;
 
-use granit_parser::{Event, Parser, ScalarStyle};
+use libyaml::{Encoding, Event, ParserBuilder};
 
 use super::Error;
+use super::limits::{DEPTH_LIMIT, EXPANDS, Limits, TOO_DEEP, TOO_MANY, VALUE_OVERHEAD};
+use crate::Map;
 use crate::text::Shown;
-use crate::{Map, Set};
 
-pub(super) const SIZE_LIMIT: usize = 32 << 20;
-pub(super) const DEPTH_LIMIT: usize = 32;
-
-/// What each value adds to its own text when written out: a separator and some indentation.
-pub(super) const VALUE_OVERHEAD: usize = 4;
-
-pub(super) const TOO_DEEP: &str = "it is nested over the limit of 32 deep";
-pub(super) const EXPANDS: &str = "its aliases expand past the limit of 32 MiB";
-
-/// Enforces the limits, and gives the places of the addresses that need quotes.
-pub(super) fn scan(text: &str, limit: usize) -> Result<Vec<Range<usize>>, Error> {
-    if text.len() > limit {
-        return Err(Error { line: None, cause: "it is over the limit of 32 MiB".into() });
-    }
-    let mut to_quote = Vec::new();
-    let mut anchor_names = Set::default();
-    let mut anchor_sizes = Map::default();
-    // For each open collection: its anchor, and `size` when it began.
-    let mut open = Vec::new();
-    let (mut size, mut expanded) = (0, text.len());
-
-    let options = granit_parser::options! { emit_anchor_events: true, strict_indentation: false };
-    for event in Parser::new_from_str_with_options(text, options) {
-        let (event, span) = match event {
-            Ok(event) => event,
-            // The scanner looks ahead, and may meet its own nesting limit before we see ours.
-            Err(error) if matches!(error.kind(), granit_parser::ErrorKind::RecursionLimitExceeded) => {
-                return Err(Error { line: Some(error.marker().line()), cause: TOO_DEEP.into() });
-            }
-            // Syntax is for serde_yaml to judge. The tree builder keeps the same limits.
-            Err(_) => break,
-        };
-        let refuse = |cause: &str| Err(Error { line: Some(span.start.line()), cause: cause.into() });
-        match event {
-            Event::DocumentEnd => anchor_names.clear(),
+/// Enforces the limits up to the end of the text, or to a syntax error, and tells which it was.
+pub(super) fn is_well_formed(text: &str, limits: Limits) -> Result<bool, Error> {
+    let read = Cell::new(0);
+    let Ok(parser) = ParserBuilder::new(LineByLine { rest: text.as_bytes(), read: &read }) else {
+        return Ok(false);
+    };
+    let mut tally = Tally { expanded: text.len(), ..Tally::default() };
+    for event in parser.encoding(Encoding::Utf8).finish() {
+        let Ok(event) = event else { return Ok(false) };
+        // The parser has read at most one token further.
+        let near = || read.get().saturating_sub(1);
+        match tally.add(event) {
             // After a name is used twice, serde_yaml resolves aliases to the wrong values.
-            Event::Anchor(_, name) if !anchor_names.insert(name.clone()) => {
-                return refuse(&format!("the anchor &{} is defined twice; rename one", Shown(&name)));
+            Err(anchor) => {
+                let seen = text.as_bytes().get(..read.get()).unwrap_or_default();
+                let at = memchr::memmem::rfind(seen, format!("&{anchor}").as_bytes()).unwrap_or_else(near);
+                let cause = format!("the anchor &{} is defined twice; rename one", Shown(&anchor));
+                return Err(Error::at(text, at, cause));
             }
-            Event::Scalar(value, style, anchor, _) => {
-                if style == ScalarStyle::Plain && (value.starts_with(':') || value.ends_with(':')) {
-                    to_quote.extend(span.byte_range().and_then(|place| address_at(text, place)));
-                }
-                size += value.len() + VALUE_OVERHEAD;
-                if anchor != 0 {
-                    anchor_sizes.insert(anchor, value.len() + VALUE_OVERHEAD);
-                }
-            }
-            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
-                if open.len() == DEPTH_LIMIT {
-                    return refuse(TOO_DEEP);
-                }
-                open.push((anchor, size));
-                size += VALUE_OVERHEAD;
-            }
-            Event::SequenceEnd | Event::MappingEnd => {
-                if let Some((anchor @ 1.., before)) = open.pop() {
-                    anchor_sizes.insert(anchor, size - before);
-                }
-            }
-            Event::Alias(anchor) => {
-                // An anchor with no size yet is still open, so it holds itself without end.
-                let Some(copy) = anchor_sizes.get(&anchor).filter(|copy| expanded + *copy <= limit) else {
-                    return refuse(EXPANDS);
-                };
-                size += copy;
-                expanded += copy;
-            }
-            _ => {}
+            Ok(()) if tally.open.len() > DEPTH_LIMIT => return Err(Error::at(text, near(), TOO_DEEP)),
+            Ok(()) if tally.expanded > limits.bytes => return Err(Error::at(text, near(), EXPANDS)),
+            Ok(()) if tally.values > limits.values => return Err(Error::whole(TOO_MANY)),
+            Ok(()) => {}
         }
     }
-    Ok(to_quote)
+    Ok(true)
 }
 
-/// In `[::1]` serde_yaml takes the first colon for syntax, and in `- fd00::` YAML itself the last.
-fn address_at(text: &str, scalar: Range<usize>) -> Option<Range<usize>> {
-    let is_address = |place: &Range<usize>| {
-        let address = text.get(place.clone()).and_then(|value| value.split('/').next());
-        address.is_some_and(|address| address.parse::<Ipv6Addr>().is_ok())
-    };
-    let with_colon = (text.as_bytes().get(scalar.end) == Some(&b':')).then(|| scalar.start..scalar.end + 1);
-    Some(with_colon.unwrap_or(scalar)).filter(is_address)
+#[derive(Default)]
+struct Tally {
+    values: usize,
+    /// The length of the text with its aliases and tags written out.
+    expanded: usize,
+    /// What the values so far would take to write out.
+    size: usize,
+    /// For each open collection: its anchor, and `size` when it began.
+    open: Vec<(Option<String>, usize)>,
+    /// The size of what each anchor names. One that is still open holds itself without end.
+    anchors: Map<String, usize>,
+}
+
+impl Tally {
+    /// The error is an anchor that is defined a second time.
+    fn add(&mut self, event: Event) -> Result<(), String> {
+        match event {
+            Event::Scalar { anchor, tag, value, .. } => {
+                self.begin(anchor, tag)?;
+                self.size += value.len();
+                self.end();
+            }
+            Event::SequenceStart { anchor, tag, .. } | Event::MappingStart { anchor, tag, .. } => {
+                self.begin(anchor, tag)?;
+            }
+            Event::SequenceEnd | Event::MappingEnd => self.end(),
+            Event::Alias { anchor } => {
+                // serde_yaml stops at an alias that has no anchor.
+                let copy = self.anchors.get(&anchor).copied().unwrap_or_default();
+                self.size = self.size.saturating_add(copy);
+                self.expanded = self.expanded.saturating_add(copy);
+            }
+            Event::DocumentEnd { .. } => self.anchors = Map::default(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, anchor: Option<String>, tag: Option<String>) -> Result<(), String> {
+        if let Some(name) = &anchor
+            && self.anchors.insert(name.clone(), usize::MAX).is_some()
+        {
+            return Err(name.clone());
+        }
+        self.open.push((anchor, self.size));
+        self.values += 1;
+        self.size += VALUE_OVERHEAD;
+        self.expanded += tag.map_or(0, |tag| tag.len());
+        Ok(())
+    }
+
+    fn end(&mut self) {
+        if let Some((Some(anchor), before)) = self.open.pop() {
+            self.anchors.insert(anchor, self.size - before);
+        }
+    }
+}
+
+/// The parser's events have no place, so it is fed slowly enough to tell where it is.
+struct LineByLine<'a> {
+    rest: &'a [u8],
+    read: &'a Cell<usize>,
+}
+
+impl io::Read for LineByLine<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let line = self.rest.iter().take(buffer.len()).position(|&byte| byte == b'\n');
+        let length = line.map_or(buffer.len(), |end| end + 1);
+        let count = self.rest.read(buffer.get_mut(..length).unwrap_or_default())?;
+        self.read.set(self.read.get() + count);
+        Ok(count)
+    }
 }

@@ -10,18 +10,21 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::scan::{DEPTH_LIMIT, EXPANDS, TOO_DEEP, VALUE_OVERHEAD};
-use super::{Error, Yaml};
+use super::limits::{DEPTH_LIMIT, EXPANDS, TOO_DEEP, VALUE_OVERHEAD};
+use super::{Error, Yaml, ipv6};
 use crate::Set;
 use crate::text::Shown;
 
 /// The documents that are not empty. With its aliases expanded, the text may be `limit` bytes long.
-pub(super) fn build(text: &str, limit: usize) -> Result<Vec<Yaml<'_>>, Error> {
+pub(super) fn build(text: &str, limit: usize, masked: bool) -> Result<Vec<Yaml<'_>>, Error> {
     let (mut documents, lossy) = pass(text, limit, &[])?;
     if lossy {
         documents = pass(text, limit, &documents)?.0;
     }
     documents.retain(|document| !matches!(document, Yaml::Null));
+    if masked {
+        documents.iter_mut().for_each(unmask);
+    }
     documents.iter_mut().try_for_each(merge)?;
     Ok(documents)
 }
@@ -38,13 +41,27 @@ fn pass<'a>(text: &'a str, limit: usize, guides: &[Yaml]) -> Result<(Vec<Yaml<'a
             let message = error.to_string();
             // The line is given apart, where it can count from the top of an enclosing file.
             let cause = message.split_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-            Error {
-                line: error.location().map(|location| location.line()),
-                cause: format!("it is not usable YAML: {}", Shown(cause)),
+            let cause = format!("it is not usable YAML: {}", Shown(cause));
+            match error.location() {
+                Some(location) => Error::at(text, location.index(), cause),
+                None => Error::whole(&cause),
             }
         })?);
     }
     Ok((documents, lossy.get()))
+}
+
+fn unmask(yaml: &mut Yaml) {
+    let restore = |text: &mut Cow<str>| *text = ipv6::unmask(std::mem::take(text));
+    match yaml {
+        Yaml::Null => {}
+        Yaml::Text(text) => restore(text),
+        Yaml::List(items) => items.iter_mut().for_each(unmask),
+        Yaml::Map(pairs) => pairs.iter_mut().for_each(|(key, value)| {
+            restore(key);
+            unmask(value);
+        }),
+    }
 }
 
 /// Replaces each `<<` by the pairs that it brings. A key written in place wins, then the first.
@@ -63,7 +80,7 @@ fn merge(yaml: &mut Yaml) -> Result<(), Error> {
     for (_, value) in merges {
         for source in if let Yaml::List(sources) = value { sources } else { vec![value] } {
             let Yaml::Map(brought) = source else {
-                return Err(Error { line: None, cause: "a merge key (<<) takes only mappings".into() });
+                return Err(Error::whole("a merge key (<<) takes only mappings"));
             };
             let first_new = pairs.len();
             pairs.extend(brought.into_iter().filter(|(key, _)| !keys.contains(&key.to_ascii_lowercase())));

@@ -11,6 +11,7 @@ mod lint;
 mod parsing;
 mod properties;
 mod spec;
+mod yaml;
 
 use policy_core::{Facts, Node, Policy, Ready, Request, Verdict};
 use testkit::Csr;

@@ -121,29 +121,3 @@ fn the_plain_form_warns_of_unknown_keys_and_approves_only_serving() {
     assert_eq!(outcome(&policy, &Csr::serving("b_c", &["10.0.0.1"])), "unknown-node");
     assert_eq!(outcome(&policy, &Csr::serving("d", &["10.0.0.1"])), "ip-not-allowed");
 }
-
-#[test]
-fn input_past_a_limit_is_refused_by_name() {
-    let nested = |depth: usize| format!("a: {{x: {}{}}}", "[".repeat(depth - 2), "]".repeat(depth - 2));
-    assert!(Policy::from_yaml(&nested(32)).is_ok());
-    let chain = |copies: usize| -> String {
-        let level = |n: usize| format!("  x{}: &a{} [{}]\n", n + 1, n + 1, format!("*a{n},").repeat(copies));
-        (0..40).map(level).fold("a:\n  x0: &a0 [x]\n".into(), |spec, line| spec + &line)
-    };
-    for (spec, expected) in [
-        (nested(33), "32 deep"),
-        ("[".repeat(1 << 20), "32 deep"),
-        ("{a: ".repeat(1 << 18), "32 deep"),
-        ("- ".repeat(1 << 19), "32 deep"),
-        (chain(1), "32 deep"),
-        (chain(9), "aliases expand past the limit"),
-        ("a: &a {x: *a}".into(), "aliases expand past the limit"),
-        (
-            format!("a: {{x: &a {}, y: [{}]}}", "x".repeat(1 << 20), "*a,".repeat(40)),
-            "aliases expand past the limit",
-        ),
-        (format!("a: {{}}\n#{}", " ".repeat(32 << 20)), "over the limit of 32 MiB"),
-    ] {
-        assert!(error(&spec).contains(expected), "{:.30} gave: {}", spec, error(&spec));
-    }
-}

@@ -1,0 +1,63 @@
+//! The limits, and those of them that need no parser.
+
+use super::Error;
+
+const SIZE_LIMIT: usize = 32 << 20;
+const VALUE_LIMIT: usize = 8_000_000;
+pub(super) const DEPTH_LIMIT: usize = 32;
+/// The parser compares each `%TAG` directive with all the others, before it gives any event.
+const DIRECTIVE_LIMIT: usize = 100;
+
+/// What each value adds to its own text when written out: a separator and some indentation.
+pub(super) const VALUE_OVERHEAD: usize = 4;
+
+pub(super) const TOO_DEEP: &str = "it is nested over the limit of 32 deep";
+pub(super) const EXPANDS: &str = "its aliases expand past the limit of 32 MiB";
+pub(super) const TOO_MANY: &str = "it is over the limit of 8 million values";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// With aliases expanded.
+    pub(super) bytes: usize,
+    pub(super) values: usize,
+}
+
+impl Limits {
+    pub const SPEC: Self = Self { bytes: SIZE_LIMIT, values: VALUE_LIMIT };
+
+    /// A file of objects may be larger than any spec, but not much denser.
+    pub fn of_objects(text: &str) -> Self {
+        Self { bytes: text.len().saturating_add(SIZE_LIMIT), values: VALUE_LIMIT.max(text.len() / 8) }
+    }
+
+    pub(super) fn check(self, text: &str) -> Result<(), Error> {
+        if text.len() > self.bytes {
+            return Err(Error::whole("it is over the limit of 32 MiB"));
+        }
+        // Parsing as far as the limit would take seconds.
+        if text.len() > self.values && separators(text.as_bytes()) > self.values {
+            return Err(Error::whole(TOO_MANY));
+        }
+        if text.matches("%TAG").count() > DIRECTIVE_LIMIT {
+            return Err(Error::whole("it is over the limit of 100 %TAG directives"));
+        }
+        // The parser would refuse these too, but with no line.
+        match text.char_indices().find(|&(_, c)| is_forbidden(c)) {
+            Some((at, c)) => {
+                let cause = format!("YAML does not allow the control character {}", c.escape_unicode());
+                Err(Error::at(text, at, cause))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Outside comments and strings, each of these begins a value.
+fn separators(text: &[u8]) -> usize {
+    let begins_a_value = |pair: &&[u8]| matches!(pair, [b',' | b'[' | b'?', _] | [b'-' | b':', ..=b' ']);
+    text.windows(2).filter(begins_a_value).count()
+}
+
+fn is_forbidden(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
