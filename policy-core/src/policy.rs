@@ -56,7 +56,8 @@ impl Policy {
             .then(|| self.judge(request, None, &Facts::default(), Approver::Other))
     }
 
-    /// The keys of a plain spec that were not understood, and so have no effect.
+    /// What may not mean what it seems to: keys of a plain spec that have no effect, and entries
+    /// that look like part of a comment.
     pub fn warnings(&self) -> &[Finding] {
         &self.spec.warnings
     }

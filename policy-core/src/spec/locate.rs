@@ -1,20 +1,23 @@
 //! Finds the spec in a file: by itself, or as `spec.yaml` in a ConfigMap among other objects.
 
-use super::{Spec, SpecError, read};
+use super::{Spec, SpecError, hidden, read};
 use crate::text::{Shown, without_bom};
 use crate::yaml::{self, Lines, Source, Yaml};
 
 const KEY: &str = "spec.yaml";
 
 pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
-    with_documents(without_bom(file), 0, &mut |documents, lines| {
+    let (mut spec, hidden_inside) = with_documents(without_bom(file), 0, &mut |documents, lines| {
         let Some((key, text)) = in_config_map(documents)? else {
-            return read_only(documents, lines);
+            return Ok((read_only(documents, lines)?, None));
         };
         // A literal block keeps its lines, so they can be counted from the top of the file.
         let is_block = |line: &usize| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |"));
-        with_documents(text, lines.of(key).filter(is_block).unwrap_or(0), &mut read_only)
-    })
+        let spec = with_documents(text, lines.of(key).filter(is_block).unwrap_or(0), &mut read_only)?;
+        Ok((spec, hidden::behind_comments(text)))
+    })?;
+    spec.warnings.extend(hidden::behind_comments(file).or(hidden_inside));
+    Ok(spec)
 }
 
 pub(crate) fn bare_text(file: &str) -> Result<String, SpecError> {

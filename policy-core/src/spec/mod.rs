@@ -4,6 +4,7 @@ mod entry;
 mod error;
 mod fields;
 mod grant;
+mod hidden;
 mod locate;
 mod pattern;
 mod read;

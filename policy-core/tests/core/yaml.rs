@@ -94,3 +94,33 @@ fn what_looks_like_an_address_keeps_its_spelling_wherever_it_stands() {
     assert!(error("a: {names: [\u{fdd0}], ips: ' ::1 '}").contains(r"\u{fdd0} is not a DNS name"));
     assert!(Policy::from_yaml("kind: Role\nx: &a 1\n---\ndata: &a {spec.yaml: 'a: {}'}").is_ok());
 }
+
+#[test]
+fn an_entry_that_hides_behind_a_comment_is_warned_of() {
+    let found = |spec: &str| {
+        let findings = policy(spec).lint(&crate::now());
+        findings.iter().map(|f| format!("{} {}", f.code(), f.path())).collect::<String>()
+    };
+    for odd in ["\r", "\u{85}", "\u{2028}", "\u{2029}"] {
+        let spec = format!("a: {{}}\r\n# retired:{odd}# really{odd}evil: {{names: evil}}\r\n");
+        assert_eq!(outcome(&policy(&spec), &Csr::serving("evil", &["evil"])), "");
+        assert_eq!(found(&spec), "hidden-line line 2");
+        assert_eq!(
+            found(&format!("kind: ConfigMap\ndata:\n  spec.yaml: |\n    a: {{}} #{odd}    b: {{}}")),
+            "hidden-line line 4"
+        );
+        let escaped = spec
+            .escape_default()
+            .to_string()
+            .replace("u{85}", "N")
+            .replace("u{2028}", "L")
+            .replace("u{2029}", "P");
+        assert_eq!(
+            found(&format!("kind: ConfigMap\ndata: {{spec.yaml: \"{escaped}\"}}")),
+            "hidden-line line 2"
+        );
+        assert_eq!(found(&format!("a: {{}}{odd}b: {{}} # one{odd} # two{odd} \r\nc: {{}}")), "");
+    }
+    let twice = policy("a: {} #\rb: {}\nc: {} #\rd: {}");
+    assert!(twice.warnings()[0].message().ends_with("(and on 1 more lines)"));
+}
