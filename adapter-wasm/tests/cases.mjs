@@ -26,3 +26,4 @@ export const codes = (verdict) => verdict.reasons.map(({ code }) => code);
 
 export const notCsrs = [undefined, null, 0, "text", [], {}, { spec: 5 }, { spec: { request: 5 } }, { kind: "Pod", spec: {} }];
 export const badSpecs = ["", "a: {ips: x}", "[".repeat(1 << 20), "- ".repeat(1 << 19), "a: &a {x: *a}", "\0", "\ud800"];
+export const partialLists = [{ kind: "NodeList" }, { metadata: { continue: "abc" }, items: [] }];

@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import { Policy } from "csr-approver";
 import { initSync } from "../dist/js/core.js";
-import { badSpecs, cases, codes, csr, notCsrs, root } from "./cases.mjs";
+import { badSpecs, cases, codes, csr, notCsrs, partialLists, root } from "./cases.mjs";
 
 const good = csr("todays-kubelet");
 
@@ -56,7 +56,7 @@ test("bad input fails closed, and leaves the policy usable", () => {
       assert.deepEqual(codes(verdict), ["malformed-request"]);
     }
   }
-  for (const facts of [{ now: "today" }, { now: 5 }, { nodes: {} }, { nodes: "all" }, { nodes: [{}] }, 5]) {
+  for (const facts of [{ now: "today" }, { now: 5 }, { nodes: {} }, { nodes: "all" }, { nodes: [{}] }, ...partialLists.map((nodes) => ({ nodes })), 5]) {
     assert.throws(() => policy.evaluate(good, facts), /^Error: facts/);
   }
   assert.equal(policy.evaluate(good).decision, "approve");

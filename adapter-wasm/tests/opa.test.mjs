@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 import opa from "@open-policy-agent/opa-wasm";
-import { badSpecs, cases, codes, csr, notCsrs, root } from "./cases.mjs";
+import { badSpecs, cases, codes, csr, notCsrs, partialLists, root } from "./cases.mjs";
 
 const module = readFileSync(`${root}/adapter-wasm/dist/opa/policy.wasm`);
 const [good, bad, { spec }] = [csr("todays-kubelet"), csr("another-nodes-address"), cases.serving];
@@ -65,7 +65,7 @@ test("bad input and bad data fail closed, and leave the instance usable", async 
     assert.equal(typeof policy.ask(0, input)[0].msg, "string");
   }
   const nested = (depth) => `a: {x: ${"[".repeat(depth)}${"]".repeat(depth)}}`;
-  for (const data of [...[...badSpecs, nested(31), 5].map((spec) => ({ spec })), {}, null, [], { spec, now: "x" }, { spec, nodes: 5 }]) {
+  for (const data of [...[...badSpecs, nested(31), 5].map((spec) => ({ spec })), {}, null, [], { spec, now: "x" }, ...[5, ...partialLists].map((nodes) => ({ spec, nodes }))]) {
     policy.setData(data);
     assert.deepEqual(codes(policy.ask("csr/verdict", good)), ["bad-spec"]);
     assert.equal(policy.ask("csr/allow", good), false);

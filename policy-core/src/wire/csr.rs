@@ -103,7 +103,7 @@ impl Request {
         }
         let mut requests = Vec::new();
         let mut any_csr = false;
-        documents::each_object(text, KIND, &mut |object| {
+        documents::each_object(text, documents::Wanted { kind: KIND, all: false }, &mut |object| {
             let json = object.as_ref().map_or(&[][..], |json| json.as_bytes());
             let request = object.clone().and_then(|_| Self::from_json(json));
             any_csr |= request.is_ok() || Outline::read(json).is_ok_and(|o| o.kind.as_deref() == Some(KIND));

@@ -56,10 +56,11 @@ impl Node {
     }
 
     /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node
-    /// fails the whole, since a Node that is left out would look free to join.
+    /// fails the whole, as does one page of a longer list, since a Node that is left out would look
+    /// free to join.
     pub fn from_documents(text: &str) -> Result<Vec<Self>, InputError> {
         let mut nodes = Vec::new();
-        documents::each_object(text, "Node", &mut |json| {
+        documents::each_object(text, documents::Wanted { kind: "Node", all: true }, &mut |json| {
             nodes.push(json.and_then(|json| Self::from_json(json.as_bytes())));
         })?;
         nodes.into_iter().collect()

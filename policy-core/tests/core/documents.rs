@@ -133,3 +133,19 @@ fn an_object_tells_its_name_signer_state_and_certificate() {
     let new_year_2020 = UNIX_EPOCH + Duration::from_secs(1_577_836_800);
     assert_eq!((certificate.subject(), certificate.not_after()), ("CN=expired", new_year_2020));
 }
+
+#[test]
+fn part_of_a_list_is_not_the_cluster() {
+    for (text, expected) in [
+        (r#"{"kind": "NodeList", "metadata": {"continue": "abc"}, "items": []}"#, "one page"),
+        (r#"{"metadata": {"remainingItemCount": 400}, "items": []}"#, "one page"),
+        ("kind: List\nitems: []\nmetadata: {continue: abc}", "one page"),
+        ("kind: List\nitems: []\nmetadata: {continue: [abc]}", "one page"),
+        (r#"{"kind": "NodeList"}"#, "no items"),
+        ("kind: List\nitems:\n", "no items"),
+    ] {
+        assert!(Node::from_documents(text).unwrap_err().to_string().contains(expected), "{text}");
+    }
+    let whole = "kind: List\nitems: []\nmetadata: {continue: '', remainingItemCount: 0, resourceVersion: 5}";
+    assert!(Node::from_documents(whole).unwrap().is_empty());
+}
