@@ -13,6 +13,9 @@ const CLUSTER_CONTROLLERS: [&str; 5] = [
     "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator",
 ];
 
+/// A request may have a thousand reasons, and an API server passes on only 4 KiB of warnings.
+const MOST_MESSAGES: usize = 20;
+
 /// The admission rule and its settings. By default it refuses, and exempts the cluster's own
 /// controllers, so that it cannot stop certificate rotation.
 #[derive(Clone, Debug)]
@@ -64,7 +67,8 @@ impl Guard {
         let messages = verdict
             .reasons()
             .iter()
-            .filter(|reason| reason.code.decision() != Decision::Ignore)
+            .filter(|reason| reason.code().decision() != Decision::Ignore)
+            .take(MOST_MESSAGES)
             .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
             .collect();
         Admission { allowed: self.warn_only || !must_refuse(&verdict, facts), messages }
@@ -93,7 +97,7 @@ impl Admission {
         self.allowed
     }
 
-    /// The reasons for a refusal or, if the write is allowed, the warnings. Safe to print.
+    /// The first reasons for a refusal or, if the write is allowed, the warnings. Safe to print.
     pub fn messages(&self) -> &[String] {
         &self.messages
     }

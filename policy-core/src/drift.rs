@@ -1,9 +1,12 @@
 //! Where the spec and the cluster's Nodes have come apart.
 
+use crate::checks::Granter;
 use crate::import::Host;
+use crate::reason::Reasons;
 use crate::spec::{Entry, Spec};
-use crate::text::Shown;
-use crate::{Finding, Node, Policy, Set};
+use crate::text::{Shown, listed};
+use crate::x509::San;
+use crate::{Code, Finding, Node, Policy, Set};
 
 impl Policy {
     /// Compares the spec with all of a cluster's Nodes: those that it lacks, entries with no Node,
@@ -40,23 +43,24 @@ impl Policy {
 }
 
 fn refused_addresses(spec: &Spec, entry: &Entry, node: &str, host: &Host, findings: &mut Vec<Finding>) {
-    let names = host.names.iter().map(|name| ("names", name.clone(), spec.grant_name(entry, node, name)));
-    let ips = host.ips.iter().map(|&ip| ("ips", ip.to_string(), spec.grant_ip(entry, ip)));
-    for (key, value, grant) in names.chain(ips) {
-        let Err(refusal) = grant else { continue };
+    let (mut granter, mut reasons) = (Granter::new(spec, entry, node), Reasons::about(None));
+    let sans = host.names.iter().map(|name| San::Dns(name)).chain(host.ips.iter().copied().map(San::Ip));
+    sans.for_each(|san| granter.check(&san, &mut reasons));
+    for reason in reasons.into_vec() {
+        let key = if reason.code() == Code::IpNotAllowed { "ips" } else { "names" };
         // A literal in a pattern's entry would go to every node of the pool.
         let change = if entry.is_pattern() {
             format!("give the node its own entry:  {}", host.line(node))
         } else {
-            format!("add to {key}:  - \"{}\"", Shown(&value))
+            format!("add to {key}:  - \"{}\"", listed(reason.found()))
         };
         findings.push(Finding::new(
             "address-not-in-spec",
             spec.path(entry, &format!(".{key}")),
             format!(
-                "Node {} reports {}, so its next serving request is rejected; {refusal}",
+                "the next serving request of Node {} will be rejected: {}",
                 Shown(node),
-                Shown(&value)
+                reason.message()
             ),
             format!("if it is really this node's, {change}"),
         ));

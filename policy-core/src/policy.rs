@@ -1,13 +1,13 @@
 //! Evaluation: classify the request, then run that kind's checks.
 
-use crate::checks::{self, Case, Reasons};
+use crate::checks::{self, Case};
 use crate::classify::{Claim, Class, classify};
 use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
+use crate::reason::Reasons;
 use crate::request::Outcome;
 use crate::spec::{self, Spec};
-use crate::text::Shown;
 use crate::x509::Csr;
-use crate::{Code, Facts, Finding, Kind, Request, SpecError, Verdict};
+use crate::{Code, Facts, Finding, Kind, Request, SpecError, Value, Verdict};
 
 /// A validated and indexed spec. It is `Send + Sync`; build it once and share it.
 #[derive(Clone, Debug)]
@@ -103,28 +103,25 @@ impl Policy {
         let mut reasons = Reasons::about(node);
         match (outcome, class) {
             (Some(outcome), _) => {
-                reasons.add(Code::AlreadyDecided, format_args!("it is {outcome:?} already"));
+                reasons.add(Code::AlreadyDecided, "it is {} already").word(outcome.as_str());
             }
-            (None, Class::Other) => reasons.add(
-                Code::OtherSigner,
-                format_args!(
-                    "this request to signer {} is not for a node or one of its agents",
-                    Shown(&request.signer)
-                ),
-            ),
+            (None, Class::Other) => {
+                let wording = "this request to signer {found} is not for a node or one of its agents";
+                reasons.add(Code::OtherSigner, wording).found([Value::text(&request.signer)]);
+            }
             (None, Class::Unreadable(cause)) => checks::malformed(cause, &mut reasons),
-            (None, Class::SideDoor { .. }) => reasons.add(
-                Code::WrongSigner,
-                format_args!(
-                    "{} asks {CLIENT_SIGNER} for a node's identity, which only {KUBELET_CLIENT_SIGNER} may issue",
-                    Shown(&request.username)
-                ),
-            ),
+            (None, Class::SideDoor { .. }) => {
+                reasons
+                    .add(Code::WrongSigner, "{found} asks {} for a node's identity, which only {} may issue")
+                    .found([Value::text(&request.username)])
+                    .word(CLIENT_SIGNER)
+                    .word(KUBELET_CLIENT_SIGNER);
+            }
             (None, Class::Claim(claim)) => match self.missing_setting(claim, approver) {
-                Some(setting) => reasons.add(
-                    Code::NotEnabled,
-                    format_args!("{} requests need {setting} in the spec", claim.kind),
-                ),
+                Some(setting) => {
+                    let wording = "{} requests need {} in the spec";
+                    reasons.add(Code::NotEnabled, wording).word(claim.kind.as_str()).word(setting);
+                }
                 None => {
                     let entry = claim.node.and_then(|node| self.spec.entry(node));
                     let case = Case { spec: &self.spec, request, facts, claim, entry };

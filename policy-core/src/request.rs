@@ -30,6 +30,17 @@ pub(crate) enum Outcome {
     Issued,
 }
 
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Approved => "Approved",
+            Self::Denied => "Denied",
+            Self::Failed => "Failed",
+            Self::Issued => "Issued",
+        }
+    }
+}
+
 impl Request {
     /// A pending request to `signer` by the authenticated user `username`, with no groups and no
     /// usages yet. Its self-signature will be verified.

@@ -7,29 +7,40 @@ pub(crate) struct Shown<'a>(pub &'a str);
 
 impl Display for Shown<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const LONGEST: usize = 300;
-        if self.0.is_empty() {
-            return f.write_str("\"\"");
-        }
-        let mut chars = self.0.chars();
-        for c in chars.by_ref().take(LONGEST) {
-            match c {
-                ' '..='~' => f.write_char(c)?,
-                _ => write!(f, "{}", c.escape_default())?,
-            }
-        }
-        match chars.next() {
-            Some(_) => f.write_str("..."),
-            None => Ok(()),
-        }
+        Cut(self.0, 300).fmt(f)
     }
 }
 
+/// Like [`Shown`], in this many bytes. An escape can be ten times as long as its character.
+pub(crate) struct Cut<'a>(pub &'a str, pub usize);
+
+impl Display for Cut<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(text, mut room) = *self;
+        if text.is_empty() {
+            return f.write_str("\"\"");
+        }
+        for c in text.chars() {
+            let escape = (!matches!(c, ' '..='~')).then(|| c.escape_default());
+            let Some(left) = room.checked_sub(escape.as_ref().map_or(1, ExactSizeIterator::len)) else {
+                return f.write_str("...");
+            };
+            room = left;
+            match escape {
+                Some(escape) => escape.fmt(f)?,
+                None => f.write_char(c)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) const MOST_LISTED: usize = 8;
+
 /// The first few of `items` with commas between, or "none".
 pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    const MOST: usize = 8;
     let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(MOST).map(|i| i.to_string()).collect();
+    let mut shown: Vec<String> = items.by_ref().take(MOST_LISTED).map(|i| i.to_string()).collect();
     if items.next().is_some() {
         shown.push("and more".into());
     }

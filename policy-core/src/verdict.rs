@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::InputError;
+use crate::reason::Reasons;
+use crate::{InputError, Reason};
 
 /// Declares an enum whose variants have fixed names in text and JSON.
 macro_rules! named {
@@ -123,32 +124,6 @@ impl Code {
     }
 }
 
-/// One reason why a request is not approved. It displays as `code: message`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Reason {
-    pub(crate) code: Code,
-    pub(crate) message: String,
-}
-
-impl Reason {
-    /// What programs should match on.
-    pub fn code(&self) -> Code {
-        self.code
-    }
-
-    /// The offending value and what the spec allows. It is printable ASCII whatever the request
-    /// held, and its wording may change between releases.
-    pub fn message(&self) -> &str {
-        &self.message
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.code, self.message)
-    }
-}
-
 /// The answer to one request. It serialises as `{name, kind, node, decision, reasons}`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[must_use]
@@ -165,7 +140,7 @@ impl Verdict {
     pub(crate) fn new(name: &str, kind: Option<Kind>, node: Option<&str>, reasons: Vec<Reason>) -> Self {
         let decision = [Decision::Ignore, Decision::Reject, Decision::Defer]
             .into_iter()
-            .find(|decision| reasons.iter().any(|reason| reason.code.decision() == *decision))
+            .find(|decision| reasons.iter().any(|reason| reason.code().decision() == *decision))
             .unwrap_or(Decision::Approve);
         Self { name: name.to_owned(), kind, node: node.map(str::to_owned), decision, reasons }
     }
@@ -197,14 +172,15 @@ impl Verdict {
 
     /// Whether one of the reasons has this code.
     pub fn has(&self, code: Code) -> bool {
-        self.reasons.iter().any(|reason| reason.code == code)
+        self.reasons.iter().any(|reason| reason.code() == code)
     }
 }
 
 /// What cannot be read as a CSR is rejected as `malformed-request`.
 impl From<InputError> for Verdict {
     fn from(error: InputError) -> Self {
-        let reason = Reason { code: Code::MalformedRequest, message: error.to_string() };
-        Self::new(error.object_name(), None, None, vec![reason])
+        let mut reasons = Reasons::about(None);
+        reasons.add(Code::MalformedRequest, "{}").word(error.to_string());
+        Self::new(error.object_name(), None, None, reasons.into_vec())
     }
 }

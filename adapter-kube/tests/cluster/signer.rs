@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use arbitrary::Unstructured;
-use policy_core::{Code, Facts, Policy, Request};
+use policy_core::{Code, Facts, Policy, Request, Value};
 use testbed::{Api, CSRS, ControlPlane, in_parallel};
 use testkit::{Csr, Key, odd};
 
@@ -17,16 +17,11 @@ fn as_the_core_reads(csr: &Csr) -> (Vec<String>, Vec<String>) {
         .evaluate(&Request::from_json(&other.json()).unwrap(), &Facts::default());
     let (mut subject, mut sans) = (Vec::new(), Vec::new());
     for reason in verdict.reasons() {
-        let said = reason.message().strip_prefix("other: ").unwrap().split(';').next().unwrap();
-        match reason.code() {
-            Code::WrongSubject => {
-                subject =
-                    said.strip_prefix("the subject is ").unwrap().split(", ").map(String::from).collect()
-            }
-            Code::NameNotAllowed | Code::IpNotAllowed => {
-                sans.push(said.strip_suffix(" is not allowed").unwrap().to_owned())
-            }
-            code => assert_eq!(code, Code::NoSan),
+        match (reason.code(), reason.found()) {
+            (Code::WrongSubject, attributes) => subject.extend(attributes.iter().map(ToString::to_string)),
+            (Code::NameNotAllowed, [Value::Text(name)]) => sans.push(format!("DNS name {name}")),
+            (Code::IpNotAllowed, [Value::Ip(ip)]) => sans.push(format!("IP {ip}")),
+            (code, _) => assert_eq!(code, Code::NoSan),
         }
     }
     subject.sort();

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::{Case, Reasons};
-use crate::spec::{Entry, Rejoin};
+use crate::spec::{Deadline, Entry, Rejoin};
 use crate::{Code, Kind, Ready};
 
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
@@ -28,52 +28,53 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
         None => unknown("the cluster's Nodes", reasons),
         Some(None) => may_join(case, entry, now, reasons),
         Some(Some(Ready::Unknown)) => may_rejoin(case, now, reasons),
-        Some(Some(ready)) => reasons.add(
-            Code::NodeExists,
-            format_args!(
-                "this Node exists and its kubelet reports (Ready is {ready:?}); if the machine was replaced, delete the Node"
-            ),
-        ),
+        Some(Some(ready)) => {
+            let wording = "this Node exists and its kubelet reports (Ready is {}); if the machine was replaced, delete the Node";
+            reasons.add(Code::NodeExists, wording).word(if *ready == Ready::True { "True" } else { "False" });
+        }
     }
 }
 
 fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
-    let why = match &entry.join_until {
-        _ if case.spec.bootstrap.as_ref().is_some_and(|bootstrap| bootstrap.rejoin_only) => {
-            "the spec has no client.bootstrap, so only existing Nodes may come back".into()
-        }
+    let (wording, until) = match &entry.join_until {
+        _ if case.spec.bootstrap.as_ref().is_some_and(|bootstrap| bootstrap.rejoin_only) => (
+            "this node may not join: the spec has no client.bootstrap, so only existing Nodes may come back",
+            None,
+        ),
         Some(until) if now.is_some_and(|now| until.has_passed(now)) => {
-            format!("joinUntil of entry {} passed at {until}", entry.key)
+            ("this node may not join: joinUntil of entry {entry} passed at {found}", Some(until))
         }
-        None if entry.is_pattern() => format!("the pattern {} has no joinUntil", entry.key),
+        None if entry.is_pattern() => ("this node may not join: the pattern {entry} has no joinUntil", None),
         _ => return,
     };
-    reasons.add(Code::JoinClosed, format_args!("this node may not join: {why}"));
+    reasons.add(Code::JoinClosed, wording).entry(&entry.key).found(until.map(Deadline::value));
 }
 
 /// A node whose certificate expired looks the same as one that is rebooting, hence the window.
 fn may_rejoin(case: &Case, now: Option<SystemTime>, reasons: &mut Reasons) {
-    let why = match case.spec.bootstrap.as_ref().map(|bootstrap| &bootstrap.rejoin) {
+    let (wording, until) = match case.spec.bootstrap.as_ref().map(|bootstrap| &bootstrap.rejoin) {
         Some(Rejoin::Until(until)) if now.is_some_and(|now| until.has_passed(now)) => {
-            format!("rejoinUntil passed at {until}")
+            ("this Node exists and is silent, but may not rejoin: rejoinUntil passed at {found}", Some(until))
         }
         Some(Rejoin::Until(_) | Rejoin::Open) => return,
-        Some(Rejoin::Closed) | None => "the spec has no client.bootstrap.rejoinUntil".into(),
+        Some(Rejoin::Closed) | None => (
+            "this Node exists and is silent, but may not rejoin: the spec has no client.bootstrap.rejoinUntil",
+            None,
+        ),
     };
-    reasons.add(Code::NodeExists, format_args!("this Node exists and is silent, but may not rejoin: {why}"));
+    reasons.add(Code::NodeExists, wording).found(until.map(Deadline::value));
 }
 
 fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {
     match &case.facts.nodes {
         None => unknown("the cluster's Nodes", reasons),
         Some(nodes) if nodes.contains_key(node) => {}
-        Some(_) => reasons.add(
-            Code::NodeAbsent,
-            format_args!("there is no such Node yet, and a shared account proves none"),
-        ),
+        Some(_) => {
+            reasons.add(Code::NodeAbsent, "there is no such Node yet, and a shared account proves none");
+        }
     }
 }
 
-fn unknown(fact: &str, reasons: &mut Reasons) {
-    reasons.add(Code::FactsUnknown, format_args!("this cannot be decided without {fact}"));
+fn unknown(fact: &'static str, reasons: &mut Reasons) {
+    reasons.add(Code::FactsUnknown, "this cannot be decided without {}").word(fact);
 }

@@ -1,9 +1,8 @@
 //! `wrong-usages`, `extension-not-allowed` and `expiration-too-long`.
 
 use super::{Case, Reasons};
-use crate::text::{Shown, listed};
 use crate::x509::Csr;
-use crate::{Code, Kind};
+use crate::{Code, Kind, Value};
 
 const AGENT_LIFETIME: i64 = 24 * 60 * 60;
 
@@ -16,13 +15,9 @@ pub(super) fn usages_fit_the_kind(case: &Case, reasons: &mut Reasons) {
         && request.has_usage(role)
         && request.usages.iter().all(|usage| allowed(usage));
     if !holds {
-        reasons.add(
-            Code::WrongUsages,
-            format_args!(
-                "the usages are {}; they must be digital signature and {role}, with or without key encipherment",
-                listed(request.usages.iter().map(|usage| Shown(usage)))
-            ),
-        );
+        let wording =
+            "the usages are {found}; they must be digital signature and {}, with or without key encipherment";
+        reasons.add(Code::WrongUsages, wording).found(request.usages.iter().map(Value::text)).word(role);
     }
 }
 
@@ -33,7 +28,7 @@ pub(super) fn not_a_ca(csr: &Csr, reasons: &mut Reasons) {
         (csr.asks_to_sign, "keyUsage asks to sign certificates or CRLs"),
     ] {
         if asked {
-            reasons.add(Code::ExtensionNotAllowed, format_args!("{what}, which no node may"));
+            reasons.add(Code::ExtensionNotAllowed, "{}, which no node may").word(what);
         }
     }
 }
@@ -44,15 +39,16 @@ pub(super) fn lifetime_within_limit(case: &Case, reasons: &mut Reasons) {
     let Some(limit) = agent_limit.into_iter().chain(case.spec.max_expiration_seconds).min() else {
         return;
     };
-    match case.request.expiration_seconds {
-        Some(seconds) if seconds > limit => reasons.add(
-            Code::ExpirationTooLong,
-            format_args!("expirationSeconds is {seconds}; the limit is {limit}"),
-        ),
-        None if agent_limit.is_some() => reasons.add(
-            Code::ExpirationTooLong,
-            format_args!("expirationSeconds is absent; an agent must ask for at most {limit}"),
-        ),
-        _ => {}
-    }
+    let asked = case.request.expiration_seconds;
+    let wording = match asked {
+        Some(seconds) if seconds > limit => "expirationSeconds is {found}; the limit is {allowed}",
+        None if agent_limit.is_some() => {
+            "expirationSeconds is absent; an agent must ask for at most {allowed}"
+        }
+        _ => return,
+    };
+    reasons
+        .add(Code::ExpirationTooLong, wording)
+        .found(asked.map(Value::Number))
+        .allowed([Value::Number(limit)].into());
 }

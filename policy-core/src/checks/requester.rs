@@ -2,8 +2,7 @@
 
 use super::{Case, Reasons};
 use crate::identity::{AUTHENTICATED, KUBELET};
-use crate::text::{Shown, listed};
-use crate::{Code, Kind};
+use crate::{Code, Kind, Value};
 
 /// Stops anybody who may create CSRs from asking in a node's name.
 pub(super) fn may_ask(case: &Case, reasons: &mut Reasons) {
@@ -16,21 +15,18 @@ pub(super) fn may_ask(case: &Case, reasons: &mut Reasons) {
 
 fn is_the_node(case: &Case, reasons: &mut Reasons) {
     let request = case.request;
-    let user = Shown(&request.username);
     if case.claim.node.is_none() {
-        reasons.add(
-            Code::WrongRequester,
-            format_args!("{user} is not a node; only system:node:<name> may ask for this"),
-        );
+        reasons
+            .add(Code::WrongRequester, "{found} is not a node; only system:node:<name> may ask for this")
+            .found([Value::text(&request.username)]);
     } else if !(request.in_group(KUBELET.group) && request.in_group(AUTHENTICATED)) {
-        reasons.add(
-            Code::WrongRequester,
-            format_args!(
-                "{user} is in the groups {}; a node is in {} and {AUTHENTICATED}",
-                listed(request.groups.iter().map(|group| Shown(group))),
-                KUBELET.group
-            ),
-        );
+        reasons
+            .add(
+                Code::WrongRequester,
+                "the requester is in the groups {found}; a node is in all of {allowed}",
+            )
+            .found(request.groups.iter().map(Value::text))
+            .allowed([KUBELET.group, AUTHENTICATED].map(Value::text).into());
     }
 }
 
@@ -45,15 +41,13 @@ fn is_a_bootstrapper(case: &Case, reasons: &mut Reasons) {
     {
         return;
     }
-    reasons.add(
-        Code::WrongRequester,
-        format_args!(
-            "{} may not bootstrap; the spec allows users: {}; groups: {}",
-            Shown(&request.username),
-            listed(bootstrap.users.iter().map(|user| Shown(user))),
-            listed(bootstrap.groups.iter().map(|group| Shown(group)))
-        ),
-    );
+    reasons
+        .add(
+            Code::WrongRequester,
+            "{found} may not bootstrap; the spec allows these users and groups: {allowed}",
+        )
+        .found([Value::text(&request.username)])
+        .allowed(Value::few(bootstrap.users.iter().chain(&bootstrap.groups).map(Value::text)));
 }
 
 fn speaks_for_the_agent(case: &Case, reasons: &mut Reasons) {
@@ -62,16 +56,12 @@ fn speaks_for_the_agent(case: &Case, reasons: &mut Reasons) {
     if KUBELET.node(user) == node {
         is_the_node(case, reasons);
     } else if agent.node(user) != node && agent.shared_account != Some(user) {
-        let node = Shown(node.unwrap_or_default());
-        let own = [KUBELET.prefix, agent.prefix].map(|prefix| format!("{prefix}{node}"));
-        reasons.add(
-            Code::WrongRequester,
-            format_args!(
-                "{} may not ask for this {} certificate; these may: {}",
-                Shown(user),
-                agent.name,
-                listed(own.iter().map(String::as_str).chain(agent.shared_account))
-            ),
-        );
+        let own = [KUBELET.prefix, agent.prefix]
+            .map(|prefix| Value::text([prefix, node.unwrap_or_default()].concat()));
+        reasons
+            .add(Code::WrongRequester, "{found} may not ask for this {} certificate; these may: {allowed}")
+            .found([Value::text(user)])
+            .word(agent.name)
+            .allowed(Value::few(own.into_iter().chain(agent.shared_account.map(Value::text))));
     }
 }

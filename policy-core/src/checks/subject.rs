@@ -1,9 +1,8 @@
 //! `wrong-subject`.
 
 use super::{Case, Reasons};
-use crate::Code;
-use crate::text::Shown;
 use crate::x509::Csr;
+use crate::{Code, Value};
 
 /// The API server reads the CN as the user and every O as a group, so one more or one other value
 /// is one more identity.
@@ -15,15 +14,16 @@ pub(super) fn exactly_the_identity(case: &Case, csr: &Csr, reasons: &mut Reasons
             && identity.node(common_name).is_some_and(|named| node.is_none_or(|node| node == named))
     });
     if !holds {
-        reasons.add(
-            Code::WrongSubject,
-            format_args!(
-                "the subject is {}; it must be exactly O={}, CN={}{}",
-                csr.subject,
-                identity.group,
-                identity.prefix,
-                Shown(node.unwrap_or("<name>"))
-            ),
-        );
+        let wording = match csr.subject.is_plainly_encoded() {
+            true => "the subject is {found}; it must be exactly {allowed}",
+            false => {
+                "the subject is {found}; it must be exactly {allowed}, each a Printable or UTF8 string in an RDN of its own"
+            }
+        };
+        let right = [["O=", identity.group, ""], ["CN=", identity.prefix, node.unwrap_or("<name>")]];
+        reasons
+            .add(Code::WrongSubject, wording)
+            .found(csr.subject.attributes().map(Value::text))
+            .allowed(right.map(|pieces| Value::text(pieces.concat())).into());
     }
 }

@@ -2,11 +2,13 @@
 
 use std::mem::take;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 
 use super::Deadline;
 use super::pattern::Template;
+use crate::Value;
 use crate::collections::sorted_set;
 use crate::identity::Identity;
 use crate::name::{address, is_dns_name, normalise};
@@ -16,7 +18,7 @@ use crate::text::Shown;
 pub(crate) struct Entry {
     pub id: usize,
     /// A normalised node name or pattern.
-    pub key: Box<str>,
+    pub key: Arc<str>,
     pub grants: Grants,
     pub agents: Vec<&'static Identity>,
     pub join_until: Option<Deadline>,
@@ -48,6 +50,16 @@ impl Grants {
 
     pub fn has_net_with(&self, ip: IpAddr) -> bool {
         self.nets.iter().any(|net| net.contains(&ip))
+    }
+
+    pub fn some_names(&self, node: &str) -> Arc<[Value]> {
+        let expanded = self.templates.iter().map(|template| Value::text(template.expand(node)));
+        Value::few(self.names.iter().map(Value::text).chain(expanded))
+    }
+
+    pub fn some_ips(&self) -> Arc<[Value]> {
+        let nets = self.nets.iter().map(|net| Value::Cidr(net.addr(), net.prefix_len()));
+        Value::few(self.ips.iter().copied().map(Value::Ip).chain(nets))
     }
 
     pub(super) fn add_name(&mut self, text: &str) -> Result<(), String> {

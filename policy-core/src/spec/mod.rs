@@ -12,10 +12,12 @@ mod read;
 use std::cmp::Reverse;
 use std::fmt;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 pub(crate) use entry::{Entry, Grants};
 pub use error::SpecError;
+pub(crate) use grant::Refusal;
 pub(crate) use locate::{bare_text, load};
 pub(crate) use pattern::{Template, globs_overlap};
 pub(crate) use read::API_VERSION;
@@ -24,7 +26,7 @@ use crate::collections::sorted_set;
 use crate::identity::{Identity, OPENSHIFT_BOOTSTRAPPER};
 use crate::name::{address, is_node_name};
 use crate::text::Shown;
-use crate::{Finding, Map};
+use crate::{Finding, Map, Value};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spec {
@@ -40,7 +42,7 @@ pub(crate) struct Spec {
     /// The agents that any entry lists.
     pub agents: Vec<&'static Identity>,
     /// Every entry, by its key.
-    keys: Map<Box<str>, usize>,
+    keys: Map<Arc<str>, usize>,
     /// The pattern entries, the one that wins first.
     patterns: Vec<usize>,
     /// For each literal name, the first entry that has it.
@@ -76,6 +78,10 @@ pub(crate) struct Deadline {
 impl Deadline {
     pub fn has_passed(&self, now: SystemTime) -> bool {
         now > self.time
+    }
+
+    pub fn value(&self) -> Value {
+        Value::text(&self.text)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The two forms of the spec.
 
+use std::sync::Arc;
+
 use super::fields::Field;
 use super::{Bootstrap, Entry, Grants, Rejoin, Spec, SpecError};
 use crate::Finding;
@@ -118,11 +120,11 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
             }
         }
         let id = spec.entries.len();
-        if spec.keys.insert(key.as_ref().into(), id).is_some() {
+        let key = Arc::<str>::from(key);
+        if spec.keys.insert(key.clone(), id).is_some() {
             return Err(field.error(format_args!("duplicate key: {} has an entry already", Shown(&key))));
         }
-        let mut entry =
-            Entry { id, key: key.into(), grants: Grants::default(), agents: Vec::new(), join_until: None };
+        let mut entry = Entry { id, key, grants: Grants::default(), agents: Vec::new(), join_until: None };
         if spec.full_form {
             full_entry(&field, &mut entry)?;
         } else {

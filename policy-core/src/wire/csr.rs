@@ -71,9 +71,9 @@ impl Status {
             let mut conditions = self.conditions.iter().flatten();
             conditions.any(|c| c.r#type == name && c.status.as_deref() != Some("False"))
         };
-        [("Approved", Outcome::Approved), ("Denied", Outcome::Denied), ("Failed", Outcome::Failed)]
+        [Outcome::Approved, Outcome::Denied, Outcome::Failed]
             .into_iter()
-            .find_map(|(name, outcome)| holds(name).then_some(outcome))
+            .find(|outcome| holds(outcome.as_str()))
             .or(self.certificate.as_ref().filter(|pem| !pem.is_empty()).map(|_| Outcome::Issued))
     }
 }

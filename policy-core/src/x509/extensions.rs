@@ -1,6 +1,5 @@
 //! The extensions that a request asks for.
 
-use std::fmt;
 use std::net::IpAddr;
 
 use x509_parser::oid_registry::{
@@ -9,8 +8,8 @@ use x509_parser::oid_registry::{
 
 use super::Csr;
 use super::der::{Der, NOT_DER, Result, tag};
+use crate::Value;
 use crate::collections::sorted_set;
-use crate::text::Shown;
 
 const MOST_SANS: usize = 1000;
 
@@ -94,16 +93,24 @@ fn signs_certificates(value: Der) -> Result<bool> {
     }
 }
 
-impl fmt::Display for San<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl San<'_> {
+    /// The words that go before its value.
+    pub fn sort(&self) -> &'static str {
+        match self {
+            Self::Dns(_) => "DNS name",
+            Self::Ip(_) => "IP",
+            Self::Other { tag: EMAIL, .. } => "e-mail address",
+            Self::Other { tag: URI, .. } => "URI",
+            Self::Other { .. } => "a SAN with the tag",
+        }
+    }
+
+    pub fn value(&self) -> Value {
         match *self {
-            Self::Dns(name) => write!(f, "DNS name {}", Shown(name)),
-            Self::Ip(ip) => write!(f, "IP {ip}"),
-            Self::Other { tag: tag @ (EMAIL | URI), value } => {
-                let what = if tag == EMAIL { "e-mail address" } else { "URI" };
-                write!(f, "{what} {}", Shown(&String::from_utf8_lossy(value)))
-            }
-            Self::Other { tag, .. } => write!(f, "a SAN with the tag {tag:#04x}"),
+            Self::Dns(name) => Value::text(name),
+            Self::Ip(ip) => Value::Ip(ip),
+            Self::Other { tag: EMAIL | URI, value } => Value::text(String::from_utf8_lossy(value)),
+            Self::Other { tag, .. } => Value::text(format!("{tag:#04x}")),
         }
     }
 }

@@ -1,13 +1,11 @@
 //! The subject, with every value decoded as the signer would decode it.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use x509_parser::asn1_rs::Oid;
 use x509_parser::oid_registry::{OID_X509_COMMON_NAME, OID_X509_ORGANIZATION_NAME};
 
 use super::der::{Der, NOT_DER, Result, tag};
-use crate::text::{Shown, listed};
 
 pub(crate) struct Subject<'a>(Vec<Attribute<'a>>);
 
@@ -65,6 +63,22 @@ impl<'a> Subject<'a> {
         }
     }
 
+    pub fn is_plainly_encoded(&self) -> bool {
+        self.0.iter().all(|attribute| attribute.plain)
+    }
+
+    /// Each as `CN=value`, `O=value` or `OID=value`, in the order encoded.
+    pub fn attributes(&self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|attribute| {
+            let field = match attribute.field {
+                Field::CommonName => "CN".into(),
+                Field::Organization => "O".into(),
+                Field::Other(oid) => Oid::new(oid.into()).to_id_string(),
+            };
+            [&field, "=", attribute.value.as_deref().unwrap_or("?")].concat()
+        })
+    }
+
     pub fn has_undecodable_identity(&self) -> bool {
         self.0.iter().any(|a| a.value.is_none() && !matches!(a.field, Field::Other(_)))
     }
@@ -94,25 +108,4 @@ fn decode(tag: u8, bytes: &[u8]) -> Result<Option<Cow<'_, str>>> {
         }
         _ => return Ok(None),
     }))
-}
-
-impl fmt::Display for Subject<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&listed(&self.0))
-    }
-}
-
-impl fmt::Display for Attribute<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.field {
-            Field::CommonName => f.write_str("CN")?,
-            Field::Organization => f.write_str("O")?,
-            Field::Other(oid) => Shown(&Oid::new(oid.into()).to_id_string()).fmt(f)?,
-        }
-        write!(f, "={}", Shown(self.value.as_deref().unwrap_or("?")))?;
-        if self.plain {
-            return Ok(());
-        }
-        f.write_str(" (not a Printable or UTF8 string in an RDN of its own)")
-    }
 }

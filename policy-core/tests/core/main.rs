@@ -10,6 +10,7 @@ mod import;
 mod lint;
 mod parsing;
 mod properties;
+mod reasons;
 mod spec;
 mod yaml;
 

@@ -267,7 +267,11 @@ fn a_refusal_shows_what_was_asked_for() {
         &Csr::serving("m1", &[]).with_pem(forge.pem()),
         &crate::now(),
     );
-    let messages: Vec<_> = verdict.reasons().iter().map(|reason| reason.message()).collect();
-    assert!(messages[0].starts_with("m1: the subject is 2.5.4.11=x, CN=y (not a Printable"), "{messages:?}");
-    assert!(messages[1].starts_with("m1: e-mail address a@b is not allowed"), "{messages:?}");
+    let found: Vec<_> = verdict.reasons().iter().flat_map(|r| r.found()).map(ToString::to_string).collect();
+    assert_eq!(found, ["2.5.4.11=x", "CN=y", "a@b"]);
+    assert!(verdict.reasons()[0].message().ends_with("in an RDN of its own"));
+    assert_eq!(
+        verdict.reasons()[1].message(),
+        "m1: e-mail address a@b is not allowed; only DNS names and IPs are"
+    );
 }

@@ -106,7 +106,7 @@ proptest! {
             // The thief chooses its own name, so that the template makes what it is after.
             let thief = format!("{}.pool", san.split('.').next().unwrap());
             let verdict = judge(&policy, &Csr::serving(&thief, &[san]), &now());
-            prop_assert!(verdict.reasons().iter().any(|reason| reason.message().contains("pins it")), "{:?}", verdict);
+            prop_assert!(verdict.reasons().iter().any(|reason| reason.entry() == Some(&hosts[0].node)), "{:?}", verdict);
         }
     }
 

@@ -1,0 +1,50 @@
+//! A reason holds its values, and its prose stays in proportion.
+
+use std::collections::HashSet;
+
+use policy_core::Value::{Cidr, Ip, Number, Text};
+use testkit::Csr;
+
+use crate::{full, judge, now};
+
+#[test]
+fn a_reason_offers_what_was_found_and_what_is_allowed() {
+    let policy = full(
+        "nodes: {a: {names: [a, '{node}.lab'], ips: [10.0.0.1, 10.0.1.0/24]}, b: {ips: 10.0.1.2}}\nmaxExpirationSeconds: 600",
+    );
+    let csr = Csr { expiration_seconds: Some(601), ..Csr::serving("a", &["x\n", "10.0.1.2"]) };
+    let verdict = judge(&policy, &csr, &now());
+    let values: Vec<_> = verdict.reasons().iter().map(|r| (r.found(), r.allowed(), r.entry())).collect();
+    let ip = |text: &str| text.parse().unwrap();
+    assert_eq!(
+        values,
+        [
+            (&[Text("x\n".into())][..], &[Text("a".into()), Text("a.lab".into())][..], None),
+            (&[Ip(ip("10.0.1.2"))], &[Ip(ip("10.0.0.1")), Cidr(ip("10.0.1.0"), 24)], Some("b")),
+            (&[Number(601)], &[Number(600)], None),
+        ]
+    );
+    let messages: Vec<_> = verdict.reasons().iter().map(|reason| reason.message()).collect();
+    assert_eq!(
+        messages,
+        [
+            r"a: DNS name x\n is not allowed; the spec allows a, a.lab",
+            "a: IP 10.0.1.2 is not allowed; the spec pins it to entry b",
+            "a: expirationSeconds is 601; the limit is 600",
+        ]
+    );
+    // Having been rendered changes nothing about it.
+    #[allow(clippy::mutable_key_type, reason = "that is what is tested")]
+    let both = HashSet::from([verdict.clone(), judge(&policy, &csr, &now())]);
+    assert!(both.len() == 1 && verdict.reasons()[0] != verdict.reasons()[1]);
+}
+
+#[test]
+fn a_small_request_has_a_small_verdict() {
+    let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}");
+    let node = "\u{10fffd}".repeat(300);
+    let csr = Csr::bootstrap(&node).with_pem(testkit::Forge::kubelet(&node, &["x"; 1000]).pem());
+    let verdict = judge(&policy, &csr, &now());
+    assert_eq!(verdict.reasons().len(), 1002);
+    assert!(verdict.reasons().iter().all(|reason| reason.message().len() < 200));
+}
