@@ -6,6 +6,10 @@ pub(crate) const CLIENT_SIGNER: &str = "kubernetes.io/kube-apiserver-client";
 pub(crate) const LEGACY_SIGNER: &str = "kubernetes.io/legacy-unknown";
 
 pub(crate) const AUTHENTICATED: &str = "system:authenticated";
+/// Groups that tell nothing about their members.
+pub(crate) const EVERYBODY: [&str; 2] = [AUTHENTICATED, "system:serviceaccounts"];
+/// The group of every bootstrap token.
+pub(crate) const TOKEN_HOLDERS: &str = "system:bootstrappers";
 pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 

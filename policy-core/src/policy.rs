@@ -20,7 +20,7 @@ pub struct Policy {
 pub(crate) enum Approver {
     /// This policy, which acts only on the kinds that its spec enables.
     Policy,
-    /// Somebody else, whose approval of a kubelet's client certificate is judged regardless.
+    /// Somebody else, whose approval of a client certificate for a machine is judged regardless.
     Other,
 }
 
@@ -106,8 +106,13 @@ impl Policy {
                 reasons.add(Code::AlreadyDecided, "it is {} already").word(outcome.as_str());
             }
             (None, Class::Other) => {
-                let wording = "this request to signer {found} is not for a node or one of its agents";
-                reasons.add(Code::OtherSigner, wording).found([Value::text(&request.signer)]);
+                if approver == Approver::Other {
+                    checks::others::machine_stays_a_machine(&self.spec, request, &mut reasons);
+                }
+                if reasons.is_empty() {
+                    let wording = "this request to signer {found} is not for a node or one of its agents";
+                    reasons.add(Code::OtherSigner, wording).found([Value::text(&request.signer)]);
+                }
             }
             (None, Class::Unreadable(cause)) => checks::malformed(cause, &mut reasons),
             (None, Class::SideDoor { .. }) => {
@@ -117,19 +122,30 @@ impl Policy {
                     .word(CLIENT_SIGNER)
                     .word(KUBELET_CLIENT_SIGNER);
             }
-            (None, Class::Claim(claim)) => match self.missing_setting(claim, approver) {
-                Some(setting) => {
-                    let wording = "{} requests need {} in the spec";
-                    reasons.add(Code::NotEnabled, wording).word(claim.kind.as_str()).word(setting);
-                }
-                None => {
-                    let entry = claim.node.and_then(|node| self.spec.entry(node));
-                    let case = Case { spec: &self.spec, request, facts, claim, entry };
-                    checks::run(&case, csr, &mut reasons);
-                }
-            },
+            (None, Class::Claim(claim)) => {
+                let entry = claim.node.and_then(|node| self.spec.entry(node));
+                self.check(
+                    &Case { spec: &self.spec, request, facts, claim, entry },
+                    csr,
+                    approver,
+                    &mut reasons,
+                );
+            }
         }
         Verdict::new(&request.name, kind, node, reasons.into_vec())
+    }
+
+    fn check(&self, case: &Case, csr: Result<&Csr, &'static str>, approver: Approver, reasons: &mut Reasons) {
+        let Some(setting) = self.missing_setting(case.claim, approver) else {
+            return checks::run(case, csr, reasons);
+        };
+        if let (Approver::Other, Ok(csr)) = (approver, csr) {
+            checks::others::unlisted_agent_is_itself(case, csr, reasons);
+        }
+        if reasons.is_empty() {
+            let wording = "{} requests need {} in the spec";
+            reasons.add(Code::NotEnabled, wording).word(case.claim.kind.as_str()).word(setting);
+        }
     }
 
     /// The setting that would enable this kind, if it is off.

@@ -112,6 +112,10 @@ impl<'a> Reasons<'a> {
         &mut self.found.push_mut(Reason { parts, message: OnceLock::new() }).parts
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
     pub fn into_vec(self) -> Vec<Reason> {
         self.found
     }

@@ -2,6 +2,7 @@
 
 mod join;
 mod key;
+pub(crate) mod others;
 mod purpose;
 mod requester;
 mod sans;

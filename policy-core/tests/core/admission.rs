@@ -1,8 +1,8 @@
 use policy_core::{Admission, Decision, Facts, Guard, Policy, Ready, Request, Review};
 use serde_json::{Value, json};
-use testkit::{Csr, odd};
+use testkit::{BOOTSTRAPPER, Csr, Forge, WICD_ACCOUNT, odd};
 
-use crate::{cluster, now, policy};
+use crate::{cluster, codes, full, judge, now, policy};
 
 fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> Admission {
     guard.admit(policy, &Review::from_json(review.to_string().as_bytes()).unwrap(), facts)
@@ -79,4 +79,52 @@ fn an_audit_finds_approvals_that_went_around_the_spec() {
     assert_eq!(audit("object", Csr::renewal("stranger")), Some(Decision::Reject));
     assert_eq!(audit("object", Csr::renewal("m1")), Some(Decision::Approve));
     assert_eq!(audit("oldObject", Csr::renewal("stranger")), None);
+}
+
+/// The codes for which an approval is refused, which an audit also finds, while our own verdict is `ignore`.
+fn refused_for(policy: &Policy, csr: &Csr) -> String {
+    assert_eq!(judge(policy, csr, &now()).decision(), Decision::Ignore, "{csr:?}");
+    let review = csr.approval_review("admin");
+    let audit = policy
+        .audit(&Request::from_json(review["request"]["object"].to_string().as_bytes()).unwrap())
+        .unwrap();
+    let admission = admit(&Guard::default(), policy, &review, &now());
+    assert_eq!(admission.allowed(), audit.decision() == Decision::Ignore);
+    if admission.allowed() { String::new() } else { codes(&audit) }
+}
+
+#[test]
+fn a_machines_credential_cannot_become_a_person() {
+    let spec = full(
+        "nodes: {a: {}}\nclient: {bootstrap: {users: joiner, groups: [joiners, system:authenticated, system:serviceaccounts]}}",
+    );
+    let admin = Csr::side_door("a").with_pem(Forge::new("system:cluster-admins", "admin", &[]).pem());
+    let member = |group| Csr { groups: vec!["system:authenticated", group], ..admin.clone().by("somebody") };
+    let users =
+        ["joiner", BOOTSTRAPPER, WICD_ACCOUNT, "system:ovn-node:a", "system:multus:a", "system:node:a"];
+    let groups = ["joiners", "system:nodes", "system:bootstrappers", "system:wicd-nodes"];
+    for machine in users.map(|user| admin.clone().by(user)).into_iter().chain(groups.map(member)) {
+        assert_eq!(refused_for(&spec, &machine), "wrong-requester", "{machine:?}");
+        assert_eq!(refused_for(&spec, &Csr { signer: "example.com/other", ..machine }), "");
+    }
+    for person in [admin.clone().by("alice"), member("system:serviceaccounts")] {
+        assert_eq!(refused_for(&spec, &person), "");
+    }
+}
+
+#[test]
+fn an_agent_that_no_entry_lists_must_still_be_itself() {
+    let ovn = || Csr::agent("ovn", "a");
+    for (csr, expected) in [
+        (ovn(), ""),
+        (Csr { expiration_seconds: None, usages: vec!["client auth"], ..Csr::agent("ovn", "unlisted") }, ""),
+        (Csr::agent("wicd", "a").by(WICD_ACCOUNT), ""),
+        (ovn().by(BOOTSTRAPPER), "wrong-requester"),
+        (
+            ovn().with_pem(Forge::new("system:cluster-admins", "system:ovn-node:a", &[]).pem()),
+            "wrong-subject",
+        ),
+    ] {
+        assert_eq!(refused_for(&policy("a: {}"), &csr), expected, "{csr:?}");
+    }
 }
