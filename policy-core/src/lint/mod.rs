@@ -4,24 +4,76 @@ mod pools;
 mod reach;
 mod sharing;
 
-use crate::{Facts, Finding, Policy};
+use std::fmt::Arguments;
+
+use crate::spec::{Effort, Entry, Spec};
+use crate::{Facts, Finding, Map, Policy};
 
 impl Policy {
     /// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
     /// are examined only if `facts` has the time. A sound spec has no findings.
     pub fn lint(&self, facts: &Facts) -> Vec<Finding> {
         let spec = &self.spec;
-        let mut findings = spec.warnings.clone();
-        sharing::names(spec, &mut findings);
-        sharing::addresses(spec, &mut findings);
-        sharing::ranges(spec, &mut findings);
-        pools::overlapping_patterns(spec, &mut findings);
-        pools::colliding_templates(spec, &mut findings);
-        reach::grants(spec, &mut findings);
-        reach::bootstrap(spec, &mut findings);
+        let mut report = Report::new(spec);
+        let effort = Effort::default();
+        let made = pools::made_names(spec, &effort);
+        let pools = pools::Pools::new(spec, &made, &effort);
+        sharing::names(spec, &pools, &mut report);
+        sharing::addresses(spec, &mut report);
+        sharing::ranges(spec, &mut report);
+        pools::overlapping_patterns(spec, &effort, &mut report);
+        pools.colliding_templates(&mut report);
+        reach::grants(spec, &mut report);
+        reach::bootstrap(spec, &mut report.findings);
         if let Some(now) = facts.now {
-            reach::windows(spec, now, &mut findings);
+            reach::windows(spec, now, &mut report.findings);
         }
-        findings
+        if effort.is_spent() {
+            report.findings.push(Finding::new(
+                "not-examined",
+                "patterns",
+                "they are over the limit of 100,000 templates or 5 million comparisons, so not all were compared",
+                "use fewer patterns, or let them differ at the start or the end of a label",
+            ));
+        }
+        report.finish()
+    }
+}
+
+/// The findings so far. Those of one code at one key of one entry are grouped.
+struct Report<'a> {
+    spec: &'a Spec,
+    findings: Vec<Finding>,
+    /// For each group, its place in `findings` and how many more it stands for.
+    groups: Map<(&'static str, usize, &'static str), (usize, usize)>,
+}
+
+impl<'a> Report<'a> {
+    fn new(spec: &'a Spec) -> Self {
+        Self { spec, findings: spec.warnings.clone(), groups: Map::default() }
+    }
+
+    /// `key` is the rest of the path, such as `.ips`.
+    fn add(
+        &mut self,
+        code: &'static str,
+        entry: &Entry,
+        key: &'static str,
+        message: Arguments,
+        remedy: &str,
+    ) {
+        self.groups.entry((code, entry.id, key)).and_modify(|(_, more)| *more += 1).or_insert_with(|| {
+            self.findings.push(Finding::new(code, self.spec.path(entry, key), message.to_string(), remedy));
+            (self.findings.len() - 1, 0)
+        });
+    }
+
+    fn finish(mut self) -> Vec<Finding> {
+        for (place, more) in self.groups.into_values().filter(|&(_, more)| more > 0) {
+            if let Some(finding) = self.findings.get_mut(place) {
+                finding.message += &format!(" (and {more} more like it here)");
+            }
+        }
+        self.findings
     }
 }

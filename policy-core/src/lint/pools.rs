@@ -1,89 +1,106 @@
 //! `overlapping-patterns` and `shared-template`.
 
-use crate::Finding;
-use crate::spec::{Entry, Spec, Template, globs_overlap};
+use super::Report;
+use crate::spec::{Effort, Entry, Globs, Spec, Template};
 use crate::text::Shown;
 
-pub(super) fn overlapping_patterns(spec: &Spec, findings: &mut Vec<Finding>) {
+pub(super) fn overlapping_patterns(spec: &Spec, effort: &Effort, report: &mut Report) {
     let pools: Vec<_> = spec.patterns().collect();
-    let globs: Vec<_> = pools.iter().map(|pool| &*pool.key).collect();
-    for (winner, loser) in overlaps(&globs, &pools, |_, _| true) {
-        findings.push(Finding::new(
-            "overlapping-patterns",
-            spec.path(loser, ""),
-            format!("some nodes match both this and {}, which wins for them", Shown(&winner.key)),
-            "rename a pool so that each node matches one pattern",
-        ));
-    }
-}
-
-pub(super) fn colliding_templates(spec: &Spec, findings: &mut Vec<Finding>) {
-    let mut report = |pool, message| {
-        let remedy = "use {node}, with a prefix or domain that no other template can produce";
-        findings.push(Finding::new("shared-template", spec.path(pool, ".names"), message, remedy));
-    };
-    let templates: Vec<(&Entry, &Template)> =
-        spec.patterns().flat_map(|pool| pool.grants.templates.iter().map(move |t| (pool, t))).collect();
-    for &(pool, template) in &templates {
-        if !template.keeps_whole_name() && domain(pool).contains('*') {
-            report(
-                pool,
-                format!("{template} gives nodes that differ only after their first dot the same name"),
+    let globs = Globs::new(pools.iter().map(|pool| &*pool.key));
+    for (place, loser) in pools.iter().enumerate() {
+        let winner = globs.overlapping(&loser.key, effort).find(|&other| other < place);
+        if let Some(winner) = winner.and_then(|winner| pools.get(winner)) {
+            report.add(
+                "overlapping-patterns",
+                loser,
+                "",
+                format_args!("some nodes match both this and {}, which wins for them", Shown(&winner.key)),
+                "rename a pool so that each node matches one pattern",
             );
         }
     }
+}
 
-    let globs: Vec<_> = templates.iter().map(|(pool, template)| template.expand(&pool.key)).collect();
-    let globs: Vec<_> = globs.iter().map(String::as_str).collect();
-    // Two spellings of one function of the node give a name only to the one node that it is made from.
-    let differ = |(a, s): (&Entry, &Template), (b, t): (&Entry, &Template)| {
-        let alike = |pool: &Entry| s.expand(&pool.key) == t.expand(&pool.key);
-        !(alike(a) && alike(b) && (s.keeps_whole_name() || domain(a) == domain(b)))
-    };
-    for ((other, theirs), (pool, template)) in overlaps(&globs, &templates, differ) {
-        report(
+/// A pattern's template, and the pattern of all the names that it makes.
+pub(super) struct Made<'a> {
+    pool: &'a Entry,
+    template: &'a Template,
+    glob: String,
+}
+
+pub(super) fn made_names<'a>(spec: &'a Spec, effort: &Effort) -> Vec<Made<'a>> {
+    const MOST: usize = 100_000;
+    let made = |pool: &'a Entry| {
+        pool.grants.templates.iter().map(move |template| Made {
             pool,
-            format!(
-                "{template} can give a node the name that {theirs} gives a node of {}",
-                Shown(&other.key)
-            ),
-        );
+            template,
+            glob: template.expand(&pool.key),
+        })
+    };
+    let mut all = spec.patterns().flat_map(made);
+    let taken = all.by_ref().take(MOST).collect();
+    if all.next().is_some() {
+        effort.spend(usize::MAX);
+    }
+    taken
+}
+
+/// The names that patterns' templates make.
+pub(super) struct Pools<'a> {
+    spec: &'a Spec,
+    made: &'a [Made<'a>],
+    globs: Globs<'a>,
+    effort: &'a Effort,
+}
+
+impl<'a> Pools<'a> {
+    pub fn new(spec: &'a Spec, made: &'a [Made], effort: &'a Effort) -> Self {
+        Self { spec, made, globs: Globs::new(made.iter().map(|made| made.glob.as_str())), effort }
+    }
+
+    /// A pattern of which some node is granted this name.
+    pub fn granting(&self, name: &str) -> Option<&'a Entry> {
+        self.globs.overlapping(name, self.effort).find_map(|place| {
+            let Made { pool, template, .. } = self.made.get(place)?;
+            let node = template.source(&pool.key, name)?;
+            // Finding a node's entry may try every pattern.
+            self.effort.spend(self.made.len());
+            self.spec.entry(&node).filter(|e| e.id == pool.id && self.spec.name_is_unpinned(e, name).is_ok())
+        })
+    }
+
+    pub fn colliding_templates(&self, report: &mut Report) {
+        const REMEDY: &str = "use {node}, with a prefix or domain that no other template can produce";
+        for (place, made @ Made { pool, template, glob }) in self.made.iter().enumerate() {
+            if !template.keeps_whole_name() && domain(pool).contains('*') {
+                let message = format_args!(
+                    "{template} gives nodes that differ only after their first dot the same name"
+                );
+                report.add("shared-template", pool, ".names", message, REMEDY);
+            }
+            let earlier = self.globs.overlapping(glob, self.effort).filter(|&other| other < place);
+            if let Some(other) =
+                earlier.filter_map(|other| self.made.get(other)).find(|other| !other.is_like(made))
+            {
+                let (theirs, key) = (other.template, Shown(&other.pool.key));
+                let message =
+                    format_args!("{template} can give a node the name that {theirs} gives a node of {key}");
+                report.add("shared-template", pool, ".names", message, REMEDY);
+            }
+        }
+    }
+}
+
+impl Made<'_> {
+    /// Two spellings of one function of the node give a name only to the one node that it is made from.
+    fn is_like(&self, other: &Self) -> bool {
+        let alike = self.template == other.template
+            || (self.template.expand(&other.pool.key) == other.glob
+                && other.template.expand(&self.pool.key) == self.glob);
+        alike && (self.template.keeps_whole_name() || domain(self.pool) == domain(other.pool))
     }
 }
 
 fn domain(pool: &Entry) -> &str {
     pool.key.split_once('.').map_or("", |(_, domain)| domain)
-}
-
-/// For each item whose glob overlaps an earlier one's, one such pair: the earlier, then the item.
-fn overlaps<T: Copy>(globs: &[&str], items: &[T], counts: impl Fn(T, T) -> bool) -> Vec<(T, T)> {
-    // Overlapping globs agree as far as both are literal, from the front and from the back.
-    // Sorted by either, those that agree with one follow it; the end that tells more apart is used.
-    let sorted_by = |literal: &dyn Fn(&str) -> Vec<u8>| {
-        let mut keys: Vec<_> = globs.iter().map(|glob| literal(glob)).zip(0..).collect();
-        keys.sort_unstable();
-        keys
-    };
-    let front: Vec<(Vec<u8>, usize)> = sorted_by(&|glob| glob.bytes().take_while(|&b| b != b'*').collect());
-    let back = sorted_by(&|glob| glob.bytes().rev().take_while(|&b| b != b'*').collect());
-    let distinct = |keys: &[(Vec<u8>, usize)]| keys.chunk_by(|a, b| a.0 == b.0).count();
-    let keys = if distinct(&front) >= distinct(&back) { front } else { back };
-
-    let mut found = vec![None; items.len()];
-    let mut rest = keys.as_slice();
-    while let [(literal, one), later @ ..] = rest {
-        for (_, other) in later.iter().take_while(|(longer, _)| longer.starts_with(literal)) {
-            let (i, j) = (*one.min(other), *one.max(other));
-            if let Some(slot @ None) = found.get_mut(j)
-                && let (Some(a), Some(b), Some(&x), Some(&y)) =
-                    (globs.get(i), globs.get(j), items.get(i), items.get(j))
-                && globs_overlap(a, b)
-                && counts(x, y)
-            {
-                *slot = Some((x, y));
-            }
-        }
-        rest = later;
-    }
-    found.into_iter().flatten().collect()
 }

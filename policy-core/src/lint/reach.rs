@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use ipnet::IpNet;
 
+use super::Report;
 use crate::Finding;
 use crate::identity::{AUTHENTICATED, KUBELET};
 use crate::name::{is_control_plane_name, is_local};
@@ -12,44 +13,32 @@ use crate::spec::{Rejoin, Spec};
 const DAY: u64 = 24 * 60 * 60;
 const LONGEST_WINDOW: Duration = Duration::from_secs(60 * DAY);
 
-pub(super) fn grants(spec: &Spec, findings: &mut Vec<Finding>) {
+pub(super) fn grants(spec: &Spec, report: &mut Report) {
     const RESERVED: &str = "is reserved, but a literal grant overrides that";
+    const CHOOSE: &str = "remove it from one of the two";
     for entry in &spec.entries {
-        let mut report = |code, key, message: String, remedy: &str| {
-            findings.push(Finding::new(code, spec.path(entry, key), message, remedy));
-        };
         for name in &entry.grants.names {
             if spec.reserved.has_name(name) {
-                report(
-                    "reserved-granted",
-                    ".names",
-                    format!("{name} {RESERVED}"),
-                    "remove it from one of the two",
-                );
+                report.add("reserved-granted", entry, ".names", format_args!("{name} {RESERVED}"), CHOOSE);
             } else if is_control_plane_name(name) {
-                let message = format!("{name} lets this node pose as the API server, or as localhost");
-                report("api-server-name", ".names", message, "remove it");
+                let message = format_args!("{name} lets this node pose as the API server, or as localhost");
+                report.add("api-server-name", entry, ".names", message, "remove it");
             }
         }
         for &ip in &entry.grants.ips {
             if spec.reserves(ip) {
-                report(
-                    "reserved-granted",
-                    ".ips",
-                    format!("{ip} {RESERVED}"),
-                    "remove it from one of the two",
-                );
+                report.add("reserved-granted", entry, ".ips", format_args!("{ip} {RESERVED}"), CHOOSE);
             } else if is_local(ip) {
-                let message = format!("{ip} lets this node pose as any client's own machine");
-                report("loopback-address", ".ips", message, "remove it");
+                let message = format_args!("{ip} lets this node pose as any client's own machine");
+                report.add("loopback-address", entry, ".ips", message, "remove it");
             }
         }
         for net in &entry.grants.nets {
             let widest = if matches!(net, IpNet::V4(_)) { 16 } else { 48 };
             if net.prefix_len() < widest {
                 let message =
-                    format!("{net} is wider than /{widest}, and a node may claim any address in it");
-                report("wide-cidr", ".ips", message, "narrow it to the nodes' own subnet");
+                    format_args!("{net} is wider than /{widest}, and a node may claim any address in it");
+                report.add("wide-cidr", entry, ".ips", message, "narrow it to the nodes' own subnet");
             }
         }
     }

@@ -37,6 +37,8 @@ pub(crate) struct Grants {
     pub templates: Vec<Template>,
     pub ips: Vec<IpAddr>,
     pub nets: Vec<IpNet>,
+    /// Those of `nets` that lie in no other, in order.
+    outermost: Vec<IpNet>,
 }
 
 impl Grants {
@@ -49,7 +51,8 @@ impl Grants {
     }
 
     pub fn has_net_with(&self, ip: IpAddr) -> bool {
-        self.nets.iter().any(|net| net.contains(&ip))
+        let after = self.outermost.partition_point(|net| net.addr() <= ip);
+        self.outermost.get(after.wrapping_sub(1)).is_some_and(|net| net.contains(&ip))
     }
 
     pub fn some_names(&self, node: &str) -> Arc<[Value]> {
@@ -105,6 +108,8 @@ impl Grants {
     pub(super) fn finish(&mut self) {
         self.names = sorted_set(take(&mut self.names));
         self.ips = sorted_set(take(&mut self.ips));
+        self.outermost = sorted_set(self.nets.clone());
+        self.outermost.dedup_by(|inner, outer| outer.contains(&*inner));
     }
 }
 

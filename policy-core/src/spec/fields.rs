@@ -18,7 +18,7 @@ pub(super) struct Field<'a> {
 }
 
 /// Is told of a key that is not known, and what was probably meant.
-pub(super) type OnUnknown<'f> = dyn FnMut(Field, String) -> Result<(), SpecError> + 'f;
+pub(super) type OnUnknown<'f> = dyn FnMut(Field, &dyn Display) -> Result<(), SpecError> + 'f;
 
 impl<'a> Field<'a> {
     pub fn root(value: &'a Yaml<'a>, lines: &'a Lines<'a>) -> Self {
@@ -68,7 +68,7 @@ impl<'a> Field<'a> {
             match keys.iter().zip(&mut found).find(|(key, _)| key.eq_ignore_ascii_case(field.key)) {
                 Some((_, Some(_))) => return Err(field.error("duplicate key")),
                 Some((_, slot)) => *slot = Some(field),
-                None => on_unknown(field, suggestion(field.key, &keys))?,
+                None => on_unknown(field, &fmt::from_fn(|f| f.write_str(&suggestion(field.key, &keys))))?,
             }
         }
         Ok(found.map(|field| field.filter(|field| !matches!(field.value, Yaml::Null))))

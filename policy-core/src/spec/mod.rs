@@ -3,6 +3,7 @@
 mod entry;
 mod error;
 mod fields;
+mod globs;
 mod grant;
 mod hidden;
 mod locate;
@@ -17,9 +18,10 @@ use std::time::SystemTime;
 
 pub(crate) use entry::{Entry, Grants};
 pub use error::SpecError;
+pub(crate) use globs::{Effort, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use locate::{bare_text, load};
-pub(crate) use pattern::{Template, globs_overlap};
+pub(crate) use pattern::Template;
 pub(crate) use read::API_VERSION;
 
 use crate::collections::sorted_set;
@@ -38,6 +40,8 @@ pub(crate) struct Spec {
     pub bootstrap: Option<Bootstrap>,
     pub max_expiration_seconds: Option<i64>,
     pub warnings: Vec<Finding>,
+    /// Aliases can repeat one mistake a million times.
+    unlisted_warnings: usize,
 
     /// The agents that any entry lists.
     pub agents: Vec<&'static Identity>,

@@ -1,5 +1,6 @@
 //! The two forms of the spec.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use super::fields::Field;
@@ -35,11 +36,15 @@ pub(super) fn spec(yaml: &Yaml, lines: &Lines) -> Result<Spec> {
         let why = spec.warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
         return Err(SpecError::whole(&format!("the spec is empty: it lists no node{why}")));
     }
+    if spec.unlisted_warnings > 0 {
+        let message = format!("{} more keys have no effect", spec.unlisted_warnings);
+        spec.warnings.push(Finding::new("unknown-key", "...", message, "mend those above first"));
+    }
     spec.index();
     Ok(spec)
 }
 
-fn refuse_unknown(field: Field, suggestion: String) -> Result<()> {
+fn refuse_unknown(field: Field, suggestion: &dyn Display) -> Result<()> {
     Err(field.error(format_args!("unknown key; {suggestion}")))
 }
 
@@ -109,12 +114,7 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
                 return Err(field.error(NOT_A_NODE_NAME));
             }
             // The plain form always allowed any key. What such an entry lists stays pinned.
-            spec.warnings.push(warning(
-                "unusable-key",
-                &field,
-                NOT_A_NODE_NAME,
-                "use the name that `oc get nodes` shows",
-            ));
+            warn(spec, "unusable-key", &field, NOT_A_NODE_NAME, &"use the name that `oc get nodes` shows");
             if !matches!(field.value, Yaml::Map(_)) {
                 continue;
             }
@@ -128,7 +128,7 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
         if spec.full_form {
             full_entry(&field, &mut entry)?;
         } else {
-            plain_entry(&field, &mut entry, &mut spec.warnings)?;
+            plain_entry(&field, &mut entry, spec)?;
         }
         spec.entries.push(entry);
     }
@@ -149,7 +149,7 @@ fn full_entry(field: &Field, entry: &mut Entry) -> Result<()> {
     Ok(())
 }
 
-fn plain_entry(field: &Field, entry: &mut Entry, warnings: &mut Vec<Finding>) -> Result<()> {
+fn plain_entry(field: &Field, entry: &mut Entry, spec: &mut Spec) -> Result<()> {
     let needs_full_form =
         || format!("it belongs to the full form, which starts with apiVersion: {API_VERSION}");
     let [names, ips] = field.named(["names", "ips"], &mut |unknown, suggestion| {
@@ -158,17 +158,22 @@ fn plain_entry(field: &Field, entry: &mut Entry, warnings: &mut Vec<Finding>) ->
             return Err(field.error(needs_full_form()));
         }
         let full_form = FULL_FORM_KEYS.iter().any(|key| key.eq_ignore_ascii_case(unknown.key));
-        let remedy = if full_form { needs_full_form() } else { suggestion };
-        warnings.push(warning("unknown-key", &unknown, "this key is unknown, and has no effect", &remedy));
+        let remedy: &dyn Display = if full_form { &needs_full_form() } else { suggestion };
+        warn(spec, "unknown-key", &unknown, "this key is unknown, and has no effect", remedy);
         Ok(())
     })?;
     entry.grants = grants(names, ips)?;
     Ok(())
 }
 
-fn warning(code: &'static str, field: &Field, message: &str, remedy: &str) -> Finding {
+fn warn(spec: &mut Spec, code: &'static str, field: &Field, message: &str, remedy: &dyn Display) {
+    const MOST: usize = 100;
+    if spec.warnings.len() == MOST {
+        spec.unlisted_warnings += 1;
+        return;
+    }
     let line = field.line().map(|line| format!(" (line {line})")).unwrap_or_default();
-    Finding::new(code, field, format!("{message}{line}"), remedy)
+    spec.warnings.push(Finding::new(code, field, format!("{message}{line}"), remedy.to_string()));
 }
 
 fn grants(names: Option<Field>, ips: Option<Field>) -> Result<Grants> {

@@ -1,4 +1,5 @@
-use policy_core::{Finding, Node};
+use policy_core::{Finding, Node, Ready};
+use proptest::prelude::*;
 
 use crate::{full, now, policy};
 
@@ -41,7 +42,11 @@ fn each_way_to_anothers_identity_is_found() {
         ("'w.*': {names: '{host}.lab'}", "shared-template at w.*.names"),
         ("'*.x': {names: '{host}'}\n'*.y': {names: '{host}'}", "shared-template at *.y.names"),
         ("'w-*': {names: ['{node}', '{node}-bmc']}", "shared-template at w-*.names"),
-        ("a: {ips: [10.0.0.0/8, '::/0']}", "wide-cidr at a.ips, wide-cidr at a.ips"),
+        ("a: {ips: [10.0.0.0/8, '::/0']}", "wide-cidr at a.ips"),
+        (
+            "a: {ips: [10.0.0.0/16, 10.0.1.0/25]}\nb: {ips: 10.0.1.0/24}\nc: {ips: 10.0.2.0/24}",
+            "shared-address at b.ips, shared-address at a.ips, shared-address at c.ips",
+        ),
         ("a: {names: api-int.lab}", "api-server-name at a.names"),
         ("a: {ips: '::1'}", "loopback-address at a.ips"),
         ("a: {nmaes: a}", "unknown-key at a.nmaes"),
@@ -74,4 +79,58 @@ fn drift_gives_the_lines_to_add() {
     );
     assert!(findings[0].remedy().ends_with(r#"add to ips:  - "10.0.0.9""#));
     assert!(findings[1].remedy().ends_with(r#"new: {names: [new], ips: ["2001:db8::1"]}"#));
+}
+
+#[test]
+fn like_findings_are_grouped() {
+    let names: Vec<_> = (0..50).map(|n| format!("n{n}")).collect();
+    let copies: String = (0..3).map(|n| format!("copy{n}: *all\n")).collect();
+    let findings = policy(&format!("a: &all {{names: {names:?}}}\n{copies}")).lint(&now());
+    assert_eq!(
+        summary(&findings),
+        "shared-name at copy0.names, shared-name at copy1.names, shared-name at copy2.names"
+    );
+    assert!(findings[0].message().ends_with("(and 49 more like it here)"));
+
+    let findings = policy(&format!("a: &all {{{}}}\n{copies}", names.join(","))).lint(&now());
+    assert_eq!((findings.len(), findings[100].message()), (101, "100 more keys have no effect"));
+}
+
+#[test]
+fn many_patterns_are_all_compared_or_it_says_so() {
+    let lint = |count, pattern: &str, last: &str| {
+        let entry = |n: usize| format!("'{}': {{names: '{{node}}'}}\n", pattern.replace('#', &n.to_string()));
+        summary(&policy(&((0..count).map(entry).collect::<String>() + last)).lint(&now()))
+    };
+    assert_eq!(lint(5000, "r#-*", ""), "");
+    assert_eq!(lint(5000, "*.*-r#.*", "'a*.*-r77.*': {}"), "overlapping-patterns at *.*-r77.*");
+    let templates: Vec<_> = (0..1001).map(|n| format!("{{node}}.d{n}")).collect();
+    let pools: String = (0..100).map(|n| format!("'p{n}-*': *all\n")).collect();
+    assert_eq!(
+        lint(0, "", &format!("'q-*': &all {{names: {templates:?}}}\n{pools}")),
+        "not-examined at patterns"
+    );
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    /// Every name of up to four letters in a label shows an overlap, if there is one.
+    #[test]
+    fn the_index_misses_no_overlap(patterns in prop::collection::btree_set("[ab]?\\*[ab]?(\\.([ab]|\\*))?", 2..12)) {
+        let labels: Vec<String> = (2..32).map(|n: u32| format!("{n:b}").split_off(1).replace('0', "a").replace('1', "b")).collect();
+        let names: Vec<_> = labels.iter().flat_map(|label| ["", ".a", ".b"].map(|domain| Node::new(format!("{label}{domain}"), Ready::True))).collect();
+        let spec = |patterns: &[&String]| policy(&patterns.iter().map(|p| format!("'{p}': {{}}\n")).collect::<String>());
+        let matched = |pattern| {
+            let policy = spec(&[pattern]);
+            names.iter().map(|node| policy.drift(std::slice::from_ref(node)).is_empty()).collect::<Vec<_>>()
+        };
+        let mut ranked: Vec<_> = patterns.iter().collect();
+        ranked.sort_by_key(|pattern| std::cmp::Reverse(pattern.replace('*', "").len()));
+        let sets: Vec<_> = ranked.iter().map(|pattern| matched(pattern)).collect();
+        let loses = |&i: &usize| sets[..i].iter().any(|earlier| earlier.iter().zip(&sets[i]).any(|(a, b)| *a && *b));
+        let expected: Vec<_> = (0..ranked.len()).filter(loses).map(|i| ranked[i].as_str()).collect();
+        let findings = spec(&ranked).lint(&now());
+        prop_assert_eq!(findings.iter().map(Finding::path).collect::<Vec<_>>(), expected);
+    }
 }

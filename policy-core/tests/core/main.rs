@@ -15,9 +15,15 @@ mod spec;
 mod yaml;
 
 use policy_core::{Facts, Node, Policy, Ready, Request, Verdict};
+use proptest::test_runner::{Config, RngSeed};
 use testkit::Csr;
 
 const NOW: &str = "2027-01-15T12:00:00Z";
+
+/// The seed is fixed, so a failure comes back in the next run.
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
 
 fn policy(spec: &str) -> Policy {
     Policy::from_yaml(spec).unwrap()

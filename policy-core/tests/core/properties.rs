@@ -1,10 +1,9 @@
-//! What holds for every spec. The seed is fixed, so a failure comes back in the next run.
+//! What holds for every spec.
 
 use std::net::Ipv4Addr;
 
 use policy_core::{Code, Decision, Facts, Node, Ready};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Csr};
 
@@ -49,7 +48,7 @@ fn serving(node: &str, sans: &[String]) -> Csr {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(crate::seeded())]
 
     #[test]
     fn a_request_built_from_an_entry_is_approved(hosts in hosts(), keep in any::<prop::sample::Index>()) {
