@@ -120,21 +120,39 @@ impl ControlPlane {
         finish(&mut self.command("openssl", &args), "").success();
     }
 
-    /// Kills the API server, starts it again, and waits until `self.api` is served.
-    pub fn restart_api_server(&self) {
-        self.script("bounce").success();
-        eventually("the API server", || {
-            self.api.send("GET", "/readyz", &[]).ok().filter(|answer| answer.status() == 200)
-        });
+    /// Kills `etcd` or `kube-apiserver`.
+    pub fn stop(&self, server: &str) {
+        self.script("stop", Some(server)).success();
     }
 
-    fn script(&self, verb: &str) -> Outcome {
-        finish(Command::new(SCRIPT).arg(verb).arg(self.dir.path()), "")
+    /// Starts it again. For the API server, this waits until `self.api` is served.
+    pub fn resume(&self, server: &str) {
+        self.script("start", Some(server)).success();
+        let is_ready = || self.api.send("GET", "/readyz", &[]).is_ok_and(|answer| answer.status() == 200);
+        eventually(server, || (server == "etcd" || is_ready()).then_some(()));
+    }
+
+    pub fn restart_api_server(&self) {
+        self.stop("kube-apiserver");
+        self.resume("kube-apiserver");
+    }
+
+    pub fn signal(&self, server: &str, signal: &str) {
+        finish(Command::new("kill").args(["-s", signal, self.read(&format!("{server}.pid")).trim()]), "")
+            .success();
+    }
+
+    fn script(&self, verb: &str, server: Option<&str>) -> Outcome {
+        finish(Command::new(SCRIPT).arg(verb).arg(self.dir.path()).args(server), "")
     }
 }
 
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        self.script("down");
+        self.script("down", None);
+        if std::thread::panicking() {
+            let end = finish(&mut self.command("tail", "-n 5 etcd.log kube-apiserver.log"), "");
+            eprintln!("{}", end.stdout);
+        }
     }
 }

@@ -1,12 +1,15 @@
 //! Whatever happens to the controller, every good CSR ends up approved, and no bad one.
 
-use testbed::{Api, ControlPlane, eventually};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use testbed::{Api, ControlPlane, Fault, Process, Proxy, eventually};
 
 use crate::{NAME, PLAIN, bad, good, install, many, ready_controller, start};
 
-fn approves(plane: &ControlPlane, name: &str) {
+fn approves(plane: &ControlPlane, controller: &Process, name: &str) {
     plane.api.submit_all(&[good(name), bad(&format!("bad-{name}"))]);
     eventually(name, || (plane.api.state(name) == "Approved").then_some(()));
+    controller.logs(&["left pending", &format!("bad-{name}")]);
     assert_eq!(plane.api.count("bad", "Approved"), 0);
 }
 
@@ -16,8 +19,7 @@ fn it_survives_a_restart_and_an_expired_watch() {
     install(&plane, PLAIN);
     let controller = ready_controller(&plane);
     plane.restart_api_server();
-    approves(&plane, "after-a-restart");
-    controller.logs(&["bad-after-a-restart"]);
+    approves(&plane, &controller, "after-a-restart");
 
     // A server that has just started keeps no history, so a watch from before these writes is too old.
     controller.signal("STOP");
@@ -37,14 +39,14 @@ fn it_follows_a_rotated_token_and_ca_bundle() {
     let old_token = plane
         .client(None)
         .with_header("authorization", &format!("Bearer {}", plane.read("account/token").trim()));
-    let _controller = ready_controller(&plane);
-    approves(&plane, "at-first");
+    let controller = ready_controller(&plane);
+    approves(&plane, &controller, "at-first");
 
     // An account that is made again no longer honours its old tokens.
     plane.kubectl(&format!("delete serviceaccount {NAME} -n csr-approver"), "").success();
     install(&plane, PLAIN);
     eventually("the old token to lapse", || (old_token.call("GET", "/api", &[]).0 == 401).then_some(()));
-    approves(&plane, "with-a-new-token");
+    approves(&plane, &controller, "with-a-new-token");
 
     plane.issue("new-ca", None, 30);
     plane.issue("server", Some("new-ca"), 30);
@@ -52,7 +54,7 @@ fn it_follows_a_rotated_token_and_ca_bundle() {
     plane.api = Api::new(&plane.url, &bundle, Some(&(plane.read("admin.crt") + &plane.read("admin.key"))));
     plane.restart_api_server();
     plane.mount("account", &[("token", &plane.read("account/token")), ("ca.crt", &bundle)]);
-    approves(&plane, "with-a-new-ca");
+    approves(&plane, &controller, "with-a-new-ca");
 }
 
 #[test]
@@ -60,10 +62,15 @@ fn two_replicas_finish_what_a_killed_one_began() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
     plane.api.submit_all(&[many(1000, "good", good), many(20, "bad", bad)].concat());
-    let killed = start(&plane, "account", "");
-    killed.logs(&["approved"]);
+    // Its hundredth write is the last to get through, so it is killed in mid-drain.
+    let writes = AtomicUsize::new(0);
+    let _proxy = Proxy::start(&plane, move |request| {
+        (request.starts_with("PUT") && writes.fetch_add(1, Ordering::Relaxed) >= 100).then_some(Fault::Hang)
+    });
+    let killed = start(&plane, "proxy", "");
+    killed.logs_times(100, &["approved"]);
     drop(killed);
-    assert!(plane.api.count("good", "Approved") < 1000, "it was killed in mid-drain");
+    assert_eq!(plane.api.count("good", "Approved"), 100);
 
     let replicas = [ready_controller(&plane), ready_controller(&plane)];
     let events = || plane.api.items("/api/v1/namespaces/default/events").len();
