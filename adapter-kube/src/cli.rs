@@ -41,6 +41,13 @@ impl Cli {
         }
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
+
+    pub fn is_a_server(&self) -> bool {
+        match &self.command {
+            Some(Command::Run(args)) => args.watches(),
+            command => matches!(command, Some(Command::Webhook(_))),
+        }
+    }
 }
 
 #[derive(Subcommand)]

@@ -1,15 +1,20 @@
 //! The log on standard error, and the progress line beneath it on a terminal.
 
 use std::io::{self, Write};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock, mpsc};
+use std::time::Duration;
 
 use indicatif::ProgressBar;
 use tracing::Level;
+use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 /// Draws only on a terminal, and only once it is given a message.
 pub static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::new_spinner);
+
+static QUEUE: OnceLock<NonBlocking> = OnceLock::new();
+const QUEUED_LINES: usize = 8192;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -28,11 +33,41 @@ pub fn start(format: Format) {
     tracing_subscriber::registry().with(lines.with_filter(ours)).init();
 }
 
+/// While this lives a thread writes the log, and lines that it cannot keep up with are lost, so
+/// that a reader who has stopped reading stops no approval.
+pub struct Queued(Option<WorkerGuard>);
+
+impl Queued {
+    pub fn start() -> Self {
+        let (queue, guard) =
+            NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(io::stderr());
+        QUEUE.get_or_init(|| queue);
+        Self(Some(guard))
+    }
+}
+
+impl Drop for Queued {
+    /// The guard flushes, and may then complain on standard output, which may be the same full pipe.
+    fn drop(&mut self) {
+        let (done, flushed) = mpsc::channel::<()>();
+        let guard = self.0.take();
+        std::thread::spawn(move || drop((guard, done)));
+        let _ = flushed.recv_timeout(Duration::from_secs(2));
+    }
+}
+
+pub fn lines_lost() -> usize {
+    QUEUE.get().map_or(0, |queue| queue.error_counter().dropped_lines())
+}
+
 struct Stderr;
 
 impl Write for Stderr {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        // A log that nobody reads any more is no reason to stop approving.
+        if let Some(queue) = QUEUE.get() {
+            return queue.clone().write(line);
+        }
+        // A log whose reader has gone is no reason to stop approving.
         let write = || drop(io::stderr().write_all(line));
         if PROGRESS.message().is_empty() {
             write()

@@ -23,6 +23,7 @@ use commands::{check, doctor, import, lint, manifests, run, webhook};
 async fn main() -> ExitCode {
     let cli = Cli::from_arguments();
     log::start(cli.log_format);
+    let _queued = cli.is_a_server().then(log::Queued::start);
 
     // Commands that report use 1 for a finding, so for them a failure is 2.
     let (passed, on_error) = match cli.command {

@@ -23,6 +23,12 @@ pub struct Args {
     connect: Connect,
 }
 
+impl Args {
+    pub fn watches(&self) -> bool {
+        self.options.watch
+    }
+}
+
 #[derive(clap::Args, Default)]
 struct Options {
     /// Keep running, and decide each CSR as it arrives
