@@ -1,12 +1,11 @@
-//! Files that a setting points at: read once, or watched for changes.
+//! Files that a setting points at.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{fmt, fs};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use policy_core::{Facts, Policy};
 
 /// Above any spec that the core accepts, in any encoding, and far below memory for `/dev/zero`.
@@ -16,7 +15,7 @@ const OBJECTS_LIMIT_MIB: u64 = 2048;
 /// A file, or `-` for standard input. It displays with the setting that named it.
 pub struct Source {
     setting: String,
-    path: PathBuf,
+    pub path: PathBuf,
     limit_mib: u64,
 }
 
@@ -70,50 +69,6 @@ impl Source {
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.setting, self.path.display())
-    }
-}
-
-/// Polls by path, so that it follows a mounted ConfigMap's or Secret's swap of symlinks.
-pub struct Watched {
-    pub source: Source,
-    content: Result<String, String>,
-    /// A change that has been seen once.
-    candidate: Option<Result<String, String>>,
-    /// A pipe can be read only once.
-    rereadable: bool,
-}
-
-impl Watched {
-    const INTERVAL: Duration = Duration::from_millis(300);
-
-    pub fn open(source: Source) -> Result<Self> {
-        let rereadable =
-            source.path != Path::new("-") && fs::metadata(&source.path).is_ok_and(|m| m.is_file());
-        Ok(Self { content: Ok(source.read()?), candidate: None, source, rereadable })
-    }
-
-    pub fn text(&self) -> Result<&str> {
-        self.content.as_deref().map_err(|error| anyhow!("{error}"))
-    }
-
-    pub fn policy(&self) -> Result<Policy> {
-        self.source.policy_from(self.text()?)
-    }
-
-    /// Waits for a change that is seen twice running: half of a file can be a valid spec.
-    pub async fn changed(&mut self) {
-        if !self.rereadable {
-            return std::future::pending().await;
-        }
-        loop {
-            tokio::time::sleep(Self::INTERVAL).await;
-            let seen = self.source.read().map_err(|error| format!("{error:#}"));
-            if self.candidate.take().as_ref() == Some(&seen) {
-                self.content = seen;
-                return;
-            }
-            self.candidate = Some(seen).filter(|seen| *seen != self.content);
-        }
     }
 }
 

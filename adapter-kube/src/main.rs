@@ -11,6 +11,7 @@ mod output;
 mod pass;
 mod server;
 mod signal;
+mod watched;
 
 use std::process::ExitCode;
 

@@ -8,7 +8,8 @@ use super::SpecFile;
 use crate::approver::Approver;
 use crate::cluster::{Cluster, Connect, Credentials};
 use crate::controller::{self, SpecKeeper};
-use crate::input::{Source, Watched};
+use crate::input::Source;
+use crate::watched::Watched;
 use crate::{pass, server, signal};
 
 #[derive(clap::Args)]

@@ -20,7 +20,8 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::SpecFile;
 use crate::cluster::{Cluster, Complaints, Connect, NodeWatch};
-use crate::input::{Source, Watched};
+use crate::input::Source;
+use crate::watched::Watched;
 use crate::output::{describe, printable};
 use crate::server::{self, Response};
 use crate::signal;
@@ -69,7 +70,7 @@ struct State {
 pub async fn run(args: Args) -> Result<bool> {
     let stop = signal::stop_requested()?;
     let spec = Watched::open(args.spec.source())?;
-    let policy = spec.policy()?;
+    let policy = spec.source.policy_from(spec.text()?)?;
     let certificate = Watched::open(Source::new("--tls-cert", args.tls_cert))?;
     let key = Watched::open(Source::new("--tls-key", args.tls_key))?;
     let (new_tls, tls) = watch::channel(acceptor(&certificate, &key)?);
@@ -154,7 +155,7 @@ async fn follow_nodes(cluster: Cluster, state: Arc<Mutex<State>>, tried: watch::
 async fn follow_spec(mut spec: Watched, state: Arc<Mutex<State>>) -> Infallible {
     loop {
         spec.changed().await;
-        match spec.policy() {
+        match spec.text().and_then(|text| spec.source.policy_from(text)) {
             Ok(policy) => {
                 state.lock().await.policy = policy;
                 tracing::info!("spec reloaded");

@@ -12,7 +12,7 @@ use super::metrics::Metrics;
 use crate::approver::Approver;
 use crate::cluster::permissions::{Mode, Permission, lacking, needed};
 use crate::cluster::{Cluster, status_code};
-use crate::input::Watched;
+use crate::watched::Watched;
 use crate::output::describe;
 
 const ASK_AGAIN: Duration = Duration::from_secs(2);
@@ -74,7 +74,7 @@ impl SpecKeeper {
 }
 
 fn load(file: &Watched, rejoin: bool) -> Result<Arc<Policy>> {
-    let policy = file.policy()?;
+    let policy = file.source.policy_from(file.text()?)?;
     Ok(Arc::new(if rejoin { policy.with_rejoin() } else { policy }))
 }
 
