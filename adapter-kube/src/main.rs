@@ -7,18 +7,21 @@ mod commands;
 mod controller;
 mod input;
 mod log;
+mod metrics;
 mod output;
 mod pass;
 mod server;
 mod signal;
+mod spec;
 mod watched;
+mod webhook;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
 use cli::{Cli, Command};
-use commands::{check, doctor, import, lint, manifests, run, webhook};
+use commands::{check, doctor, import, lint, manifests, run};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -30,7 +33,7 @@ async fn main() -> ExitCode {
     let (passed, on_error) = match cli.command {
         None => (run::drop_in(cli.drop_in).await, 1),
         Some(Command::Run(args)) => (run::run(args).await, 1),
-        Some(Command::Webhook(args)) => (webhook::run(args).await, 1),
+        Some(Command::Webhook(args)) => (commands::webhook::run(args).await, 1),
         Some(Command::Check(args)) => (check::run(&args), 2),
         Some(Command::Lint(args)) => (lint::run(&args), 2),
         Some(Command::Doctor(args)) => (doctor::run(args).await, 2),

@@ -1,5 +1,7 @@
 //! May this approval, which somebody else is making, stand?
 
+use std::time::SystemTime;
+
 use crate::policy::Approver;
 use crate::text::Shown;
 use crate::{Code, Decision, Facts, Policy, Ready, Review, Verdict};
@@ -53,6 +55,16 @@ impl Guard {
     /// Whether the review adds an approval by a user who is not exempt. Anything else passes.
     pub fn judges(&self, review: &Review) -> bool {
         review.approval.is_some() && !self.exempt.contains(&review.username)
+    }
+
+    /// The Node on which the answer to this review turns, if there is one. Give [`Guard::admit`]
+    /// that Node or its absence, whatever [`Policy::needs_nodes`] says: with the Nodes unknown, a
+    /// bootstrap for a running node passes with a warning.
+    pub fn needs_node(&self, policy: &Policy, review: &Review) -> Option<String> {
+        let request = review.approval.as_ref().filter(|_| self.judges(review))?.as_ref().ok()?;
+        let any_time = Facts::default().with_time(SystemTime::UNIX_EPOCH);
+        let verdict = policy.judge(request, request.outcome, &any_time, Approver::Other);
+        verdict.node().filter(|_| verdict.has(Code::FactsUnknown)).map(String::from)
     }
 
     /// Judges the CSR as it was before the approval.

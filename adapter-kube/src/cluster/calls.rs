@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
@@ -84,6 +84,15 @@ impl Cluster {
 
     pub async fn node(&self, name: &str) -> Result<Option<Node>> {
         Ok(self.get::<v1::Node>(name).await?.map(|object| Node::from_json(object.json())).transpose()?)
+    }
+
+    /// The same by a list, for the webhook, whose role has no `get`.
+    pub async fn listed_node(&self, name: &str, limit: Duration) -> Result<Option<Node>> {
+        let api = Api::<Object<v1::Node>>::all(self.client.clone());
+        let params = ListParams::default().fields(&format!("metadata.name={name}"));
+        let list = call(limit, &Permission::on::<v1::Node>("list"), api.list(&params)).await?;
+        ensure!(list.metadata.continue_.unwrap_or_default().is_empty(), "the list of one Node is not whole");
+        Ok(list.items.iter().map(Object::node).find(|node| node.name() == name))
     }
 
     async fn get<K: Kind>(&self, name: &str) -> Result<Option<Object<K>>> {

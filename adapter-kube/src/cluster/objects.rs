@@ -6,10 +6,11 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use kube::api::ObjectMeta;
-use policy_core::Request;
+use policy_core::{Node, Ready, Request};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -24,6 +25,14 @@ pub struct Object<K> {
 impl<K> Object<K> {
     pub fn json(&self) -> &[u8] {
         self.json.get().as_bytes()
+    }
+}
+
+impl Object<v1::Node> {
+    /// A Node that cannot be read still exists.
+    pub fn node(&self) -> Node {
+        let name = self.meta.name.as_deref().unwrap_or_default();
+        Node::from_json(self.json()).unwrap_or_else(|_| Node::new(name, Ready::False))
     }
 }
 

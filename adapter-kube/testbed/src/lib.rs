@@ -2,6 +2,7 @@
 //! `csr-approver`. The programs come from PATH; if one is missing, the test fails and names it.
 
 mod api;
+pub mod crowd;
 mod plane;
 mod process;
 mod proxy;
@@ -25,6 +26,13 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for: {what}");
         sleep(Duration::from_millis(50));
     }
+}
+
+/// The value of one sample on a `/metrics` page.
+pub fn sample(page: &str, name: &str) -> Option<f64> {
+    page.lines().find_map(|line| {
+        line.strip_prefix("csr_approver_")?.strip_prefix(name)?.strip_prefix(' ')?.parse().ok()
+    })
 }
 
 /// Runs `work` on every item, on this many threads.

@@ -1,7 +1,7 @@
 //! Programs, run to their end or in the background.
 
 use std::fs;
-use std::io::Write;
+use std::io::{BufRead, BufReader, PipeReader, Write};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::NamedTempFile;
@@ -51,6 +51,7 @@ pub fn finish(command: &mut Command, stdin: &str) -> Outcome {
 pub struct Process {
     child: Child,
     log: NamedTempFile,
+    _unread: Option<PipeReader>,
 }
 
 impl Process {
@@ -58,7 +59,17 @@ impl Process {
         let log = NamedTempFile::new().unwrap();
         let child =
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        Self { child, log }
+        Self { child, log, _unread: None }
+    }
+
+    /// Nobody reads its output after the line that says where it listens.
+    pub fn start_unread(command: &mut Command) -> Self {
+        let (mut log, (reader, writer)) = (NamedTempFile::new().unwrap(), std::io::pipe().unwrap());
+        let child =
+            command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        let mut lines = BufReader::new(&reader).lines().map(Result::unwrap);
+        writeln!(log, "{}", lines.find(|line| line.contains("listening")).unwrap()).unwrap();
+        Self { child, log, _unread: Some(reader) }
     }
 
     pub fn log(&self) -> String {
@@ -95,14 +106,17 @@ impl Process {
 
     /// The value of the sample that starts so, on its `/metrics` page.
     pub fn metric(&self, sample: &str) -> Option<f64> {
-        let (_, page) = crate::plain_get(&self.address(), "/metrics");
-        page.lines().find_map(|line| {
-            line.strip_prefix("csr_approver_")?.strip_prefix(sample)?.strip_prefix(' ')?.parse().ok()
-        })
+        crate::sample(&crate::plain_get(&self.address(), "/metrics").1, sample)
     }
 
     pub fn wait_until_ready(&self) {
-        eventually("readiness", || (crate::plain_get(&self.address(), "/readyz").0 == 200).then_some(()));
+        self.readiness_becomes(200);
+    }
+
+    #[track_caller]
+    pub fn readiness_becomes(&self, status: u16) {
+        let is_so = || crate::plain_get(&self.address(), "/readyz").0 == status;
+        eventually(&format!("/readyz to be {status}"), || is_so().then_some(()));
     }
 
     /// The most memory that it has had resident, while it lives.

@@ -2,7 +2,7 @@
 //! fail, and pause at just the wrong moment.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -19,6 +19,7 @@ pub enum Fault {
 
 pub struct Proxy {
     seen: Arc<Mutex<Vec<String>>>,
+    watches: Arc<Mutex<Vec<TcpStream>>>,
 }
 
 impl Proxy {
@@ -39,13 +40,28 @@ impl Proxy {
             record.lock().unwrap().push(request.to_owned());
             before(request)
         });
+        let watches = Arc::new(Mutex::new(Vec::new()));
+        let proxy = Self { seen, watches: watches.clone() };
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (api, before) = (api.clone(), before.clone());
-                thread::spawn(move || relay(stream, &api, &*before));
+                let (api, before, watches) = (api.clone(), before.clone(), watches.clone());
+                thread::spawn(move || {
+                    let _ = relay(&stream, &api, &|request| {
+                        watches
+                            .lock()
+                            .unwrap()
+                            .extend(stream.try_clone().ok().filter(|_| request.contains("watch=true")));
+                        before(request)
+                    });
+                    stream.shutdown(Shutdown::Both)
+                });
             }
         });
-        Self { seen }
+        proxy
+    }
+
+    pub fn end_watches(&self) {
+        self.watches.lock().unwrap().drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
     /// How many requests so far held this text.
@@ -54,7 +70,7 @@ impl Proxy {
     }
 }
 
-fn relay(mut stream: TcpStream, api: &Api, before: &dyn Fn(&str) -> Option<Fault>) -> io::Result<u64> {
+fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str) -> Option<Fault>) -> io::Result<u64> {
     let mut reader = BufReader::new(stream.try_clone()?);
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();

@@ -3,13 +3,17 @@ use std::fs;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
+use testbed::crowd::Crowd;
 use testbed::{Api, ControlPlane, Process, eventually, finish};
-use testkit::Csr;
+use testkit::{Csr, Forge};
 
 use crate::{BIN, NAME, PLAIN, bad, good, manifests, set_spec};
 
 const HOOK: &str =
     "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/openshift-csr-approver-webhook";
+
+const SERVE: &str =
+    "webhook --spec config/spec.yaml --listen 127.0.0.1:0 --tls-cert tls/tls.crt --tls-key tls/tls.key";
 
 fn new_certificate(plane: &ControlPlane, ca: &str) {
     plane.issue(ca, None, 30);
@@ -23,10 +27,8 @@ fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
     plane.sign_in("account", "csr-approver", &format!("{NAME}-webhook"));
     set_spec(plane, spec);
     new_certificate(plane, "hook-ca");
-    let args =
-        "webhook --spec config/spec.yaml --listen 127.0.0.1:0 --tls-cert tls/tls.crt --tls-key tls/tls.key";
     let webhook =
-        Process::start(&mut plane.command(BIN, &format!("{args} --kubeconfig account/kubeconfig {flags}")));
+        Process::start(&mut plane.command(BIN, &format!("{SERVE} --kubeconfig account/kubeconfig {flags}")));
 
     let mut configuration = plane.api.get(HOOK);
     configuration["webhooks"][0]["clientConfig"] = json!({"url": format!("https://{}/validate", webhook.address()), "caBundle": STANDARD.encode(plane.read("hook-ca.crt"))});
@@ -63,6 +65,10 @@ fn a_blanket_approval_approves_only_the_good_csrs() {
         token("m1"),
         token("new"),
         token("dead"),
+        Csr::side_door("m1")
+            .by(testkit::BOOTSTRAPPER)
+            .with_pem(Forge::new("admins", "admin", &[]).pem())
+            .named("admin"),
     ]);
 
     let blanket = finish(
@@ -74,11 +80,12 @@ fn a_blanket_approval_approves_only_the_good_csrs() {
         .logs("denied the request: CSR unlisted: unknown-node")
         .logs("denied the request: CSR token-m1: node-exists")
         .logs("denied the request: CSR door: wrong-signer")
+        .logs("denied the request: CSR admin: wrong-requester")
         .logs("Warning: CSR token-dead: node-exists");
     for name in ["good", "token-new", "token-dead"] {
         plane.api.certificate(name);
     }
-    assert_eq!(plane.api.count("", "Pending"), 4);
+    assert_eq!(plane.api.count("", "Pending"), 5);
     plane.kubectl("certificate deny door", "").success();
 
     set_spec(&plane, "m1: {names: m1, ips: 10.9.9.9}");
@@ -123,6 +130,65 @@ fn it_warns_exempts_limits_and_renews() {
         client("second-ca.crt").ok("POST", "/validate", &good("good").approval_review("admin"));
     assert_eq!(answer["response"]["allowed"], true);
 
+    webhook.signal("TERM");
+    assert_eq!(eventually("the end", || webhook.ended()), 0);
+}
+
+fn client(plane: &ControlPlane, webhook: &Process) -> Api {
+    Api::new(&format!("https://{}", webhook.address()), &plane.read("hook-ca.crt"), None)
+}
+
+fn metric(hook: &Api, name: &str) -> Option<f64> {
+    testbed::sample(&String::from_utf8(hook.call("GET", "/metrics", &[]).1).unwrap(), name)
+}
+
+#[test]
+fn no_crowd_switches_it_off() {
+    let plane = ControlPlane::start();
+    let webhook = guard(&plane, PLAIN, "");
+    plane.api.submit(&bad("bad"));
+    for crowd in [Crowd::Silent(600), Crowd::NeverReading(20), Crowd::Unfinished(8)] {
+        let _crowd = crowd.gather(&webhook.address(), &plane.read("hook-ca.crt"));
+        plane.kubectl("certificate approve bad", "").exits(1).logs("ip-not-allowed");
+        let mut padded = bad("padded").approval_review("admin");
+        padded["padding"] = " ".repeat(19 << 20).into();
+        assert_eq!(
+            client(&plane, &webhook).ok("POST", "/validate", &padded)["response"]["allowed"],
+            false,
+            "{crowd:?}"
+        );
+    }
+}
+
+#[test]
+fn cut_off_it_says_that_the_nodes_are_unknown() {
+    let plane = ControlPlane::start();
+    let webhook = guard(&plane, PLAIN, "");
+    let hook = client(&plane, &webhook);
+    let ask =
+        || hook.ok("POST", "/validate", &Csr::bootstrap("m1").approval_review("admin"))["response"].take();
+    assert_eq!(ask(), json!({"uid": "review-1", "allowed": true}));
+    plane.api.add_node("m1", "True", &[]);
+    assert_eq!(ask()["allowed"], false);
+
+    plane.signal("kube-apiserver", "STOP");
+    assert!(ask()["warnings"][0].as_str().unwrap().contains("facts-unknown"));
+    webhook.logs(&["ERROR", "the Nodes are unknown", "did not answer"]);
+    let samples = ["nodes_unknown_total", r#"reviews_total{outcome="warned"}"#, "spec_stale"];
+    assert_eq!(samples.map(|name| metric(&hook, name)), [Some(1.0), Some(1.0), Some(0.0)]);
+}
+
+#[test]
+fn a_log_that_nobody_reads_does_not_stop_it() {
+    let plane = ControlPlane::start();
+    set_spec(&plane, PLAIN);
+    new_certificate(&plane, "hook-ca");
+    let mut webhook = Process::start_unread(&mut plane.command(BIN, SERVE));
+    let (hook, review) = (client(&plane, &webhook), bad("bad").approval_review("admin"));
+    testbed::in_parallel(4, &[(); 9000], |()| {
+        assert_eq!(hook.ok("POST", "/validate", &review)["response"]["allowed"], false)
+    });
+    assert!(metric(&hook, "log_lines_lost_total").unwrap() > 0.0);
     webhook.signal("TERM");
     assert_eq!(eventually("the end", || webhook.ended()), 0);
 }

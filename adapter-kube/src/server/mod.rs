@@ -1,5 +1,8 @@
 //! The small HTTP server behind the metrics and the webhook.
 
+mod bodies;
+mod room;
+
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +13,16 @@ use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
+pub use bodies::Bodies;
+use room::Room;
+
 /// For a handshake, for a request's headers, and for its body.
-pub const TIMEOUT: Duration = Duration::from_secs(10);
-const MOST_CONNECTIONS: usize = 512;
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// One more closes the one that has gone longest without a request.
+const MOST_CONNECTIONS: usize = 256;
+const BUFFER: usize = 16 << 10;
 
 pub type Response = http::Response<String>;
 
@@ -42,9 +49,8 @@ where
     Io: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     Answer: Future<Output = Response> + Send + 'static,
 {
-    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let room = Room::new(MOST_CONNECTIONS);
     loop {
-        let slot = slots.clone().acquire_owned().await;
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
             sleep(Duration::from_millis(100)).await;
@@ -52,20 +58,23 @@ where
         };
         let _ = stream.set_nodelay(true);
         let (opening, answer) = (open(stream), answer.clone());
-        tokio::spawn(async move {
-            let _slot = slot;
-            let Ok(Ok(io)) = timeout(TIMEOUT, opening).await else { return };
+        let place = Arc::new(room.enter());
+        place.take(1);
+        let in_use = place.clone();
+        let connection = async move {
+            let io = timeout(TIMEOUT, opening).await.ok()?.ok()?;
             let service = hyper::service::service_fn(move |request| {
+                in_use.renew();
                 futures::FutureExt::map(answer(request), Ok::<_, Infallible>)
             });
             let mut http = hyper::server::conn::http1::Builder::new();
+            http.timer(TokioTimer::new()).header_read_timeout(TIMEOUT).max_buf_size(BUFFER);
             // A client that goes away is its own affair.
-            let _ = http
-                .timer(TokioTimer::new())
-                .header_read_timeout(TIMEOUT)
-                .serve_connection(TokioIo::new(io), service)
-                .await;
-        });
+            http.serve_connection(TokioIo::new(io), service).await.ok()
+        };
+        tokio::spawn(async move { place.unless_evicted(connection).await });
+        // Those that are here already get their turn before the next comes in.
+        tokio::task::yield_now().await;
     }
 }
 

@@ -1,0 +1,48 @@
+//! What the controller's and the webhook's `/metrics` have in common. No label comes from a request.
+
+use http::StatusCode;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+
+use crate::log;
+use crate::server::{self, Response};
+
+#[derive(Default)]
+pub struct Common {
+    pub spec_errors: Counter,
+    pub spec_stale: Gauge,
+    pub api_errors: Counter,
+}
+
+impl Common {
+    /// The page, with whatever `own` registers.
+    pub fn page(&self, own: impl FnOnce(&mut Registry)) -> Response {
+        let mut registry = Registry::with_prefix("csr_approver");
+        own(&mut registry);
+        registry.register(
+            "spec_errors",
+            "Edits of the spec that could not be put in force",
+            self.spec_errors.clone(),
+        );
+        registry.register(
+            "spec_stale",
+            "1 while the spec file is not the spec in force",
+            self.spec_stale.clone(),
+        );
+        registry.register("api_errors", "Failed calls to the API server", self.api_errors.clone());
+        let lost = ConstCounter::new(log::lines_lost() as u64);
+        registry.register("log_lines_lost", "Lines that standard error did not take in time", lost);
+
+        let mut body = String::new();
+        match encode(&mut body, &registry) {
+            Ok(()) => server::respond(
+                StatusCode::OK,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+                body,
+            ),
+            Err(error) => server::text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+        }
+    }
+}

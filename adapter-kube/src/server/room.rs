@@ -1,0 +1,88 @@
+//! A bounded resource that a newcomer always gets, at the cost of whoever has held on longest.
+//! Were newcomers turned away instead, a few idle clients could switch the webhook off.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::Notify;
+
+#[derive(Clone)]
+pub struct Room(Arc<Mutex<Holders>>);
+
+struct Holders {
+    free: usize,
+    next: u64,
+    /// What each holds, the longest holder first.
+    all: BTreeMap<u64, (usize, Arc<Notify>)>,
+}
+
+/// A share of a room, which is given back when this is dropped.
+pub struct Place {
+    room: Room,
+    number: Mutex<u64>,
+    evicted: Arc<Notify>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Room {
+    pub fn new(size: usize) -> Self {
+        Self(Arc::new(Mutex::new(Holders { free: size, next: 0, all: BTreeMap::new() })))
+    }
+
+    pub fn enter(&self) -> Place {
+        let evicted = Arc::new(Notify::new());
+        let number = lock(&self.0).add((0, evicted.clone()));
+        Place { room: self.clone(), number: Mutex::new(number), evicted }
+    }
+}
+
+impl Holders {
+    fn add(&mut self, share: (usize, Arc<Notify>)) -> u64 {
+        self.next += 1;
+        self.all.insert(self.next, share);
+        self.next
+    }
+}
+
+impl Place {
+    /// Tells whether it is still in the room.
+    pub fn take(&self, amount: usize) -> bool {
+        let (mut holders, number) = (lock(&self.room.0), *lock(&self.number));
+        while holders.free < amount && holders.all.contains_key(&number) {
+            let Some((_, (held, evicted))) = holders.all.pop_first() else { break };
+            holders.free += held;
+            evicted.notify_one();
+        }
+        let Some((held, _)) = holders.all.get_mut(&number) else { return false };
+        *held += amount;
+        holders.free -= amount;
+        true
+    }
+
+    /// Makes it the newest holder.
+    pub fn renew(&self) {
+        let (mut holders, mut number) = (lock(&self.room.0), lock(&self.number));
+        if let Some(share) = holders.all.remove(&number) {
+            *number = holders.add(share);
+        }
+    }
+
+    /// Runs `work` until it is done, or its place is needed.
+    pub async fn unless_evicted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.evicted.notified() => None,
+            done = work => Some(done),
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut holders = lock(&self.room.0);
+        holders.free += holders.all.remove(&lock(&self.number)).map_or(0, |(held, _)| held);
+    }
+}

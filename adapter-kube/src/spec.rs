@@ -1,0 +1,79 @@
+//! Keeps the last good spec in force, for the controller and for the webhook.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use policy_core::Policy;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use crate::input::Source;
+use crate::metrics::Common;
+use crate::output::describe;
+use crate::watched::Watched;
+
+const ASK_AGAIN: Duration = Duration::from_secs(2);
+
+pub type InForce = watch::Receiver<Arc<Policy>>;
+
+pub struct SpecKeeper {
+    file: Watched,
+    rejoin: bool,
+    in_force: watch::Sender<Arc<Policy>>,
+}
+
+impl SpecKeeper {
+    pub fn open(source: Source, rejoin: bool) -> Result<Self> {
+        let file = Watched::open(source)?;
+        let in_force = watch::Sender::new(load(&file, rejoin)?);
+        Ok(Self { file, rejoin, in_force })
+    }
+
+    pub fn in_force(&self) -> InForce {
+        self.in_force.subscribe()
+    }
+
+    /// Puts each valid edit in force, as soon as `can_work` agrees.
+    pub async fn follow(
+        mut self,
+        metrics: &Common,
+        can_work: impl AsyncFn(&Policy) -> Result<()>,
+    ) -> Infallible {
+        loop {
+            self.file.changed().await;
+            let mut reported = false;
+            loop {
+                let mut refuse = |error: anyhow::Error| {
+                    if !std::mem::replace(&mut reported, true) {
+                        metrics.spec_errors.inc();
+                        metrics.spec_stale.set(1);
+                        tracing::error!("the last good spec stays in force: {}", describe(&error));
+                    }
+                };
+                let Ok(edit) = load(&self.file, self.rejoin).map_err(&mut refuse) else { break };
+                let workable = async {
+                    while let Err(error) = can_work(&edit).await {
+                        refuse(error);
+                        sleep(ASK_AGAIN).await;
+                    }
+                };
+                tokio::select! {
+                    () = self.file.changed() => reported = false,
+                    () = workable => {
+                        self.in_force.send_replace(edit);
+                        metrics.spec_stale.set(0);
+                        tracing::info!("spec reloaded");
+                        break;
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn load(file: &Watched, rejoin: bool) -> Result<Arc<Policy>> {
+    let policy = file.source.policy_from(file.text()?)?;
+    Ok(Arc::new(if rejoin { policy.with_rejoin() } else { policy }))
+}
