@@ -1,6 +1,5 @@
 //! The `csr-approver` command: files, the Kubernetes API and HTTP around `policy-core`.
 
-mod approver;
 mod cli;
 mod cluster;
 mod commands;
@@ -8,6 +7,7 @@ mod controller;
 mod input;
 mod log;
 mod metrics;
+mod orders;
 mod output;
 mod pass;
 mod server;

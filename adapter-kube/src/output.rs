@@ -5,7 +5,11 @@ use std::io::{ErrorKind, Write as _};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+use policy_core::Verdict;
 use serde::Serialize;
+
+/// Where a value in a log line is cut, in bytes.
+const LONGEST: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -36,15 +40,27 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// Text that somebody else chose, unable to act on a terminal or to forge a log line.
 pub fn printable(text: &str) -> String {
-    const LONGEST: usize = 2000;
     let mut shown = String::new();
-    for c in text.chars().take(LONGEST) {
+    for c in text.chars() {
         match c {
+            _ if shown.len() >= LONGEST => break,
             '"' | '\'' | '\\' => shown.push(c),
             _ => shown.extend(c.escape_debug()),
         }
     }
     shown
+}
+
+/// The first reasons, on one line. A request may have a thousand, of which `check` shows all.
+pub fn reasons(verdict: &Verdict) -> String {
+    let mut line = String::new();
+    for (shown, reason) in verdict.reasons().iter().enumerate() {
+        if line.len() >= LONGEST {
+            return format!("{line} | and {} more", verdict.reasons().len() - shown);
+        }
+        line += &format!("{}{reason}", if shown == 0 { "" } else { " | " });
+    }
+    line
 }
 
 /// An error with its causes, on one line.

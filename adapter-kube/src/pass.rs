@@ -1,11 +1,22 @@
 //! One pass over a cluster's CSRs.
 
-use futures::StreamExt;
-use policy_core::{Decision, Verdict};
+use std::time::SystemTime;
 
-use crate::approver::{Approver, CONCURRENCY};
-use crate::cluster::Complaints;
+use anyhow::{Context, Result, bail};
+use futures::StreamExt;
+use policy_core::{Code, Decision, Facts, Policy, Verdict};
+
+use crate::cluster::{CONCURRENCY, Cluster, Complaints, Csr, retry};
 use crate::log::PROGRESS;
+use crate::orders::{self, Orders};
+
+const MOST_CONFLICTS: usize = 10;
+
+pub struct Pass<'a> {
+    pub cluster: &'a Cluster,
+    pub policy: &'a Policy,
+    pub orders: Orders,
+}
 
 #[derive(Default)]
 struct Counts {
@@ -16,44 +27,89 @@ struct Counts {
     failed: u64,
 }
 
-/// Tells whether everything that should have been written was.
-pub async fn run(approver: &Approver) -> bool {
-    let mut outcomes = (approver.cluster.list_csrs())
-        .map(|csr| async {
-            let csr = csr?;
-            if csr.request.is_pending() { approver.settle(csr).await } else { Ok(None) }
-        })
-        .buffer_unordered(CONCURRENCY);
+impl Pass<'_> {
+    /// Tells whether everything that should have been written was.
+    pub async fn run(&self) -> bool {
+        let mut outcomes = (self.cluster.list_csrs())
+            .map(|csr| async {
+                let csr = csr?;
+                if csr.request.is_pending() { self.settle(csr).await } else { Ok(None) }
+            })
+            .buffer_unordered(CONCURRENCY);
 
-    let (mut counts, mut complaints) = (Counts::default(), Complaints::default());
-    while let Some(outcome) = outcomes.next().await {
-        match outcome {
-            Ok(verdict) => {
-                verdict.iter().for_each(|verdict| approver.log(verdict));
-                *match verdict.as_ref().map(Verdict::decision) {
-                    Some(Decision::Approve) => &mut counts.approved,
-                    Some(Decision::Reject) => &mut counts.rejected,
-                    Some(Decision::Defer) => &mut counts.deferred,
-                    _ => &mut counts.ignored,
-                } += 1;
-            }
-            Err(error) => {
-                complaints.log(&error);
-                counts.failed += 1;
+        let (mut counts, mut complaints) = (Counts::default(), Complaints::default());
+        while let Some(outcome) = outcomes.next().await {
+            *match outcome {
+                Ok(Some(Decision::Approve)) => &mut counts.approved,
+                Ok(Some(Decision::Reject)) => &mut counts.rejected,
+                Ok(Some(Decision::Defer)) => &mut counts.deferred,
+                Ok(_) => &mut counts.ignored,
+                Err(error) => {
+                    complaints.log(&error);
+                    &mut counts.failed
+                }
+            } += 1;
+            if !PROGRESS.is_hidden() {
+                let Counts { approved, rejected, deferred, ignored, failed } = counts;
+                let all = approved + rejected + deferred + ignored + failed;
+                PROGRESS.set_message(format!("{approved} approved of {all} so far"));
             }
         }
-        if !PROGRESS.is_hidden() {
-            let Counts { approved, rejected, deferred, ignored, failed } = counts;
-            PROGRESS.set_message(format!(
-                "{approved} approved of {} so far",
-                approved + rejected + deferred + ignored + failed
-            ));
+        PROGRESS.finish_and_clear();
+
+        let Counts { approved, rejected, deferred, ignored, failed } = counts;
+        let what = if self.orders.dry_run { "dry run finished, nothing written" } else { "pass finished" };
+        tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
+        failed == 0
+    }
+
+    /// Judges the CSR by fresh facts and writes the result. `None` means that it is gone.
+    async fn settle(&self, csr: Csr) -> Result<Option<Decision>> {
+        let name = csr.request.name().to_owned();
+        let (mut first, reported) = (Some(csr), std::cell::Cell::new(None));
+        let report = |verdict: &Verdict, decides| {
+            if reported.replace(Some(verdict.clone())).as_ref() != Some(verdict) {
+                self.orders.report(verdict, decides);
+            }
+        };
+        // Every attempt but the first reads again, and every attempt judges again.
+        retry(|| self.attempt(&name, first.take(), &report)).await.with_context(|| format!("CSR {name}"))
+    }
+
+    async fn attempt(
+        &self,
+        name: &str,
+        mut known: Option<Csr>,
+        report: &impl Fn(&Verdict, bool),
+    ) -> Result<Option<Decision>> {
+        for _ in 0..MOST_CONFLICTS {
+            if known.is_none() {
+                known = self.cluster.csr(name).await?;
+            }
+            let Some(csr) = known.take() else { return Ok(None) };
+            let verdict = self.judge(&csr).await?;
+            let decides = self.orders.decides(self.policy, &csr.request, &verdict);
+            report(&verdict, decides);
+            if decides && !self.orders.dry_run {
+                if !self.cluster.decide(&csr, &verdict).await? {
+                    continue;
+                }
+                orders::record(&verdict);
+            }
+            return Ok(Some(verdict.decision()));
+        }
+        bail!("it changed {MOST_CONFLICTS} times while it was being decided")
+    }
+
+    /// A verdict that turns on a Node rests on a read of that Node made just now.
+    async fn judge(&self, csr: &Csr) -> Result<Verdict> {
+        let evaluate = |facts: Facts| self.policy.evaluate(&csr.request, &facts.with_time(SystemTime::now()));
+        let verdict = evaluate(Facts::default());
+        match verdict.node() {
+            Some(node) if verdict.has(Code::FactsUnknown) => {
+                Ok(evaluate(Facts::default().with_nodes(self.cluster.node(node).await?)))
+            }
+            _ => Ok(verdict),
         }
     }
-    PROGRESS.finish_and_clear();
-
-    let Counts { approved, rejected, deferred, ignored, failed } = counts;
-    let what = if approver.dry_run { "dry run finished, nothing written" } else { "pass finished" };
-    tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
-    failed == 0
 }

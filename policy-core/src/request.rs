@@ -129,6 +129,11 @@ impl Request {
         &self.signer
     }
 
+    /// Who asked. Escape it before you print it.
+    pub fn username(&self) -> &str {
+        &self.username
+    }
+
     /// Whether it is neither approved, denied, failed nor issued.
     pub fn is_pending(&self) -> bool {
         self.outcome.is_none()

@@ -3,26 +3,27 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, anyhow, ensure};
 use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{ListParams, Patch, PatchParams, PostParams};
-use kube::runtime::utils::ResetTimerBackoff;
-use kube::runtime::{WatchStreamExt, watcher};
+use kube::api::{ListParams, ObjectList, Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
-use policy_core::Node;
+use policy_core::{Decision, Node, Verdict};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use super::permissions::Permission;
-use super::transport::WATCH_SECONDS;
 use super::{Cluster, Csr, Object, retry, status_code};
+use crate::output::reasons;
+
+/// As many writes at once as an API server turns into throughput.
+pub const CONCURRENCY: usize = 64;
 
 /// A CSR can be 2 MB long, so pages are short.
 const PAGE: u32 = 250;
-const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// To fill one page for a rare signer, the server may have to read every CSR.
 const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -33,7 +34,7 @@ pub trait Kind:
 }
 impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind for K {}
 
-async fn call<T>(
+pub(super) async fn call<T>(
     limit: Duration,
     needs: &Permission,
     call: impl Future<Output = kube::Result<T>>,
@@ -46,22 +47,23 @@ async fn call<T>(
         .map_err(|error| needs.explain(error))
 }
 
-fn by_signer(signer: Option<&str>) -> Option<String> {
-    signer.map(|signer| format!("spec.signerName={signer}"))
+pub(super) fn first_page(signer: Option<&str>) -> ListParams {
+    let field_selector = signer.map(|signer| format!("spec.signerName={signer}"));
+    ListParams { field_selector, limit: Some(PAGE), ..ListParams::default() }
 }
 
 impl Cluster {
+    pub(super) async fn page<K: Kind>(&self, params: &ListParams) -> Result<ObjectList<K>> {
+        call(LIST_TIMEOUT, &Permission::on::<K>("list"), Api::all(self.client.clone()).list(params)).await
+    }
     /// Every object of a kind, or every CSR of a signer, one page in memory at a time.
     pub fn list<K: Kind>(&self, signer: Option<&str>) -> BoxStream<'static, Result<K>> {
-        let first =
-            ListParams { field_selector: by_signer(signer), limit: Some(PAGE), ..ListParams::default() };
-        let api = Api::<K>::all(self.client.clone());
-        let pages = stream::try_unfold(Some(first), move |params| {
-            let api = api.clone();
+        let cluster = self.clone();
+        let pages = stream::try_unfold(Some(first_page(signer)), move |params| {
+            let cluster = cluster.clone();
             async move {
                 let Some(params) = params else { return anyhow::Ok(None) };
-                let needs = Permission::on::<K>("list");
-                let (items, token) = match retry(|| call(LIST_TIMEOUT, &needs, api.list(&params))).await {
+                let (items, token) = match retry(|| cluster.page::<K>(&params)).await {
                     Ok(page) => (page.items, page.metadata.continue_),
                     Err(error) => (Vec::new(), Some(fresh_continue_token(&error).ok_or(error)?)),
                 };
@@ -83,7 +85,7 @@ impl Cluster {
     }
 
     pub async fn node(&self, name: &str) -> Result<Option<Node>> {
-        Ok(self.get::<v1::Node>(name).await?.map(|object| Node::from_json(object.json())).transpose()?)
+        Ok(self.get::<v1::Node>(name).await?.map(|object| object.node()))
     }
 
     /// The same by a list, for the webhook, whose role has no `get`.
@@ -112,17 +114,16 @@ impl Cluster {
         call(CALL_TIMEOUT, &Permission::on::<K>("get"), found).await
     }
 
-    /// Adds a condition to exactly this version of this object, which carries its `uid` and
+    /// Approves or denies exactly this version of this object, which carries its `uid` and
     /// `resourceVersion`. Tells whether it was still that.
-    pub async fn add_condition(
-        &self,
-        csr: &Csr,
-        condition: &str,
-        reason: &str,
-        message: &str,
-    ) -> Result<bool> {
-        let mut object: serde_json::Map<_, _> =
-            serde_json::from_str(csr.json.as_ref().context("no object")?.get())?;
+    pub async fn decide(&self, csr: &Csr, verdict: &Verdict) -> Result<bool> {
+        let (condition, reason, message) = match verdict.decision() {
+            Decision::Approve => {
+                ("Approved", "CSRApproverApprove", "csr-approver: the spec allows this request".into())
+            }
+            _ => ("Denied", "CSRApproverDeny", reasons(verdict)),
+        };
+        let mut object: serde_json::Map<_, _> = serde_json::from_str(csr.json.get())?;
         let now = now();
         let mut conditions =
             object.get("status").and_then(|s| s.get("conditions")?.as_array().cloned()).unwrap_or_default();
@@ -144,8 +145,11 @@ impl Cluster {
         }
     }
 
-    /// Creates or updates the CSR's one Event, whose name every replica derives alike.
-    pub async fn record_event(&self, uid: &str, name: &str, reason: &str, message: &str) -> Result<()> {
+    /// Creates or updates the CSR's one Event, whose name every replica derives alike. Either
+    /// starts its hour of life again.
+    pub async fn explain(&self, uid: &str, verdict: &Verdict) -> Result<()> {
+        let reason = if verdict.decision() == Decision::Reject { "Rejected" } else { "Deferred" };
+        let (name, message) = (verdict.name(), reasons(verdict));
         let (event_name, now) = (format!("csr-approver.{uid}"), now());
         let event: v1::Event = serde_json::from_value(json!({
             "metadata": {"name": event_name},
@@ -180,30 +184,6 @@ impl Cluster {
             call(CALL_TIMEOUT, &Permission::review_access(user), self.client.request(request)).await?;
         Ok(answer.pointer("/status/allowed") == Some(&Value::Bool(true)))
     }
-}
-
-/// Lists and then watches for ever, listing again whenever the watch has expired.
-pub fn watch<K: Kind>(
-    cluster: &Cluster,
-    signer: Option<&str>,
-) -> BoxStream<'static, Result<watcher::Event<Object<K>>>> {
-    let config = watcher::Config { field_selector: by_signer(signer), ..watcher::Config::default() };
-    let pauses = watcher::ExponentialBackoff::from(retry::backoff(Duration::from_millis(250)));
-    let backoff = ResetTimerBackoff::new(pauses, Duration::from_secs(30));
-    let events = watcher(Api::all(cluster.client.clone()), config.page_size(PAGE).timeout(WATCH_SECONDS));
-    let explained = events.backoff(backoff).filter_map(|event| {
-        std::future::ready(match event {
-            Err(watcher::Error::WatchError(status)) if status.code == 410 => None,
-            Err(watcher::Error::InitialListFailed(error)) => {
-                Some(Err(Permission::on::<K>("list").explain(error.into())))
-            }
-            Err(watcher::Error::WatchStartFailed(error)) => {
-                Some(Err(Permission::on::<K>("watch").explain(error.into())))
-            }
-            other => Some(other.map_err(|error| Permission::on::<K>("watch").explain(error.into()))),
-        })
-    });
-    explained.boxed()
 }
 
 /// When a long list's snapshot has expired, the server offers to go on from the same key in a newer one.

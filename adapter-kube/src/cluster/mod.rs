@@ -2,7 +2,7 @@
 
 mod calls;
 mod connect;
-mod nodes;
+mod feed;
 mod objects;
 pub mod permissions;
 mod retry;
@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-pub use calls::watch;
+pub use calls::CONCURRENCY;
 pub use connect::{Connect, Credentials};
-pub use nodes::{NodeChange, NodeWatch};
+pub use feed::Change;
 pub use objects::{Csr, Object};
 pub use retry::{Complaints, retry, status_code};
 use transport::Transport;
@@ -38,10 +38,5 @@ impl Cluster {
     /// The CAs that it trusts, as DER.
     pub fn authorities(&self) -> &[Vec<u8>] {
         &self.transport.authorities
-    }
-
-    /// Whether the last request arrived and was authenticated.
-    pub fn is_reachable(&self) -> bool {
-        self.transport.is_reachable()
     }
 }

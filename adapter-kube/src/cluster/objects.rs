@@ -93,8 +93,8 @@ pub struct Csr {
     pub uid: String,
     pub created: SystemTime,
     pub request: Request,
-    /// The whole object, which a write needs. Whoever holds a CSR for long drops it.
-    pub json: Option<Box<RawValue>>,
+    /// The whole object, which a write needs.
+    pub json: Box<RawValue>,
 }
 
 impl TryFrom<Object<CertificateSigningRequest>> for Csr {
@@ -107,7 +107,7 @@ impl TryFrom<Object<CertificateSigningRequest>> for Csr {
                 .map_err(|error| anyhow::anyhow!("CSR {name}: {error}"))?,
             uid: object.meta.uid.unwrap_or_default(),
             created: object.meta.creation_timestamp.map_or_else(SystemTime::now, |time| time.0.into()),
-            json: Some(object.json),
+            json: object.json,
         })
     }
 }

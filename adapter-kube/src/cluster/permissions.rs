@@ -10,7 +10,7 @@ use policy_core::Policy;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Cluster;
+use super::{Cluster, status_code};
 
 #[derive(Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -118,9 +118,29 @@ pub async fn lacking(
     user: Option<&str>,
     mut permissions: Vec<Permission>,
 ) -> Result<Vec<Permission>> {
-    let answers =
-        futures::future::try_join_all(permissions.iter().map(|permission| cluster.may(user, permission)));
-    let mut allowed = answers.await?.into_iter();
+    // Kubernetes also takes leave to approve for a signer's whole domain.
+    let has = async |permission: &Permission| {
+        let allowed = cluster.may(user, permission).await?;
+        anyhow::Ok(
+            allowed
+                || (permission.verb == "approve"
+                    && cluster.may(user, &Permission::approve("kubernetes.io/*")).await?),
+        )
+    };
+    let mut allowed = futures::future::try_join_all(permissions.iter().map(has)).await?.into_iter();
     permissions.retain(|_| allowed.next() == Some(false));
     Ok(permissions)
+}
+
+/// What the caller lacks. Where one may not even ask, that shows when a permission is first used.
+pub async fn missing(cluster: &Cluster, permissions: Vec<Permission>) -> Result<Vec<Permission>> {
+    match lacking(cluster, None, permissions).await {
+        Err(error) if status_code(&error) == Some(403) => Ok(Vec::new()),
+        answer => answer,
+    }
+}
+
+pub fn complaint(missing: &[Permission]) -> String {
+    let names: Vec<_> = missing.iter().map(ToString::to_string).collect();
+    format!("missing permission: {}; apply `csr-approver manifests` for this spec", names.join(", "))
 }

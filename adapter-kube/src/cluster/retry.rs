@@ -20,12 +20,8 @@ pub fn status_code(error: &Error) -> Option<u16> {
 }
 
 /// Pauses that double from `first`, for calls and for watches.
-pub(super) fn backoff(first: Duration) -> ExponentialBuilder {
-    ExponentialBuilder::new()
-        .with_min_delay(first)
-        .with_max_delay(Duration::from_secs(3))
-        .with_jitter()
-        .without_max_times()
+pub(super) fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter().without_max_times()
 }
 
 /// Backs off while the server is busy, broken or away. A 401 gets the time to reread a rotated token.
@@ -36,7 +32,7 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F)
         Some(401) => start.elapsed() < Duration::from_secs(1),
         Some(_) => false,
     };
-    attempt.retry(backoff(Duration::from_millis(100))).when(again).await
+    attempt.retry(backoff(Duration::from_millis(100), Duration::from_secs(3))).when(again).await
 }
 
 /// Logs an error that keeps coming back once a minute, not each time.

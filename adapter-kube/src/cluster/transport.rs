@@ -15,10 +15,11 @@ use super::Credentials;
 
 const REREAD_AFTER_FAILURE: Duration = Duration::from_millis(500);
 const REREAD_ANYWAY: Duration = Duration::from_secs(300);
-const LONGEST_RETRY_AFTER: u64 = 10;
+/// Shorter than a call's timeout, so that a 429 is reported as one.
+const LONGEST_RETRY_AFTER: u64 = 8;
 
-/// The server ends each watch after this long, so a longer silence means a dead connection.
-pub const WATCH_SECONDS: u32 = 60;
+/// Longer than any call's own timeout.
+const LONGEST_SILENCE: Duration = Duration::from_secs(70);
 
 pub struct Transport {
     credentials: Credentials,
@@ -37,7 +38,7 @@ impl Transport {
         Ok(Self { credentials, current, failing: AtomicBool::new(false), authorities })
     }
 
-    pub fn is_reachable(&self) -> bool {
+    fn is_reachable(&self) -> bool {
         !self.failing.load(Ordering::Relaxed)
     }
 
@@ -72,7 +73,7 @@ impl Transport {
 fn client(mut config: Config) -> Result<Client> {
     config.default_retry = false;
     config.connect_timeout = Some(Duration::from_secs(10));
-    config.read_timeout = Some(Duration::from_secs(u64::from(WATCH_SECONDS) + 10));
+    config.read_timeout = Some(LONGEST_SILENCE);
     config.reset_reader_on_write = true;
     Ok(Client::try_from(config)?)
 }

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::SpecFile;
-use crate::approver::Approver;
 use crate::cluster::{Cluster, Connect, Credentials};
-use crate::controller::{self, SpecKeeper};
 use crate::input::Source;
-use crate::watched::Watched;
-use crate::{pass, server, signal};
+use crate::orders::Orders;
+use crate::pass::Pass;
+use crate::spec::SpecKeeper;
+use crate::{controller, server, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +40,7 @@ struct Options {
     #[arg(long)]
     dry_run: bool,
 
-    /// Deny rejected CSRs instead of leaving them pending. This is final, and rarely wise
+    /// Deny rejected CSRs of the spec's signers instead of leaving them pending. This is final, and rarely wise
     #[arg(long)]
     deny: bool,
 
@@ -69,12 +69,12 @@ pub struct DropIn {
 }
 
 pub async fn run(args: Args) -> Result<bool> {
-    let spec = SpecKeeper::new(Watched::open(args.spec.source())?, args.options.rejoin)?;
+    let spec = SpecKeeper::open(args.spec.source(), args.options.rejoin)?;
     approve(spec, args.connect.credentials()?, args.options).await
 }
 
 pub async fn drop_in(args: DropIn) -> Result<bool> {
-    let spec = SpecKeeper::new(Watched::open(Source::new("--config-file", args.config_file))?, false)?;
+    let spec = SpecKeeper::open(Source::new("--config-file", args.config_file), false)?;
     let (endpoint, dir) = (args.api_endpoint, args.service_account);
     approve(
         spec,
@@ -87,8 +87,7 @@ pub async fn drop_in(args: DropIn) -> Result<bool> {
 async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -> Result<bool> {
     let Options { watch, dry_run, deny, rejoin, metrics_listen } = options;
     let stop = signal::stop_requested()?;
-    let approver =
-        Approver { cluster: Cluster::connect(credentials).await?, policy: spec.policy(), dry_run, deny };
+    let (cluster, orders) = (&Cluster::connect(credentials).await?, Orders { dry_run, deny });
     if deny {
         tracing::warn!(
             "--deny is final, makes a kubelet ask about 28 times as often, and can stall OpenShift's own approver"
@@ -100,8 +99,10 @@ async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -
         );
     }
     if !watch {
+        let policy = spec.in_force().borrow().clone();
+        let pass = Pass { cluster, policy: &policy, orders };
         return tokio::select! {
-            passed = pass::run(&approver) => Ok(passed),
+            passed = pass.run() => Ok(passed),
             () = stop => bail!("stopped before the pass was complete"),
         };
     }
@@ -109,6 +110,6 @@ async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -
         Some(address) => Some(server::listen("--metrics-listen", &address).await?),
         None => None,
     };
-    controller::run(approver, spec, listener, stop).await;
+    controller::run(cluster, orders, spec, listener, stop).await;
     Ok(true)
 }

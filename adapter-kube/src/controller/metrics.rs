@@ -1,20 +1,19 @@
-//! `/metrics`, `/healthz` and `/readyz`. Every label's values come from a fixed list.
+//! The controller's `/metrics`, `/healthz` and `/readyz`.
 
 use std::convert::Infallible;
 use std::future::ready;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use http::StatusCode;
 use policy_core::Verdict;
-use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
-use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
+use super::machine::Status;
+use crate::metrics::Common;
 use crate::server::{self, Response};
 
 #[derive(Default)]
@@ -23,11 +22,10 @@ pub struct Metrics {
     time_to_approve: Seconds,
     pending: Gauge,
     oldest_pending: Gauge,
-    pub spec_errors: Counter,
-    pub spec_stale: Gauge,
-    pub missing_permissions: Gauge,
-    pub api_errors: Counter,
-    pub in_sync: Gauge,
+    missing_permissions: Gauge,
+    in_sync: Gauge,
+    ready: Gauge,
+    pub common: Common,
 }
 
 struct Seconds(Histogram);
@@ -55,6 +53,12 @@ impl Metrics {
         self.time_to_approve.0.observe(time.as_secs_f64());
     }
 
+    pub fn set_status(&self, status: Status) {
+        self.in_sync.set(status.in_sync.into());
+        self.ready.set(status.ready.into());
+        self.missing_permissions.set(status.missing_permissions.try_into().unwrap_or(i64::MAX));
+    }
+
     /// Takes the time at which each pending CSR was created.
     pub fn set_pending(&self, created: impl Iterator<Item = SystemTime>) {
         let now = SystemTime::now();
@@ -68,51 +72,37 @@ impl Metrics {
         let answer = move |request: http::Request<_>| {
             ready(match request.uri().path() {
                 "/metrics" => self.render(),
-                path => server::probe(path, self.in_sync.get() == 1 && self.missing_permissions.get() == 0),
+                path => server::probe(path, self.ready.get() == 1),
             })
         };
         server::serve(listener, |stream| ready(Ok(stream)), answer).await
     }
 
     fn render(&self) -> Response {
-        let mut registry = Registry::with_prefix("csr_approver");
-        registry.register(
-            "verdicts",
-            "Verdicts reached, counted once for each of their codes",
-            self.verdicts.clone(),
-        );
-        registry.register(
-            "time_to_approve_seconds",
-            "From first seeing a CSR to its approval",
-            self.time_to_approve.0.clone(),
-        );
-        registry.register(
-            "spec_errors",
-            "Edits of the spec that could not be put in force",
-            self.spec_errors.clone(),
-        );
-        registry.register("api_errors", "Failed lists, watches and writes", self.api_errors.clone());
-        for (name, help, gauge) in [
-            ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),
-            ("oldest_pending_seconds", "The age of the oldest of them", &self.oldest_pending),
-            ("spec_stale", "1 while the spec file is not the spec in force", &self.spec_stale),
-            (
-                "missing_permissions",
-                "Permissions that the spec in force needs and lacks",
-                &self.missing_permissions,
-            ),
-            ("in_sync", "1 once all lists are complete, while the API server answers", &self.in_sync),
-        ] {
-            registry.register(name, help, gauge.clone());
-        }
-        let mut body = String::new();
-        match encode(&mut body, &registry) {
-            Ok(()) => server::respond(
-                StatusCode::OK,
-                "application/openmetrics-text; version=1.0.0; charset=utf-8",
-                body,
-            ),
-            Err(error) => server::text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
-        }
+        self.common.page(|registry| {
+            registry.register(
+                "verdicts",
+                "Verdicts reached, counted once for each of their codes",
+                self.verdicts.clone(),
+            );
+            registry.register(
+                "time_to_approve_seconds",
+                "From first seeing a CSR to its approval",
+                self.time_to_approve.0.clone(),
+            );
+            for (name, help, gauge) in [
+                ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),
+                ("oldest_pending_seconds", "The age of the oldest of them", &self.oldest_pending),
+                (
+                    "missing_permissions",
+                    "Permissions that the spec in force needs and lacks",
+                    &self.missing_permissions,
+                ),
+                ("in_sync", "1 while every list is complete and watched", &self.in_sync),
+                ("ready", "1 while it is in sync, lacks no permission, and its writes succeed", &self.ready),
+            ] {
+                registry.register(name, help, gauge.clone());
+            }
+        })
     }
 }

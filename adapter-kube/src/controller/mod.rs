@@ -1,111 +1,183 @@
-//! `run --watch`: feeds the pending CSRs with what happens, and starts the writes that they call for.
+//! `run --watch`: tells the [`Machine`] what happens, and does what it asks.
 //!
 //! Replicas need no leader, because each write names the version of the object that was judged.
 
-mod events;
+mod machine;
 mod metrics;
-mod pending;
-mod spec;
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant, SystemTime};
 
-use futures::future::OptionFuture;
-use futures::stream::{self, FuturesUnordered, StreamExt};
+use anyhow::{Error, Result, ensure};
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
-use kube::ResourceExt;
-use kube::runtime::watcher::Event;
-use policy_core::Policy;
+use k8s_openapi::api::core::v1;
+use policy_core::{Decision, Policy};
 use tokio::net::TcpListener;
 
-pub use spec::SpecKeeper;
-
-use crate::approver::{Approver, CONCURRENCY};
-use crate::cluster::{Complaints, NodeWatch, watch};
+use crate::cluster::permissions::{complaint, missing};
+use crate::cluster::{Cluster, Csr, Object, status_code};
+use crate::orders::{self, Orders};
+use crate::output::describe;
+use crate::spec::SpecKeeper;
+use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
-use pending::Pending;
 
 const TICK: Duration = Duration::from_millis(250);
 const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 
-pub async fn run(approver: Approver, spec: SpecKeeper, listener: Option<TcpListener>, stop: impl Future) {
-    let (cluster, mut policy) = (&approver.cluster, approver.policy.clone());
+pub async fn run(
+    cluster: &Cluster,
+    orders: Orders,
+    spec: SpecKeeper,
+    listener: Option<TcpListener>,
+    stop: impl Future,
+) {
     let metrics = Arc::new(Metrics::default());
-    spec.spawn(&approver, &metrics);
     if let Some(listener) = listener {
         tokio::spawn(metrics.clone().serve(listener));
     }
-
-    let mut csrs = stream::select_all(Policy::known_signers().map(|signer| {
-        watch::<CertificateSigningRequest>(cluster, Some(signer)).map(move |event| (signer, event))
-    }));
-    let mut unlisted: HashSet<_> = Policy::known_signers().collect();
-    let mut nodes = policy.borrow().needs_nodes().then(|| NodeWatch::new(cluster));
-    let mut pending = Pending::new(approver.clone(), metrics.clone());
-    let mut writes = FuturesUnordered::new();
-    let mut event_write = FuturesUnordered::new();
-    let mut complaints = Complaints::default();
-    let mut fail = |error: anyhow::Error| {
-        metrics.api_errors.inc();
-        complaints.log(&error);
+    let (mut edits, in_force) = (spec.in_force(), spec.in_force());
+    let can_work = async |edit: &Policy| {
+        let policy = in_force.borrow().clone();
+        has_new_permissions(cluster, orders, &policy, edit).await
     };
-    let mut tick = tokio::time::interval(TICK);
-    let mut stop = std::pin::pin!(stop);
+    let mut keeper = std::pin::pin!(spec.follow(&metrics.common, can_work));
+
+    let mut machine = Machine::new(edits.borrow().clone(), orders);
+    let mut doer = Doer {
+        cluster,
+        orders,
+        metrics: &metrics,
+        calls: FuturesUnordered::new(),
+        nodes: stream::pending().boxed_local(),
+    };
+    let mut csrs = stream::select_all(Policy::known_signers().map(|signer| {
+        let (changes, metrics) = (cluster.feed::<Object<CertificateSigningRequest>>(Some(signer)), &*metrics);
+        changes.map(move |change| {
+            Input::Csrs(signer, change.read(Csr::try_from, |error| failure(metrics, &error)))
+        })
+    }));
+    let (start, mut tick, mut stop) = (Instant::now(), tokio::time::interval(TICK), std::pin::pin!(stop));
+    let now = || Now { clock: SystemTime::now(), uptime: start.elapsed() };
 
     tracing::info!("watching");
     loop {
-        while writes.len() < CONCURRENCY
-            && let Some(csr) = pending.next_to_write()
-        {
-            let approver = &approver;
-            writes.push(async move { (csr.uid.clone(), approver.settle(csr).await) });
+        while let Some(action) = machine.poll(now()) {
+            doer.perform(action);
         }
-        // One at a time, so that a flood of bad CSRs takes little from the good ones.
-        if event_write.is_empty() {
-            event_write.extend(
-                pending.next_to_explain().map(|(uid, verdict)| events::record(cluster, uid, verdict)),
-            );
-        }
-
-        tokio::select! {
-            Some((signer, event)) = csrs.next() => match event {
-                Ok(Event::Init) => pending.begin_list(signer),
-                Ok(Event::InitApply(object) | Event::Apply(object)) => {
-                    object.try_into().map_or_else(&mut fail, |csr| pending.observe(csr));
-                }
-                Ok(Event::InitDone) => {
-                    pending.end_list(signer);
-                    unlisted.remove(signer);
-                }
-                Ok(Event::Delete(object)) => pending.forget(&object.uid().unwrap_or_default()),
-                Err(error) => fail(error),
-            },
-            Some(change) = OptionFuture::from(nodes.as_mut().map(NodeWatch::next)) => {
-                pending.nodes_changed(change.map_err(&mut fail).ok());
+        metrics.set_status(machine.status());
+        let input = tokio::select! {
+            Some(input) = csrs.next() => input,
+            Some(input) = doer.nodes.next() => input,
+            Some(input) = doer.calls.next() => input,
+            Ok(()) = edits.changed() => Input::Spec(edits.borrow().clone()),
+            _ = tick.tick() => {
+                metrics.set_pending(machine.pending());
+                Input::Tick
             }
-            Some((uid, outcome)) = writes.next() => pending.finish_write(&uid, outcome.map_err(&mut fail)),
-            Some(()) = event_write.next() => {}
-            Ok(()) = policy.changed() => {
-                if policy.borrow().needs_nodes() != nodes.is_some() {
-                    nodes = nodes.is_none().then(|| NodeWatch::new(cluster));
-                    pending.forget_nodes();
-                }
-                pending.reconsider_all();
-            }
-            _ = tick.tick() => pending.tick(),
+            never = &mut keeper => match never {},
             _ = &mut stop => break,
-        }
-        let listed = unlisted.is_empty() && (nodes.is_none() || pending.knows_nodes());
-        metrics.in_sync.set((listed && cluster.is_reachable()).into());
+        };
+        machine.handle(input, now());
     }
 
+    machine.handle(Input::Stop, now());
     let finish = async {
-        while let Some((uid, outcome)) = writes.next().await {
-            pending.finish_write(&uid, outcome.map_err(&mut fail));
+        while machine.is_writing()
+            && let Some(input) = doer.calls.next().await
+        {
+            machine.handle(input, now());
+            std::iter::from_fn(|| machine.poll(now())).for_each(|action| doer.perform(action));
         }
     };
     // What is cut short here is either written or not, and the next start finds out which.
     let _ = tokio::time::timeout(TIME_TO_FINISH, finish).await;
     tracing::info!("stopped");
+}
+
+struct Doer<'a> {
+    cluster: &'a Cluster,
+    orders: Orders,
+    metrics: &'a Metrics,
+    calls: FuturesUnordered<LocalBoxFuture<'a, Input>>,
+    nodes: LocalBoxStream<'a, Input>,
+}
+
+impl Doer<'_> {
+    fn perform(&mut self, action: Action) {
+        let (cluster, metrics) = (self.cluster, self.metrics);
+        let failed = move |error| failure(metrics, &error);
+        match action {
+            Action::WatchNodes(false) => self.nodes = stream::pending().boxed_local(),
+            Action::WatchNodes(true) => {
+                let changes = cluster.feed::<Object<v1::Node>>(None);
+                self.nodes = changes
+                    .map(move |change| Input::Nodes(change.read(|object| Ok(object.node()), failed)))
+                    .boxed_local();
+            }
+            Action::ReadNode { uid, name } => {
+                self.calls.push(
+                    async move { Input::NodeRead(uid, cluster.node(&name).await.map_err(failed)) }
+                        .boxed_local(),
+                );
+            }
+            Action::Write(csr, verdict) => {
+                let write = async move {
+                    let written = cluster.decide(&csr, &verdict).await.map_err(failed);
+                    Input::Written(csr, verdict, written)
+                };
+                self.calls.push(write.boxed_local());
+            }
+            Action::Explain { uid, verdict } => {
+                let explain = async move {
+                    let explained = cluster.explain(&uid, &verdict).await.map_err(failed);
+                    Input::Explained(uid, explained)
+                };
+                self.calls.push(explain.boxed_local());
+            }
+            Action::Audit(needs) => {
+                self.calls.push(
+                    missing(cluster, needs)
+                        .map(move |missing| Input::Audited(missing.map_err(failed)))
+                        .boxed_local(),
+                );
+            }
+            Action::Report { verdict, decides } => {
+                metrics.count(&verdict);
+                self.orders.report(&verdict, decides);
+            }
+            Action::Record { verdict, waited } => {
+                if verdict.decision() == Decision::Approve {
+                    metrics.count(&verdict);
+                    metrics.approved_after(waited);
+                }
+                orders::record(&verdict);
+            }
+            Action::Warn(line) => tracing::warn!("{line}"),
+            Action::NotReady(line) => tracing::error!("not ready: {line}"),
+            Action::Recovered => tracing::info!("ready again"),
+        }
+    }
+}
+
+fn failure(metrics: &Metrics, error: &Error) -> Failure {
+    metrics.common.api_errors.inc();
+    Failure { line: describe(error), forbidden: status_code(error) == Some(403) }
+}
+
+/// Only what the edit adds can hold it back, so an ordinary edit asks the cluster nothing.
+async fn has_new_permissions(
+    cluster: &Cluster,
+    orders: Orders,
+    in_force: &Policy,
+    edit: &Policy,
+) -> Result<()> {
+    let (already, mut added) = (orders.needs(in_force), orders.needs(edit));
+    added.retain(|permission| !already.contains(permission));
+    let missing = missing(cluster, added).await?;
+    ensure!(missing.is_empty(), "the edit cannot work yet: {}", complaint(&missing));
+    Ok(())
 }

@@ -109,15 +109,18 @@ fn without_some_permissions_it_names_them_once_and_goes_on() {
 
     let controller = start(&plane, "account", "");
     controller.logs(&["missing permission: create events"]);
+    controller.logs(&["not ready: missing permission:", "list nodes"]);
     controller.logs(&["bootstrap", "facts-unknown"]);
     plane.api.submit(&good("good"));
     plane.api.certificate("good");
     assert_eq!(controller.lines(&["create events"]).len(), 1);
-    assert_eq!(controller.lines(&["missing permission: list nodes:"]).len(), 1);
+    assert_eq!(controller.lines(&["list nodes"]).len(), 1);
     assert_eq!(
         (controller.metric("missing_permissions"), plain_get(&controller.address(), "/readyz").0),
         (Some(4.0), 503)
     );
+    plane.apply(&manifests(&plane, PLAIN, ""));
+    eventually("the Events to be tried again", || (plane.api.items(EVENTS).len() == 3).then_some(()));
 }
 
 #[test]
@@ -189,4 +192,23 @@ fn a_csr_made_again_in_mid_write_is_a_new_csr() {
     assert_eq!(events[0]["involvedObject"]["uid"], plane.api.csr("swapped")["metadata"]["uid"]);
     assert_eq!((plane.api.state("swapped").as_str(), proxy.count("PUT")), ("Pending", 1));
     assert_eq!(controller.metric("pending"), Some(1.0));
+}
+
+#[test]
+fn deny_reports_first_and_keeps_to_the_specs_signers() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    let controller = start(&plane, "account", "--deny");
+    plane.api.submit_all(&[Csr::side_door("m1").named("door"), bad("bad")]);
+    controller.logs(&["left pending", "door", "wrong-signer"]);
+    controller.logs(&["WARN denied", "bad"]);
+    assert!(controller.log().find("WARN rejected").unwrap() < controller.log().find("WARN denied").unwrap());
+    let explained = |event: &Value| event["involvedObject"]["name"] == "door";
+    eventually("its Event", || plane.api.items(EVENTS).into_iter().find(explained));
+    assert_eq!(["door", "bad"].map(|name| plane.api.state(name)), ["Pending", "Denied"]);
+    assert_eq!(
+        controller.metric(r#"verdicts_total{kind="unknown",decision="reject",code="wrong-signer"}"#),
+        Some(1.0)
+    );
+    assert_eq!(controller.lines(&["permission"]), [""; 0]);
 }

@@ -3,6 +3,7 @@
 
 mod controller;
 mod doctor;
+mod health;
 mod install;
 mod lifecycle;
 mod pass;

@@ -8,8 +8,8 @@ use futures::TryStreamExt;
 use policy_core::{Certificate, Decision, Facts, Kind, Policy, Verdict};
 
 use super::{Report, expiry};
-use crate::approver::reasons;
 use crate::cluster::{Cluster, Csr};
+use crate::output::reasons;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
@@ -72,7 +72,7 @@ fn node_certificate(csr: &Csr, verdict: &Verdict) -> Option<((String, &'static s
         // Agents' certificates last a day at most, by design.
         _ => return None,
     };
-    Some(((verdict.node()?.into(), purpose), Certificate::issued_for(csr.json.as_ref()?.get().as_bytes())?))
+    Some(((verdict.node()?.into(), purpose), Certificate::issued_for(csr.json.get().as_bytes())?))
 }
 
 fn approved_anyway(verdict: &Verdict, report: &mut Report) {

@@ -1,0 +1,60 @@
+//! What `run` has been told to do with a verdict, and how that is logged.
+
+use policy_core::{Code, Decision, Policy, Request, Verdict};
+
+use crate::cluster::permissions::{Mode, Permission, needed};
+use crate::output::{printable, reasons};
+
+#[derive(Clone, Copy, Default)]
+pub struct Orders {
+    pub dry_run: bool,
+    pub deny: bool,
+}
+
+impl Orders {
+    /// Whether this verdict calls for a write, or would but for `--dry-run`. To deny takes the
+    /// same permission as to approve, which for the general client signer is close to cluster-admin.
+    pub fn decides(self, policy: &Policy, request: &Request, verdict: &Verdict) -> bool {
+        match verdict.decision() {
+            Decision::Approve => true,
+            Decision::Reject => self.deny && policy.signers().any(|signer| signer == request.signer()),
+            _ => false,
+        }
+    }
+
+    pub fn needs(self, policy: &Policy) -> Vec<Permission> {
+        let mut needs = needed(policy, Mode::Controller);
+        needs.retain(|permission| !(self.dry_run && matches!(permission.verb, "update" | "approve")));
+        needs
+    }
+
+    /// Logs a verdict before any write, so that a failed denial hides nothing. An approval is
+    /// logged once it is made.
+    pub fn report(self, verdict: &Verdict, decides: bool) {
+        let what = match (verdict.decision(), decides, self.dry_run) {
+            _ if verdict.has(Code::AlreadyDecided) || verdict.has(Code::OtherSigner) => return,
+            (_, false, _) => "left pending",
+            (Decision::Approve, _, true) => "would approve",
+            (Decision::Approve, _, false) => return,
+            (_, _, true) => "would deny",
+            (_, _, false) => "rejected",
+        };
+        log(verdict, what);
+    }
+}
+
+/// Logs an approval or a denial that has been written.
+pub fn record(verdict: &Verdict) {
+    log(verdict, if verdict.decision() == Decision::Approve { "approved" } else { "denied" });
+}
+
+fn log(verdict: &Verdict, what: &str) {
+    let csr = printable(verdict.name());
+    let (kind, node) = (verdict.kind().map(|kind| kind.as_str()), verdict.node().map(printable));
+    let (decision, reasons) = (verdict.decision().as_str(), Some(reasons(verdict)).filter(|r| !r.is_empty()));
+    if verdict.decision() == Decision::Reject {
+        tracing::warn!(csr, kind, node, decision, reasons, "{what}");
+    } else {
+        tracing::info!(csr, kind, node, decision, reasons, "{what}");
+    }
+}
