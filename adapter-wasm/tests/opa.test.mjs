@@ -48,6 +48,9 @@ test("the spec may be an object, and may come with its settings in the parameter
   assert.match(violations(approval(bad), { spec })[0].msg, /^CSR another-nodes-address: ip-not-allowed/);
   assert.deepEqual(violations(approval(bad), { spec, warnOnly: true }), []);
   assert.deepEqual(violations(approval(bad), { spec, exempt: ["admin"] }), []);
+  for (const username of ["admin", "system:kube-controller-manager"]) {
+    assert.deepEqual(violations(approval(bad, { username }), { spec, alsoExempt: ["admin"] }), []);
+  }
   assert.deepEqual(violations(approval(bad, { username: "system:kube-controller-manager" }), { spec: "broken" }), []);
   assert.deepEqual(violations(approval(bad, { type: "Denied" }), 5), []);
   assert.deepEqual(violations({ kind: { kind: "Pod" }, object: { spec: 5 } }), []);

@@ -7,10 +7,12 @@ use crate::text::Shown;
 use crate::{Code, Decision, Facts, Policy, Ready, Review, Verdict};
 
 /// The controllers that rotate certificates on Kubernetes and OpenShift.
-const CLUSTER_CONTROLLERS: [&str; 5] = [
+const CLUSTER_CONTROLLERS: [&str; 7] = [
     "system:kube-controller-manager",
     "system:serviceaccount:kube-system:certificate-controller",
     "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa",
+    "system:serviceaccount:openshift-infra:cluster-csr-approver-controller",
+    "system:serviceaccount:ovn-kubernetes:ovnkube-identity",
     "system:serviceaccount:openshift-network-node-identity:network-node-identity",
     "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator",
 ];
@@ -44,6 +46,13 @@ impl Guard {
     #[must_use]
     pub fn with_exempt(mut self, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.exempt = users.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Adds to the users whose approvals are never judged.
+    #[must_use]
+    pub fn with_also_exempt(mut self, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.exempt.extend(users.into_iter().map(Into::into));
         self
     }
 

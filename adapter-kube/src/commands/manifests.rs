@@ -49,6 +49,10 @@ pub struct Args {
     #[arg(long, requires = "webhook")]
     webhook_fail_closed: bool,
 
+    /// Have the webhook pass this user's approvals, as it does the cluster's controllers'; repeat it for more
+    #[arg(long, value_name = "USER", requires = "webhook", value_parser = user)]
+    also_exempt: Vec<String>,
+
     /// Write one object a file, for openshift-install's manifests folder
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -100,13 +104,14 @@ fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
     let permissions = [permissions::needed(policy, args.mode), permissions::optional(args.mode)].concat();
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
-    let exempt =
-        [Guard::default().exempt(), &[format!("system:serviceaccount:{}:{NAME}", args.namespace)]].concat();
+    let ours = format!("system:serviceaccount:{}:{NAME}", args.namespace);
+    let guard = Guard::default().with_also_exempt(args.also_exempt.iter().chain([&ours]));
     Ok(templates.get_template("approver")?.render(context! {
         name => NAME,
         spec,
         rules,
-        exempt,
+        exempt => guard.exempt(),
+        also_exempt => args.also_exempt,
         image => args.image,
         ns => args.namespace,
         mode => args.mode,
@@ -138,6 +143,16 @@ fn write_files(dir: &Path, manifests: &str) -> Result<()> {
 fn image(text: &str) -> Result<String> {
     let allowed = |b: u8| b.is_ascii_alphanumeric() || b"._-/:@[]".contains(&b);
     ensure!(!text.is_empty() && text.bytes().all(allowed), "it is not an image reference");
+    Ok(text.into())
+}
+
+/// It goes into YAML, into CEL, and into an argument in which the kubelet expands `$(...)`.
+fn user(text: &str) -> Result<String> {
+    let allowed = |b: u8| b.is_ascii_alphanumeric() || b"._-/:@#+=| ".contains(&b);
+    ensure!(
+        !text.is_empty() && text.bytes().all(allowed),
+        "a user here is letters, digits, spaces and ._-/:@#+=|"
+    );
     Ok(text.into())
 }
 

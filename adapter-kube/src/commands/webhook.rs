@@ -38,6 +38,10 @@ pub struct Args {
     #[arg(long, value_name = "USER")]
     exempt: Vec<String>,
 
+    /// Exempt this user as well as those; repeat it for more
+    #[arg(long, value_name = "USER")]
+    also_exempt: Vec<String>,
+
     #[command(flatten)]
     connect: Connect,
 }
@@ -52,7 +56,7 @@ pub async fn run(args: Args) -> Result<bool> {
     if !args.exempt.is_empty() {
         guard = guard.with_exempt(args.exempt.into_iter().filter(|user| !user.is_empty()));
     }
-    let webhook = Arc::new(Webhook::new(guard, spec.in_force(), cluster));
+    let webhook = Arc::new(Webhook::new(guard.with_also_exempt(args.also_exempt), spec.in_force(), cluster));
     let listener = server::listen("--listen", &args.listen).await?;
     let acceptor = tls.acceptor();
     let answering = webhook.clone();

@@ -25,7 +25,7 @@ fn every_variant_applies_and_its_pods_pass_their_security_level() {
     define(&plane, "cert-manager.io", "Issuer");
     define(&plane, "cert-manager.io", "Certificate");
     for (namespace, flags, workloads) in [
-        ("a", "--webhook openshift", 2),
+        ("a", "--webhook openshift --also-exempt robot", 2),
         ("b", "--mode cronjob --webhook cert-manager --webhook-fail-closed", 2),
         ("c", "--host-network --api-server api.example:6443", 1),
         ("d", "--host-network --mode cronjob", 1),

@@ -102,7 +102,7 @@ fn a_blanket_approval_approves_only_the_good_csrs() {
 #[test]
 fn it_warns_exempts_limits_and_renews() {
     let plane = ControlPlane::start();
-    let mut webhook = guard(&plane, PLAIN, "--warn-only --exempt robot");
+    let mut webhook = guard(&plane, PLAIN, "--warn-only --exempt other --also-exempt robot");
     plane.api.submit(&bad("bad"));
     plane.kubectl("certificate approve bad", "").success().logs("Warning: CSR bad: ip-not-allowed");
 
@@ -191,4 +191,33 @@ fn a_log_that_nobody_reads_does_not_stop_it() {
     assert!(metric(&hook, "log_lines_lost_total").unwrap() > 0.0);
     webhook.signal("TERM");
     assert_eq!(eventually("the end", || webhook.ended()), 0);
+}
+
+#[test]
+fn failing_closed_holds_up_only_people_and_kubernetes_own_signers() {
+    let plane = ControlPlane::start();
+    // The Service has no pods, so the webhook is down.
+    plane.apply(&manifests(&plane, PLAIN, "--webhook openshift --webhook-fail-closed --also-exempt robot"));
+    let service = format!("/api/v1/namespaces/csr-approver/services/{NAME}-webhook");
+    plane.api.delete(&service);
+    plane.api.submit_all(&[
+        good("a"),
+        good("b"),
+        good("c"),
+        Csr { signer: "example.com/other", ..good("other") },
+    ]);
+    let mut probe = plane.api.csr("a");
+    probe["status"] = json!({"conditions": [{"type": "Approved", "status": "True"}]});
+    let dry_run = || {
+        plane.api.call("PUT", &(Api::csr_path("a") + "/approval?dryRun=All"), probe.to_string().as_bytes())
+    };
+    eventually("the server to call the webhook", || (dry_run().0 == 500).then_some(()));
+
+    plane.kubectl("certificate approve a", "").exits(1).logs("failed calling webhook");
+    plane.kubectl("certificate approve other", "").success();
+    for (csr, user) in [("b", "robot"), ("c", "system:serviceaccount:ovn-kubernetes:ovnkube-identity")] {
+        plane
+            .kubectl(&format!("certificate approve {csr} --as {user} --as-group system:masters"), "")
+            .success();
+    }
 }

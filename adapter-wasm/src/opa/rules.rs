@@ -22,6 +22,7 @@ struct Settings {
     facts: Facts,
     warn_only: Option<bool>,
     exempt: Option<Vec<String>>,
+    also_exempt: Vec<String>,
 }
 
 impl Document {
@@ -54,6 +55,7 @@ fn compile(json: &[u8]) -> Result<Settings, String> {
         now: Option<String>,
         warn_only: Option<bool>,
         exempt: Option<Vec<String>>,
+        also_exempt: Option<Vec<String>>,
     }
     let Some(given) = serde_json::from_slice::<Option<Given>>(json).map_err(|error| error.to_string())?
     else {
@@ -69,6 +71,7 @@ fn compile(json: &[u8]) -> Result<Settings, String> {
         facts: crate::facts::read(given.now.as_deref(), given.nodes)?,
         warn_only: given.warn_only,
         exempt: given.exempt,
+        also_exempt: given.also_exempt.unwrap_or_default(),
     })
 }
 
@@ -129,6 +132,7 @@ fn violations(input: &[u8], data: &Document) -> Result<Vec<String>, String> {
     if let Some(exempt) = parameters.exempt.as_ref().or(data.exempt.as_ref()) {
         guard = guard.with_exempt(exempt);
     }
+    let guard = guard.with_also_exempt(parameters.also_exempt.iter().chain(&data.also_exempt));
     // This shape of result has no place for a warning.
     if parameters.warn_only.or(data.warn_only) == Some(true) || !guard.judges(&review) {
         return Ok(Vec::new());

@@ -35,6 +35,18 @@ fn an_approval_is_refused_warned_of_or_passed() {
 }
 
 #[test]
+fn the_guard_names_the_node_that_it_needs() {
+    let needs = |csr: Csr, approver| {
+        let review = Review::from_json(csr.approval_review(approver).to_string().as_bytes()).unwrap();
+        Guard::default().needs_node(&policy("a: {names: a}"), &review)
+    };
+    assert_eq!(needs(Csr::bootstrap("a"), "admin").as_deref(), Some("a"));
+    assert_eq!(needs(Csr::bootstrap("a"), "system:kube-controller-manager"), None);
+    assert_eq!(needs(Csr::bootstrap("unlisted"), "admin"), None);
+    assert_eq!(needs(Csr::serving("a", &["a"]), "admin"), None);
+}
+
+#[test]
 fn only_a_new_approval_is_judged() {
     let bad = Csr::serving("m1", &["evil"]).approval_review("admin")["request"].clone();
     let with = |key: &str, value: Value| {
@@ -64,7 +76,12 @@ fn settings_warn_or_exempt() {
         (admission.allowed(), admission.messages().len())
     };
     assert!(Guard::default().exempt().contains(&controller.into()));
-    assert_eq!(by(Guard::default(), controller), (true, 0));
+    let ovn = "system:serviceaccount:ovn-kubernetes:ovnkube-identity";
+    for user in
+        [controller, ovn, "system:serviceaccount:openshift-infra:cluster-csr-approver-controller", "robot"]
+    {
+        assert_eq!(by(Guard::default().with_also_exempt(["robot"]), user), (true, 0));
+    }
     assert_eq!(by(Guard::default().with_warn_only(true), "admin"), (true, 1));
     assert_eq!(by(Guard::default().with_exempt(["admin"]), "admin"), (true, 0));
     assert_eq!(by(Guard::default().with_exempt(["admin"]), controller), (false, 1));
