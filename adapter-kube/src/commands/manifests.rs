@@ -68,15 +68,8 @@ enum Issuer {
 pub fn run(args: &Args) -> Result<bool> {
     let source = args.spec.source();
     let file = source.read()?;
+    let spec = own_text(&file).with_context(|| source.to_string())?;
     let policy = source.policy_from(&file)?;
-    // These are all line breaks to YAML. Left as they are, they would end the ConfigMap's block.
-    let spec = Policy::spec_text(&file)?
-        .replace("\r\n", "\n")
-        .replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
-    ensure!(
-        spec.len() < 1 << 20,
-        "{source}: a ConfigMap holds at most 1 MiB; use patterns for pools of nodes"
-    );
     if spec.len() > 200 << 10 {
         tracing::warn!("a spec of this size needs `apply --server-side`");
     }
@@ -89,6 +82,20 @@ pub fn run(args: &Args) -> Result<bool> {
         None => output::print(&manifests)?,
     }
     Ok(true)
+}
+
+/// The size comes first, since reading a large spec takes seconds and gigabytes.
+fn own_text(file: &str) -> Result<String> {
+    const LIMIT: usize = 1 << 20;
+    const TOO_LARGE: &str = "a ConfigMap holds at most 1 MiB; use patterns for pools of nodes";
+    // A ConfigMap indents its spec, and may hold a copy in an annotation.
+    ensure!(file.len() < if file.contains("spec.yaml") { 4 * LIMIT } else { LIMIT }, TOO_LARGE);
+    // These are all line breaks to YAML. Left as they are, they would end the ConfigMap's block.
+    let spec = Policy::spec_text(file)?
+        .replace("\r\n", "\n")
+        .replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    ensure!(spec.len() < LIMIT, TOO_LARGE);
+    Ok(spec)
 }
 
 fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
