@@ -7,7 +7,7 @@ pub fn name(number: usize) -> String {
 }
 
 fn ip(number: usize) -> String {
-    format!("10.0.{}.{}", number / 256, number % 256)
+    format!("10.{}.{}.{}", number >> 16, number >> 8 & 255, number & 255)
 }
 
 /// Two names and one address each.

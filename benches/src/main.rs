@@ -5,6 +5,7 @@ mod fleet;
 mod limits;
 mod measure;
 mod scale;
+mod trouble;
 mod verdict;
 mod wasm;
 
@@ -17,7 +18,8 @@ fn main() {
             "limits" => limits::run(),
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),
-            other => panic!("{other} is not one of verdict, scale, limits, wasm and cluster"),
+            "trouble" => trouble::run(),
+            other => panic!("{other} is not a section; benches/run lists them"),
         }
     }
 }

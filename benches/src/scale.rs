@@ -24,11 +24,27 @@ pub fn run() {
     let (none, lists) = (list(0), [list(5_000), list(50_000)]);
     let command = |name: &str, spec: &Path, file: Option<&Path>| {
         let cost = cost(Command::new(approver()).args([name, "-o", "json", "--spec"]).arg(spec).args(file));
-        assert_eq!(cost.code, 0, "{}", cost.log);
+        assert!(cost.code == 0 || (name == "lint" && cost.code == 1), "{}", cost.log);
         cost
     };
-    compare("Load 50,000 nodes (`check` of no CSRs)", 9, &|size| command("check", &specs[size], Some(&none)));
-    compare("`lint` 50,000 nodes", 9, &|size| command("lint", &specs[size], None));
+    compare("Load 50,000 nodes (`check` of no CSRs)", 5, &|size| command("check", &specs[size], Some(&none)));
+    compare("`lint` 50,000 nodes", 5, &|size| command("lint", &specs[size], None));
+    let lint = |measure, spec: &dyn Fn(usize) -> String| {
+        let specs = [5_000, 50_000].map(|count| scratch.write(&format!("lint-{count}.yaml"), spec(count)));
+        compare(measure, 3, &|size| command("lint", &specs[size], None));
+    };
+    lint("`lint` 50,000 patterns", &|count| {
+        (0..count).map(|n| format!("'*-r{n}.*': {{names: ['{{node}}', '{{host}}.lab']}}\n")).collect()
+    });
+    lint("`lint` 50,000 nodes and as many reserved CIDRs", &|count| {
+        let reserved: Vec<_> = (0..count).map(|n| format!("11.{}.{}.0/24", n >> 8, n & 255)).collect();
+        let nodes = fleet::spec(count).replace('\n', "\n  ");
+        format!("apiVersion: csr-approver/v1\nreserved: {{ips: {reserved:?}}}\nnodes:\n  {nodes}")
+    });
+    lint("`lint` 50,000 aliases of an entry with 30 names", &|count| {
+        let names: Vec<_> = (0..30).map(fleet::name).collect();
+        (0..count).fold(format!("a: &a {{names: {names:?}}}\n"), |spec, n| spec + &format!("n{n}: *a\n"))
+    });
     compare("`check` 50,000 CSRs", 3, &|size| command("check", &specs[0], Some(&lists[size])));
 }
 

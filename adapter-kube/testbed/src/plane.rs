@@ -137,6 +137,13 @@ impl ControlPlane {
         self.resume("kube-apiserver");
     }
 
+    /// Runs a script in this plane's directory while etcd and the API server are down.
+    pub fn offline(&self, script: &str) {
+        ["kube-apiserver", "etcd"].into_iter().for_each(|server| self.stop(server));
+        finish(self.command("sh", "-c").arg(script), "").success();
+        ["etcd", "kube-apiserver"].into_iter().for_each(|server| self.resume(server));
+    }
+
     pub fn signal(&self, server: &str, signal: &str) {
         finish(Command::new("kill").args(["-s", signal, self.read(&format!("{server}.pid")).trim()]), "")
             .success();

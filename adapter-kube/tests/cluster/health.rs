@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use serde_json::json;
-use testbed::{ControlPlane, Fault, Process, Proxy, eventually, finish};
+use testbed::{ControlPlane, Fault, Process, Proxy, eventually};
 
 use crate::{BIN, NAME, PLAIN, bad, good, install, many, ready_controller, set_spec, start};
 
@@ -78,17 +78,12 @@ fn watches_that_fail_show() {
 fn it_goes_on_after_etcd_is_restored() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
-    let offline = |script| {
-        ["kube-apiserver", "etcd"].into_iter().for_each(|server| plane.stop(server));
-        finish(plane.command("sh", "-c").arg(script), "").success();
-        ["etcd", "kube-apiserver"].into_iter().for_each(|server| plane.resume(server));
-    };
-    offline("cp -R etcd snapshot");
+    plane.offline("cp -R etcd snapshot");
     let controller = ready_controller(&plane);
     plane.api.submit_all(&many(300, "lost", bad));
     controller.logs_times(300, &["left pending"]);
 
-    offline("rm -r etcd && mv snapshot etcd");
+    plane.offline("rm -r etcd && mv snapshot etcd");
     plane.api.submit(&good("good"));
     eventually("the approval", || (plane.api.state("good") == "Approved").then_some(()));
     eventually("the lost to be forgotten", || (controller.metric("pending")? == 0.0).then_some(()));
