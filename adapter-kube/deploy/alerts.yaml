@@ -3,7 +3,7 @@ groups:
   - name: csr-approver
     rules:
       - alert: CSRApproverNotWorking
-        expr: absent(csr_approver_in_sync == 1) or csr_approver_missing_permissions > 0
+        expr: absent(csr_approver_ready == 1)
         for: 10m
         labels: {severity: warning}
         annotations:
