@@ -2,6 +2,8 @@ apiVersion: v1
 kind: Namespace
 metadata:
   name: "csr-approver"
+  annotations:
+    openshift.io/node-selector: ""
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -63,7 +65,6 @@ metadata:
   name: openshift-csr-approver
   namespace: "csr-approver"
 spec:
-  replicas: 1
   selector:
     matchLabels:
       app.kubernetes.io/name: openshift-csr-approver
@@ -81,7 +82,6 @@ spec:
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         - {key: node-role.kubernetes.io/master, operator: Exists}
-        - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoSchedule}
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
       securityContext:
         runAsNonRoot: true
@@ -96,7 +96,7 @@ spec:
             - --spec=/var/run/config/node-csr-spec/spec.yaml
           env:
             - name: POD_IP
-              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
           ports:
             - {name: metrics, containerPort: 8080}
           livenessProbe:

@@ -29,6 +29,10 @@ pub struct Args {
     #[arg(short, long, default_value = "csr-approver", value_parser = namespace)]
     namespace: String,
 
+    /// Leave the Namespace out, as is always done for one of the cluster's own
+    #[arg(long)]
+    no_namespace: bool,
+
     /// How it runs
     #[arg(long, default_value = "controller")]
     mode: Mode,
@@ -66,12 +70,28 @@ enum Issuer {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
+    if args.output_dir.is_some() {
+        ensure!(
+            !args.webhook_fail_closed,
+            "--webhook-fail-closed would hang the install: the installer's approvals would wait for a pod that waits for a node; apply it afterwards"
+        );
+        ensure!(
+            !matches!(args.webhook, Some(Issuer::CertManager)),
+            "--webhook cert-manager would hang the install, which waits until it can create cert-manager's kinds; use --webhook openshift"
+        );
+    }
     let source = args.spec.source();
     let file = source.read()?;
     let spec = own_text(&file).with_context(|| source.to_string())?;
     let policy = source.policy_from(&file)?;
-    if spec.len() > 200 << 10 {
+    if is_too_large_to_annotate(&spec)? {
         tracing::warn!("a spec of this size needs `apply --server-side`");
+    }
+    if is_the_clusters(&args.namespace) {
+        tracing::warn!(
+            "the Namespace {} is the cluster's own, so it is left out and must exist",
+            args.namespace
+        );
     }
 
     let manifests = render(args, &policy, &spec)?;
@@ -98,6 +118,18 @@ fn own_text(file: &str) -> Result<String> {
     Ok(spec)
 }
 
+/// Plain `apply` keeps a copy in an annotation of at most 256 KiB, as JSON with Go's escapes.
+fn is_too_large_to_annotate(spec: &str) -> Result<bool> {
+    let escapes = spec.matches(['<', '>', '&']).count() * r"u003c".len();
+    Ok(serde_json::to_string(spec)?.len() + escapes > 255 << 10)
+}
+
+fn is_the_clusters(namespace: &str) -> bool {
+    let is_reserved =
+        namespace.starts_with("kube-") || (namespace.starts_with("openshift-") && namespace != NAME);
+    is_reserved || matches!(namespace, "default" | "openshift")
+}
+
 fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
@@ -121,6 +153,7 @@ fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
         also_exempt => args.also_exempt,
         image => args.image,
         ns => args.namespace,
+        with_namespace => !args.no_namespace && !is_the_clusters(&args.namespace),
         mode => args.mode,
         host_network => args.host_network,
         api_server => args.api_server,

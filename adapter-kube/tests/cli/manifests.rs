@@ -124,3 +124,34 @@ fn the_image_runs_as_a_numeric_user() {
     assert!(containerfile.contains(&format!("rust:{}-", env!("CARGO_PKG_RUST_VERSION"))));
     assert!(containerfile.ends_with("ENTRYPOINT [\"/csr-approver\"]\n"));
 }
+
+#[test]
+fn only_a_pod_that_needs_no_network_goes_to_a_node_that_is_not_ready() {
+    for flags in ["", "--mode cronjob", "--webhook openshift"] {
+        assert!(!json!(objects("a: {}", flags)).to_string().contains("not-ready"), "{flags}");
+    }
+}
+
+#[test]
+fn a_namespace_is_emitted_only_if_it_is_ours() {
+    for flags in ["-n kube-system --host-network", "-n default", "-n openshift-config", "--no-namespace"] {
+        assert_eq!(objects("a: {}", flags)[0]["kind"], "ConfigMap", "{flags}");
+    }
+    for flags in ["", "-n openshift-csr-approver"] {
+        assert_eq!(
+            objects("a: {}", flags)[0]["metadata"]["annotations"],
+            json!({"openshift.io/node-selector": ""})
+        );
+    }
+}
+
+#[test]
+fn what_would_hang_an_install_is_refused() {
+    let write = |flags| {
+        Dir::with(&[])
+            .run(&format!("manifests --spec - --image i --output-dir out --webhook {flags}"), "a: {}")
+    };
+    write("openshift").success();
+    write("cert-manager").exits(2).logs("cert-manager would hang the install");
+    write("openshift --webhook-fail-closed").exits(2).logs("fail-closed would hang the install");
+}

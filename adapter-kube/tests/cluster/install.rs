@@ -107,3 +107,22 @@ fn the_installers_folder_can_be_created_file_by_file_and_holds_no_credential() {
     );
     plane.apply(include_str!("../../deploy/deployment.yaml"));
 }
+
+#[test]
+fn applying_again_keeps_the_replicas_and_warns_when_it_would_fail() {
+    let plane = ControlPlane::start();
+    plane.apply(&manifests(&plane, PLAIN, ""));
+    plane.kubectl(&format!("scale deployment {NAME} -n csr-approver --replicas 3"), "").success();
+    for (entries, too_large) in [(8_500, false), (9_500, true)] {
+        let spec =
+            (0..entries).fold("a: &a {}\n".to_owned(), |spec, n| spec + &format!("n{n:04}: {{<<: *a}}\n"));
+        let printed = finish(&mut plane.command(BIN, "manifests --spec - --image i"), &spec).success();
+        assert_eq!(printed.stderr.contains("--server-side"), too_large);
+        assert_eq!(plane.kubectl("apply -f -", &printed.stdout).code != Some(0), too_large);
+        plane.kubectl("apply --server-side --dry-run=server -f -", &printed.stdout).success();
+    }
+    assert_eq!(
+        plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"))["spec"]["replicas"],
+        3
+    );
+}
