@@ -78,6 +78,13 @@ impl ControlPlane {
         finish(&mut self.command("kubectl", args), stdin)
     }
 
+    /// Installs or upgrades our chart, with this directory's `spec.yaml`.
+    pub fn helm(&self, verb: &str, flags: &str) -> Outcome {
+        let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/../deploy/chart");
+        let args = format!("{verb} csr-approver -n csr-approver --set-file spec=spec.yaml {flags}");
+        finish(self.command("helm", &args).arg(chart), "")
+    }
+
     pub fn apply(&self, manifests: &str) {
         self.kubectl("apply -f -", manifests).success();
     }

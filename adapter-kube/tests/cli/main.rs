@@ -1,6 +1,7 @@
 //! The command, with no cluster.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
+mod chart;
 mod check;
 mod docs;
 mod manifests;

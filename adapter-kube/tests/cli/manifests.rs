@@ -3,15 +3,19 @@ use serde_json::{Value, json};
 
 use crate::{Dir, read};
 
-fn objects(spec: &str, flags: &str) -> Vec<Value> {
+pub fn objects(spec: &str, flags: &str) -> Vec<Value> {
     let text = Dir::with(&[])
         .run(&format!("manifests --spec - --image example/image:1 {flags}"), spec)
         .success()
         .stdout;
-    serde_yaml::Deserializer::from_str(&text).map(|document| Value::deserialize(document).unwrap()).collect()
+    parse(&text)
 }
 
-fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
+pub fn parse(text: &str) -> Vec<Value> {
+    serde_yaml::Deserializer::from_str(text).map(|document| Value::deserialize(document).unwrap()).collect()
+}
+
+pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
     objects.iter().find(|object| object["kind"] == kind).unwrap()
 }
 

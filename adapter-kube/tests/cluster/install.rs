@@ -113,7 +113,7 @@ fn applying_again_keeps_the_replicas_and_warns_when_it_would_fail() {
     let plane = ControlPlane::start();
     plane.apply(&manifests(&plane, PLAIN, ""));
     plane.kubectl(&format!("scale deployment {NAME} -n csr-approver --replicas 3"), "").success();
-    for (entries, too_large) in [(8_500, false), (9_500, true)] {
+    for (entries, too_large) in [(9_500, false), (9_800, true)] {
         let spec =
             (0..entries).fold("a: &a {}\n".to_owned(), |spec, n| spec + &format!("n{n:04}: {{<<: *a}}\n"));
         let printed = finish(&mut plane.command(BIN, "manifests --spec - --image i"), &spec).success();
@@ -125,4 +125,82 @@ fn applying_again_keeps_the_replicas_and_warns_when_it_would_fail() {
         plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"))["spec"]["replicas"],
         3
     );
+}
+
+#[test]
+fn helm_installs_upgrades_and_uninstalls() {
+    let plane = ControlPlane::start();
+    for (group, kind) in [
+        ("cert-manager.io", "Issuer"),
+        ("cert-manager.io", "Certificate"),
+        ("monitoring.coreos.com", "ServiceMonitor"),
+        ("monitoring.coreos.com", "PrometheusRule"),
+    ] {
+        define(&plane, group, kind);
+    }
+    plane.write("spec.yaml", PLAIN);
+    plane
+        .helm("install", "--create-namespace --set image.repository=example/image --set image.tag=1")
+        .success();
+    plane.sign_in("account", "csr-approver", NAME);
+    plane.api.submit_all(&[good("good"), testkit::Csr::bootstrap("m1").named("bootstrap")]);
+    let pass = || run(&plane, "run --spec spec.yaml --kubeconfig account/kubeconfig");
+    pass().success().logs("approved=1");
+
+    plane.write("spec.yaml", &crate::joining("{m1: {}}"));
+    let on = json!({"enabled": true});
+    let required =
+        json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": "rack", "operator": "Exists"}]}]});
+    let in_pod = json!({
+        "nodeSelector": {"kubernetes.io/os": "linux", "pool": "infra"}, "tolerations": [{"key": "infra", "operator": "Exists"}],
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}},
+        "imagePullSecrets": [{"name": "pull"}], "priorityClassName": "system-node-critical",
+    });
+    plane.write("pod.json", &in_pod.to_string());
+    let values = json!({
+        "replicas": 2, "resources": {"limits": {"memory": "1Gi"}}, "extraArgs": ["--log-format=json"], "podDisruptionBudget": on,
+        "labels": {"team": "a"}, "annotations": {"note": "b: {{ c }}"}, "podLabels": {"d": "e"}, "podAnnotations": {"f": "g"},
+        "webhook": on, "metrics": {"serviceMonitor": on, "prometheusRule": on},
+    });
+    plane.write("values.json", &values.to_string());
+    plane.helm("upgrade", "--reuse-values -f pod.json -f values.json").success();
+    eventually("the wider role", || Some(pass()).filter(|outcome| outcome.code == Some(0)))
+        .logs("approved=1");
+
+    let deployment = plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"));
+    let (pod, metadata) =
+        (&deployment["spec"]["template"]["spec"], &deployment["spec"]["template"]["metadata"]);
+    in_pod.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&pod[key], value));
+    let container = &pod["containers"][0];
+    assert_eq!(
+        json!([
+            deployment["spec"]["replicas"],
+            container["resources"]["limits"],
+            container["args"][3],
+            container["imagePullPolicy"],
+            deployment["metadata"]["annotations"]["note"],
+            metadata["labels"]["d"],
+            metadata["annotations"]["f"]
+        ]),
+        json!([2, {"memory": "1Gi"}, "--log-format=json", "IfNotPresent", "b: {{ c }}", "e", "g"])
+    );
+    plane.kubectl("label namespace csr-approver pod-security.kubernetes.io/enforce=restricted", "").success();
+    plane.api.ok(
+        "POST",
+        "/api/v1/namespaces/csr-approver/pods?dryRun=All",
+        &json!({"metadata": {"name": "pod"}, "spec": pod}),
+    );
+
+    let kinds = "cm,sa,svc,deploy,pdb,clusterrole,clusterrolebinding,validatingwebhookconfiguration,issuer,certificate,servicemonitor,prometheusrule";
+    let installed = || {
+        plane
+            .kubectl(&format!("get {kinds} -n csr-approver -l team=a -o name"), "")
+            .success()
+            .stdout
+            .lines()
+            .count()
+    };
+    assert_eq!(installed(), 20);
+    finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
+    assert_eq!(installed(), 0);
 }

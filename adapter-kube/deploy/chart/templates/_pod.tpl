@@ -1,0 +1,131 @@
+{{/* Objects have the names that `csr-approver manifests` gives them, so a cluster takes one release. */}}
+
+{{/* Takes root and name; and cluster for an object with no namespace, labels and annotations. */}}
+{{- define "metadata" -}}
+metadata:
+  name: {{ .name }}
+  {{- if not .cluster }}
+  namespace: {{ quote .root.Release.Namespace }}
+  {{- end }}
+  labels: {{ merge (dict "app.kubernetes.io/part-of" "csr-approver") (.labels | default dict) .root.Values.labels | toJson }}
+  {{- with merge dict (.annotations | default dict) .root.Values.annotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+{{- end }}
+
+{{/* A service account, and the start of its role. Takes root and name. */}}
+{{- define "account" -}}
+apiVersion: v1
+kind: ServiceAccount
+{{ include "metadata" . }}
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+{{ include "metadata" (merge (dict "cluster" true) .) }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ .name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .name }}, namespace: {{ quote .root.Release.Namespace }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "metadata" (merge (dict "cluster" true) .) }}
+{{- end }}
+
+{{/* Takes root, name, replicas, args and port; and tls, onHost and loopback. */}}
+{{- define "deployment" -}}
+{{- $values := .root.Values -}}
+{{- $selector := dict "app.kubernetes.io/name" .name -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "metadata" . }}
+spec:
+  replicas: {{ .replicas }}
+  {{- if .onHost }}
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
+  selector:
+    matchLabels: {{ toJson $selector }}
+  template:
+    metadata:
+      labels: {{ merge dict $selector $values.podLabels $values.labels | toJson }}
+      annotations: {{ toJson $values.podAnnotations }}
+    spec:
+      serviceAccountName: {{ .name }}
+      automountServiceAccountToken: false
+      priorityClassName: {{ quote $values.priorityClassName }}
+      hostNetwork: {{ .onHost | default false }}
+      imagePullSecrets: {{ toJson $values.imagePullSecrets }}
+      nodeSelector: {{ toJson $values.nodeSelector }}
+      affinity: {{ toJson $values.affinity }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {{ toJson $selector }}}
+      tolerations:
+        {{- range $values.tolerations }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- if .onHost }}
+        - {key: node.kubernetes.io/not-ready, operator: Exists}
+        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+        {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: openshift-csr-approver
+          image: {{ printf "%s:%v" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ $values.image.pullPolicy }}
+          args: {{ append .args "--spec=/var/run/config/node-csr-spec/spec.yaml" | toJson }}
+          env:
+            - name: POD_IP
+              valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+            {{- with $values.apiServer.host }}
+            - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
+            - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $values.apiServer.port }}}
+            {{- end }}
+          ports:
+            - {name: {{ if .tls }}https{{ else }}metrics{{ end }}, containerPort: {{ .port }}}
+          {{- range $probe, $path := dict "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
+          {{ $probe }}:
+            httpGet: {path: {{ $path }}, port: {{ $.port }}{{ if $.tls }}, scheme: HTTPS{{ end }}{{ if $.loopback }}, host: 127.0.0.1{{ end }}}
+            timeoutSeconds: 5
+          {{- end }}
+          resources: {{ toJson $values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: node-csr-spec, mountPath: /var/run/config/node-csr-spec, readOnly: true}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            {{- if .tls }}
+            - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: node-csr-spec
+          configMap: {name: openshift-csr-approver}
+        - name: token
+          projected:
+            sources:
+              - serviceAccountToken: {path: token, expirationSeconds: 3600}
+              - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+        {{- if .tls }}
+        - name: tls
+          secret: {secretName: {{ .name }}}
+        {{- end }}
+{{- if $values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "metadata" . }}
+spec:
+  maxUnavailable: {{ toJson $values.podDisruptionBudget.maxUnavailable }}
+  selector:
+    matchLabels: {{ toJson $selector }}
+{{- end }}
+{{- end }}

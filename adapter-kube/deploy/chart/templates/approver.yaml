@@ -1,0 +1,43 @@
+{{- $it := dict "root" . "name" "openshift-csr-approver" }}
+{{- $needs := dict }}
+{{- include "spec.needs" (dict "text" (trimPrefix "\ufeff" .Values.spec) "needs" $needs) -}}
+apiVersion: v1
+kind: ConfigMap
+{{ include "metadata" $it }}
+data:
+  spec.yaml: {{ quote .Values.spec }}
+---
+{{ include "account" $it }}
+rules:
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests]
+    verbs: [get, list, watch]
+  - apiGroups: [certificates.k8s.io]
+    resources: [certificatesigningrequests/approval]
+    verbs: [update]
+  {{- range compact (list "kubelet-serving" (and (or $needs.renew $needs.bootstrap) "kube-apiserver-client-kubelet") (and $needs.agents "kube-apiserver-client")) }}
+  - apiGroups: [certificates.k8s.io]
+    resources: [signers]
+    resourceNames: [kubernetes.io/{{ . }}]
+    verbs: [approve]
+  {{- end }}
+  {{- if or $needs.bootstrap $needs.wicd }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  {{- end }}
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- if .Values.hostNetwork }}
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [hostnetwork-v2]
+    verbs: [use]
+  {{- end }}
+---
+{{- $port := ternary 19573 8080 .Values.hostNetwork }}
+{{- $loopback := and .Values.hostNetwork (not (or .Values.metrics.service.enabled .Values.metrics.serviceMonitor.enabled)) }}
+{{- $listen := printf "--metrics-listen=%s:%d" (ternary "127.0.0.1" "$(POD_IP)" $loopback) $port }}
+{{- $pod := dict "replicas" .Values.replicas "port" $port "onHost" .Values.hostNetwork "loopback" $loopback }}
+{{ include "deployment" (merge (set $pod "args" (concat (list "run" "--watch" $listen) .Values.extraArgs)) $it) }}

@@ -1,0 +1,46 @@
+{{- $name := "openshift-csr-approver" }}
+{{- $metrics := .Values.metrics }}
+{{- if or $metrics.service.enabled $metrics.serviceMonitor.enabled }}
+---
+apiVersion: v1
+kind: Service
+{{ include "metadata" (dict "root" . "name" $name) }}
+spec:
+  selector:
+    app.kubernetes.io/name: {{ $name }}
+  # A pod that is not ready has the most to tell.
+  publishNotReadyAddresses: true
+  ports:
+    - {name: metrics, port: 8080, targetPort: metrics}
+{{- end }}
+{{- if $metrics.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+{{ include "metadata" (dict "root" . "name" $name "labels" $metrics.serviceMonitor.labels) }}
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/part-of: csr-approver
+  endpoints:
+    - port: metrics
+    {{- if .Values.webhook.enabled }}
+    - port: https
+      scheme: https
+      tlsConfig:
+        serverName: {{ $name }}-webhook.{{ .Release.Namespace }}.svc
+        {{- if eq .Values.webhook.issuer "openshift" }}
+        ca: {configMap: {name: openshift-service-ca.crt, key: service-ca.crt}}
+        {{- else }}
+        ca: {secret: {name: {{ $name }}-webhook, key: ca.crt}}
+        {{- end }}
+    {{- end }}
+{{- end }}
+{{- if $metrics.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "metadata" (dict "root" . "name" $name "labels" $metrics.prometheusRule.labels) }}
+spec:
+  {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+{{- end }}

@@ -1,0 +1,83 @@
+{{- if .Values.webhook.enabled }}
+{{- $webhook := .Values.webhook }}
+{{- $name := "openshift-csr-approver-webhook" }}
+{{- $it := dict "root" . "name" $name }}
+{{- $onService := dict }}
+{{- $onConfiguration := dict }}
+{{- if eq $webhook.issuer "openshift" }}
+  {{- $onService = dict "service.beta.openshift.io/serving-cert-secret-name" $name }}
+  {{- $onConfiguration = dict "service.beta.openshift.io/inject-cabundle" "true" }}
+{{- else if eq $webhook.issuer "cert-manager" }}
+  {{- $onConfiguration = dict "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace $name) }}
+{{- end -}}
+{{ include "account" $it }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+---
+apiVersion: v1
+kind: Service
+{{ include "metadata" (merge (dict "annotations" $onService) $it) }}
+spec:
+  selector:
+    app.kubernetes.io/name: {{ $name }}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+{{- if eq $webhook.issuer "cert-manager" }}
+{{- /* A CA of its own, so that renewing the server's certificate leaves the bundle as it is. */}}
+{{- range list
+  (list "Issuer" "-root" (dict "selfSigned" dict))
+  (list "Certificate" "-ca" (dict "isCA" true "commonName" (print $name "-ca") "duration" "87600h" "secretName" (print $name "-ca") "issuerRef" (dict "name" (print $name "-root"))))
+  (list "Issuer" "" (dict "ca" (dict "secretName" (print $name "-ca"))))
+  (list "Certificate" "" (dict "dnsNames" (list (printf "%s.%s.svc" $name .Release.Namespace)) "secretName" $name "issuerRef" (dict "name" $name)))
+}}
+---
+apiVersion: cert-manager.io/v1
+kind: {{ first . }}
+{{ include "metadata" (dict "root" $ "name" (print $name (index . 1))) }}
+spec: {{ last . | toJson }}
+{{- end }}
+{{- end }}
+---
+{{- $args := list "webhook" "--listen=$(POD_IP):8443" "--tls-cert=/var/run/secrets/tls/tls.crt" "--tls-key=/var/run/secrets/tls/tls.key" }}
+{{- range $webhook.alsoExempt }}{{ $args = append $args (print "--also-exempt=" (replace "$" "$$" .)) }}{{ end }}
+{{ include "deployment" (merge (dict "replicas" $webhook.replicas "args" (concat $args $webhook.extraArgs) "port" 8443 "tls" true) $it) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+{{ include "metadata" (merge (dict "cluster" true "annotations" $onConfiguration) $it) }}
+webhooks:
+  - name: approvals.csr-approver.internal
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    failurePolicy: {{ ternary "Fail" "Ignore" $webhook.failClosed }}
+    {{- if $webhook.failClosed }}
+    {{- $controllers := list
+      "system:kube-controller-manager"
+      "system:serviceaccount:kube-system:certificate-controller"
+      "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa"
+      "system:serviceaccount:openshift-infra:cluster-csr-approver-controller"
+      "system:serviceaccount:ovn-kubernetes:ovnkube-identity"
+      "system:serviceaccount:openshift-network-node-identity:network-node-identity"
+      "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator"
+    }}
+    {{- $exempt := append (concat $controllers $webhook.alsoExempt) (printf "system:serviceaccount:%s:openshift-csr-approver" .Release.Namespace) }}
+    matchConditions:
+      - name: a-kubernetes-signer
+        expression: oldObject.spec.signerName.startsWith("kubernetes.io/")
+      - name: not-a-controller
+        expression: {{ printf "!(request.userInfo.username in %s)" (toJson $exempt) | quote }}
+    {{- end }}
+    clientConfig:
+      service: {name: {{ $name }}, namespace: {{ quote .Release.Namespace }}, path: /validate}
+      {{- if eq $webhook.issuer "secret" }}
+      caBundle: {{ required "webhook.caBundle is needed with issuer: secret" $webhook.caBundle | b64enc }}
+      {{- end }}
+    rules:
+      - apiGroups: [certificates.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [certificatesigningrequests/approval]
+{{- end }}

@@ -1,0 +1,68 @@
+# The list of nodes, as text: --set-file spec=spec.yaml
+spec: ""
+
+image:
+  repository: ""
+  # The default is the chart's version.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Replicas need no leader election. With hostNetwork, a node takes only one.
+replicas: 1
+# For example [--log-format=json].
+extraArgs: []
+# For a cluster with no CNI yet. The namespace must allow the `privileged` level.
+hostNetwork: false
+# Goes around the `kubernetes` Service, which may need the CNI.
+apiServer:
+  host: ""
+  port: 6443
+
+# These apply to the webhook's pods too.
+resources:
+  requests: {cpu: 10m, memory: 32Mi}
+nodeSelector:
+  kubernetes.io/os: linux
+# With hostNetwork, the approver also tolerates a node that is not ready.
+tolerations:
+  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+  - {key: node-role.kubernetes.io/master, operator: Exists}
+  - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+affinity: {}
+priorityClassName: system-cluster-critical
+podLabels: {}
+podAnnotations: {}
+podDisruptionBudget:
+  enabled: false
+  maxUnavailable: 1
+
+# On every object.
+labels: {}
+annotations: {}
+
+metrics:
+  # With hostNetwork, metrics are on the node's loopback unless there is this Service.
+  service:
+    enabled: false
+  # These two need the Prometheus Operator. The first brings the Service with it.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+
+# Refuses other people's approvals of what the spec rejects.
+webhook:
+  enabled: false
+  # Where its certificate comes from: openshift, cert-manager, or secret. For the last, make the TLS
+  # Secret openshift-csr-approver-webhook for that Service's name, and give its CA as caBundle.
+  issuer: cert-manager
+  caBundle: ""
+  replicas: 2
+  # Needs Kubernetes 1.28.
+  failClosed: false
+  alsoExempt: []
+  # For example [--warn-only].
+  extraArgs: []

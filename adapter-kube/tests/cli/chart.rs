@@ -1,0 +1,162 @@
+//! The Helm chart, against `manifests`, and the alert rules.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use testbed::{Outcome, finish};
+
+use crate::manifests::{objects, of_kind, parse};
+use crate::{Dir, ROOT, read};
+
+fn helm_template(spec: &str, flags: &str) -> Outcome {
+    let dir = Dir::with(&[("spec.yaml", spec)]);
+    let args = format!(
+        "template it {ROOT}/adapter-kube/deploy/chart -n csr-approver --set-file spec=spec.yaml --set image.repository=example/image --set image.tag=1 {flags}"
+    );
+    finish(Command::new("helm").args(args.split_whitespace()).current_dir(dir.0.path()), "")
+}
+
+fn chart(spec: &str, flags: &str) -> Vec<Value> {
+    parse(&helm_template(spec, flags).success().stdout)
+}
+
+#[test]
+fn its_role_is_that_of_manifests_for_every_spec() {
+    let full = |rest: &str| format!("apiVersion: csr-approver/v1\n{rest}");
+    let typed = [
+        "\u{feff}# note\r\n---\r\na: {ips: [::1, fd00::], agents: ovn}\r\n---\r\n".into(),
+        "client: {renew: true}\nnodes: {}\napiVersion: {}\nError: {}".into(),
+        "APIVERSION: CSR-Approver/V1\nNodes: {a: {Agents: ' WICD'}}\nClient: {Renew: 'Yes'}".into(),
+        full("nodes: {a: {agents: [[], null]}, b: }\nclient: {renew: off, bootstrap: }"),
+        full("nodes: {a: {}}\nclient: {bootstrap: {}}"),
+        full("nodes:\n  a: {agents: [], <<: {agents: wicd}}\n  b: {AGENTS: , <<: [{agents: ovn}]}"),
+        full("nodes:\n  a: {<<: [{agents: ovn}, {agents: wicd}]}\n<<: {client: {renew: on}}"),
+        full("nodes:\n  <<: {a: {<<: {agents: [[wicd]]}, <<: {agents: ovn}}}"),
+        testkit::odd::SPEC.into(),
+    ];
+    for spec in testkit::cases::all().into_iter().map(|case| case.spec).chain(typed) {
+        let (ours, theirs) = (chart(&spec, ""), objects(&spec, ""));
+        assert_eq!(
+            of_kind(&ours, "ClusterRole")["rules"],
+            of_kind(&theirs, "ClusterRole")["rules"],
+            "{spec}"
+        );
+        assert_eq!(of_kind(&ours, "ConfigMap")["data"], json!({"spec.yaml": spec}));
+    }
+}
+
+#[test]
+fn what_it_cannot_read_it_refuses() {
+    for (spec, flags, expected) in [
+        ("", "", "spec"),
+        ("a: [", "", "the chart cannot read it"),
+        ("# nothing", "", "lists no node"),
+        ("a: {}\n---\nb: {}", "", "one YAML document"),
+        ("kind: ConfigMap\ndata: {spec.yaml: 'a: {}'}", "", "give the spec itself"),
+        ("apiVersion: csr-approver/v2", "", "reads apiVersion csr-approver/v1"),
+        ("apiVersion: csr-approver/v1\nnodes: {on: {agents: ovn}, yes: {}}", "", "put quotes"),
+        ("apiVersion: csr-approver/v1\nnodes: {a: {}}\nclient: {renew: 1}", "", "neither true nor false"),
+        ("a: {}", "--set replica=2", "replica"),
+        ("a: {}", "--set webhook.issuer=other", "issuer"),
+    ] {
+        helm_template(spec, flags).exits(1).logs(expected);
+    }
+}
+
+#[test]
+fn its_objects_are_those_of_manifests() {
+    for issuer in ["openshift", "cert-manager"] {
+        let flags = format!(
+            "--set hostNetwork=true,webhook.enabled=true,webhook.failClosed=true,webhook.issuer={issuer},webhook.alsoExempt={{robot}}"
+        );
+        let ours = chart("a: {}", &flags);
+        let theirs = objects(
+            "a: {}",
+            &format!(
+                "--no-namespace --host-network --webhook {issuer} --webhook-fail-closed --also-exempt robot"
+            ),
+        );
+        assert_eq!(ours.len(), theirs.len());
+        for theirs in theirs {
+            let is_it = |o: &&Value| {
+                o["kind"] == theirs["kind"] && o["metadata"]["name"] == theirs["metadata"]["name"]
+            };
+            let ours = ours.iter().find(is_it).unwrap();
+            let in_pod = [
+                "tolerations",
+                "volumes",
+                "securityContext",
+                "containers/0/args",
+                "containers/0/securityContext",
+                "containers/0/readinessProbe",
+            ];
+            let whole = [
+                "/rules",
+                "/subjects",
+                "/webhooks",
+                "/metadata/annotations",
+                "/spec/selector",
+                "/spec/issuerRef",
+                "/spec/dnsNames",
+            ];
+            for pointer in in_pod
+                .map(|key| format!("/spec/template/spec/{key}"))
+                .into_iter()
+                .chain(whole.map(String::from))
+            {
+                assert_eq!(
+                    ours.pointer(&pointer),
+                    theirs.pointer(&pointer),
+                    "{pointer} of {}",
+                    ours["metadata"]
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn its_version_and_its_alerts_are_the_projects() {
+    assert_eq!(
+        read("adapter-kube/deploy/chart/Chart.yaml")
+            .matches(&format!("ersion: {}\n", env!("CARGO_PKG_VERSION")))
+            .count(),
+        2
+    );
+    let rules = parse(&read("adapter-kube/deploy/alerts.yaml"));
+    assert_eq!(
+        of_kind(&chart("a: {}", "--set metrics.prometheusRule.enabled=true"), "PrometheusRule")["spec"],
+        rules[0]
+    );
+}
+
+#[test]
+fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
+    let verdicts = |labels: &str| format!("verdicts_total{{{labels}}}");
+    // A series, its value for half an hour, and its value in trouble.
+    let troubles = [
+        ("CSRApproverNotWorking", "ready".into(), "1x29", 0),
+        ("CSRApproverSpecNotInForce", "spec_stale".into(), "0x29", 1),
+        ("NodeCSRPending", "oldest_pending_seconds".into(), "30x29", 700),
+        ("NodeBootstrapApproved", verdicts(r#"kind="bootstrap",decision="approve""#), "_x30", 1),
+        ("NodeIdentityAskedByTheSideDoor", verdicts(r#"code="wrong-signer""#), "3x29", 4),
+        ("CSRWebhookJudgedWithoutNodes", "nodes_unknown_total".into(), "0x29", 1),
+        ("CSRApproverLosesLogLines", "log_lines_lost_total".into(), "0x29", 1),
+    ];
+    let rules = read("adapter-kube/deploy/alerts.yaml");
+    assert_eq!(rules.matches("- alert: ").count(), troubles.len());
+    let test = |trouble: &str| {
+        let series = troubles.iter().map(|(alert, series, well, ill)| {
+            let later = if *alert == trouble { format!("{ill}x15") } else { (*well).into() };
+            json!({"series": format!("csr_approver_{series}"), "values": format!("{well} {later}")})
+        });
+        let firing = |time, samples| json!({"expr": r#"count by (alertname) (ALERTS{alertstate="firing"})"#, "eval_time": time, "exp_samples": samples});
+        let fired = json!([{"labels": format!(r#"{{alertname="{trouble}"}}"#), "value": 1}]);
+        json!({"interval": "1m", "input_series": series.collect::<Vec<_>>(), "promql_expr_test": [firing("29m", json!([])), firing("42m", fired)]})
+    };
+    let tests =
+        json!({"rule_files": ["alerts.yaml"], "tests": troubles.each_ref().map(|(alert, ..)| test(alert))});
+    let dir = Dir::with(&[("alerts.yaml", &rules), ("tests.yaml", &tests.to_string())]);
+    finish(Command::new("promtool").args(["test", "rules", "tests.yaml"]).current_dir(dir.0.path()), "")
+        .success();
+}
