@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes static binaries, the wasm modules, and an image for both architectures.
+# A tag such as v0.1.0 publishes static binaries, the wasm modules, the chart, and an image for both architectures.
 name: release
 
 on:
@@ -24,19 +24,21 @@ jobs:
       GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v4
-      - name: Build the image, try it, and take the binary out of it
+      - name: Build the image as the tests do, push it, and try what was pushed
         run: |
+          sudo apt-get update && sudo apt-get install --yes skopeo umoci
+          archive=csr-approver-image-$ARCH.tar
+          test "$(adapter-kube/deploy/image "$archive")" = "localhost/csr-approver:${GITHUB_REF_NAME#v}"
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}-$ARCH"
-          docker build -f adapter-kube/deploy/Containerfile -t "$image" .
-          test "$(docker run --rm "$image" --version)" = "csr-approver ${GITHUB_REF_NAME#v}"
-          docker cp "$(docker create "$image"):/csr-approver" .
-          tar czf "csr-approver-linux-$ARCH.tar.gz" csr-approver LICENSE
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          docker push "$image"
+          skopeo copy "oci-archive:$archive" "docker://$image"
+          docker run --rm "$image" --version
+          cp "$(adapter-kube/deploy/static-binary)" .
+          tar czf "csr-approver-linux-$ARCH.tar.gz" csr-approver LICENSE
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.arch }}
-          path: "*.tar.gz"
+          path: csr-approver-*.tar*
 
   publish:
     needs: binary
@@ -61,5 +63,8 @@ jobs:
           image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}"
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
+          yq --inplace ".image.repository = \"${image%:*}\"" adapter-kube/deploy/chart/values.yaml
+          helm package adapter-kube/deploy/chart --destination release
+          helm push "release/csr-approver-${GITHUB_REF_NAME#v}.tgz" "oci://${image%:*}/charts"
           (cd release && sha256sum -- *.*) >SHA256SUMS
           gh release create "$GITHUB_REF_NAME" --generate-notes release/* SHA256SUMS
