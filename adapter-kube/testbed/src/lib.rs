@@ -3,6 +3,7 @@
 
 mod api;
 pub mod crowd;
+mod guest;
 mod plane;
 mod process;
 mod proxy;
@@ -11,6 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 pub use api::{Api, CSRS, plain_get};
+pub use guest::Guest;
 pub use plane::ControlPlane;
 pub use process::{Outcome, Process, finish};
 pub use proxy::{Fault, Proxy};
@@ -23,7 +25,7 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for: {what}");
+        assert!(start.elapsed() < Duration::from_secs(240), "gave up waiting for: {what}");
         sleep(Duration::from_millis(50));
     }
 }

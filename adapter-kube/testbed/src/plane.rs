@@ -85,6 +85,18 @@ impl ControlPlane {
         finish(self.command("helm", &args).arg(chart), "")
     }
 
+    /// Runs the `sh` block of a page in `docs/` that holds `marker`, with `oc` and `csr-approver` defined.
+    pub fn documented(&self, binary: &str, page: &str, marker: &str) -> Command {
+        let page = fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        let mut blocks = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
+        let steps = blocks.find(|block| block.contains(marker)).unwrap();
+        // The last command takes the shell's place, so that a signal reaches it.
+        let steps = steps.replace("csr-approver run --watch", &format!("exec {binary} run --watch"));
+        let mut bash = self.command("bash", "-euo pipefail -c");
+        bash.arg(format!("oc() {{ kubectl \"$@\"; }}; csr-approver() {{ {binary} \"$@\"; }}\n{steps}"));
+        bash
+    }
+
     pub fn apply(&self, manifests: &str) {
         self.kubectl("apply -f -", manifests).success();
     }

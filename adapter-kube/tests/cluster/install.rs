@@ -71,12 +71,8 @@ fn the_documented_upgrade_stops_the_old_cronjob_and_revokes_its_token() {
     let old = plane.client(None).with_header("authorization", &format!("Bearer {token}"));
     assert_eq!(old.call("GET", testbed::CSRS, &[]).0, 200);
 
-    let page = include_str!("../../../docs/migrating.md");
-    let steps = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
-    let script =
-        format!("set -euo pipefail; oc() {{ kubectl \"$@\"; }}; csr-approver() {{ {BIN} \"$@\"; }}\n{steps}");
-    finish(plane.command("bash", "-c").arg(script).env("NAMESPACE", "old").env("IMAGE", "example/image"), "")
-        .success();
+    let mut steps = plane.documented(BIN, "migrating.md", "old.yaml");
+    finish(steps.env("NAMESPACE", "old").env("IMAGE", "example/image"), "").success();
 
     assert_eq!(
         plane.kubectl("get cronjobs,secrets,deployments -n old -o name", "").stdout,
@@ -203,4 +199,17 @@ fn helm_installs_upgrades_and_uninstalls() {
     assert_eq!(installed(), 20);
     finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
     assert_eq!(installed(), 0);
+}
+
+#[test]
+fn the_documented_overlay_builds_and_applies() {
+    let plane = ControlPlane::start();
+    plane.write("spec.yaml", PLAIN);
+    finish(plane.documented(BIN, "install.md", "kustomization.yaml").env("IMAGE", "example/image"), "")
+        .success();
+    let spec = &plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"))["spec"];
+    assert_eq!(
+        json!([spec["replicas"], spec["template"]["spec"]["imagePullSecrets"]]),
+        json!([2, [{"name": "pull"}]])
+    );
 }

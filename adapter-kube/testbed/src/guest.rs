@@ -1,0 +1,139 @@
+//! A real kubelet and containerd, in the emulated guest of `node/vm`.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, thread};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::{ControlPlane, Process};
+
+const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/node/vm");
+
+pub struct Guest<'a> {
+    plane: &'a ControlPlane,
+    /// The ports of its `serve` and its `dial`.
+    ports: [u16; 2],
+    qemu: Option<Process>,
+}
+
+impl<'a> Guest<'a> {
+    pub const ADDRESS: &'static str = "10.96.1.15";
+    /// The API server, as the guest knows it.
+    pub const SERVER: &'static str = "https://10.96.1.100:6443";
+
+    /// Where `.ci/node` has put the guest's files and our image.
+    pub fn built(file: &str) -> PathBuf {
+        PathBuf::from(std::env::var_os("NODE_BUILD").expect("run .ci/node")).join(file)
+    }
+
+    /// The plane must have been started with `CP_NODE=1`.
+    pub fn start(plane: &'a ControlPlane) -> Self {
+        let ports = [(); 2]
+            .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
+            .map(|free| free.local_addr().unwrap().port());
+        let relay = UnixListener::bind(plane.path("relay.sock")).unwrap();
+        thread::spawn(move || {
+            relay.incoming().flatten().for_each(|caller| drop(thread::spawn(move || dial(&caller, ports[1]))))
+        });
+        let mut guest = Self { plane, ports, qemu: None };
+        guest.power_on();
+        guest
+    }
+
+    /// With the disk as it was left.
+    pub fn power_on(&mut self) {
+        let mut boot = Command::new(SCRIPT);
+        boot.arg("boot").arg(Self::built("")).arg(self.plane.path("disk.img"));
+        boot.arg(self.plane.url.rsplit_once(':').unwrap().1).args(self.ports.map(|port| port.to_string()));
+        self.qemu.insert(Process::start(&mut boot)).logs(&["guest is up"]);
+    }
+
+    pub fn power_off(&mut self) {
+        self.sh("sync");
+        self.qemu = None;
+    }
+
+    /// Runs a command as root, and gives its output.
+    #[track_caller]
+    pub fn sh(&self, command: &str) -> String {
+        self.feed(command, &[]).unwrap()
+    }
+
+    fn feed(&self, command: &str, input: &[u8]) -> io::Result<String> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.ports[0]))?;
+        stream.set_read_timeout(Some(Duration::from_secs(300)))?;
+        stream.write_all(
+            &[format!("{} {}\n", input.len(), STANDARD.encode(command)).as_bytes(), input].concat(),
+        )?;
+        let mut output = String::new();
+        stream.read_to_string(&mut output)?;
+        output
+            .strip_suffix("\nexit 0")
+            .map(String::from)
+            .ok_or_else(|| io::Error::other(format!("{command}: {output}")))
+    }
+
+    pub fn write(&self, path: &str, text: &str) {
+        self.feed(&format!("cat >{path}"), text.as_bytes()).unwrap();
+    }
+
+    /// Starts the kubelet under this name, with this bootstrap kubeconfig.
+    pub fn join(&self, name: &str, kubeconfig: &str) {
+        self.write("/etc/hostname", name);
+        self.write("/etc/kubernetes/bootstrap-kubelet.conf", kubeconfig);
+        self.write("/etc/kubernetes/ca.crt", &self.plane.read("ca.crt"));
+        self.sh("restart-kubelet");
+    }
+
+    pub fn import_images(&self) {
+        let import =
+            "until [ -S /run/containerd/containerd.sock ]; do sleep 1; done; ctr -n k8s.io images import -";
+        for archive in ["vm/pause.tar", "image.tar"] {
+            self.feed(import, &fs::read(Self::built(archive)).unwrap()).unwrap();
+        }
+    }
+
+    /// Until then the Node is not Ready.
+    pub fn add_pod_network(&self) {
+        let network = r#"{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp",
+            "ipam": {"type": "host-local", "subnet": "10.96.2.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}"#;
+        // Written in place: containerd 1.6 does not notice a file that is moved in.
+        self.write("/etc/cni/net.d/pods.conflist", network);
+    }
+}
+
+impl Drop for Guest<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let logs = self.feed("tail -n 12 /var/log/kubelet.log /var/log/pods/*/*/*.log; true", &[]);
+            eprintln!(
+                "{}\n{}",
+                logs.unwrap_or_default(),
+                self.plane.kubectl("get csr,nodes,pods -A", "").stdout
+            );
+        }
+    }
+}
+
+/// Answers the API server's CONNECT. The destination is dialled only from inside the guest.
+fn dial(mut caller: &UnixStream, port: u16) -> io::Result<()> {
+    let mut from_caller = BufReader::new(caller);
+    let head: Vec<_> =
+        from_caller.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let destination =
+        head.first().and_then(|line| line.split(' ').nth(1)).ok_or(io::ErrorKind::InvalidData)?;
+    let guest = TcpStream::connect(("127.0.0.1", port))?;
+    writeln!(&guest, "{destination}")?;
+    caller.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+    thread::scope(|scope| {
+        scope.spawn(|| (io::copy(&mut from_caller, &mut &guest), guest.shutdown(Shutdown::Both)));
+        let _ = io::copy(&mut &guest, &mut caller);
+        caller.shutdown(Shutdown::Both)
+    })
+}
