@@ -13,6 +13,20 @@ pub(crate) const TOKEN_HOLDERS: &str = "system:bootstrappers";
 pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
+pub(crate) const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-node-token";
+pub(crate) const TALOS_TOKENS: &str = "system:bootstrappers:nodes";
+
+/// Whether this user or group takes in far more than joining machines.
+pub(crate) fn is_a_crowd(name: &str) -> bool {
+    EVERYBODY.contains(&name) || ["system:unauthenticated", "system:anonymous", KUBELET.group].contains(&name)
+}
+
+/// Whether a platform gives this user or group to all of its machines.
+pub(crate) fn is_shared_by_a_platform(name: &str) -> bool {
+    let openshifts_group = "system:serviceaccounts:openshift-machine-config-operator";
+    [OPENSHIFT_BOOTSTRAPPER, openshifts_group, TOKEN_HOLDERS, KUBEADM_TOKENS, TALOS_TOKENS].contains(&name)
+}
+
 /// Something that holds one certificate for each node.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Identity {

@@ -35,6 +35,11 @@ pub(crate) fn host(name: &str) -> &str {
     name.split_once('.').map_or(name, |(host, _)| host)
 }
 
+/// The name after its first dot.
+pub(crate) fn domain(name: &str) -> &str {
+    name.split_once('.').map_or("", |(_, domain)| domain)
+}
+
 /// Whether clients would take this name's holder for the API server, or for themselves.
 pub(crate) fn is_control_plane_name(name: &str) -> bool {
     matches!(host(name), "kubernetes" | "openshift" | "api" | "api-int" | "localhost")

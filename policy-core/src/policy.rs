@@ -1,7 +1,7 @@
 //! Evaluation: classify the request, then run that kind's checks.
 
 use crate::checks::{self, Case};
-use crate::classify::{Claim, Class, classify};
+use crate::classify::{Class, classify};
 use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::reason::Reasons;
 use crate::request::Outcome;
@@ -36,8 +36,8 @@ impl Policy {
         spec::bare_text(text)
     }
 
-    /// Opens the rejoin window for good. If the spec names no bootstrap identity, OpenShift's
-    /// node-bootstrapper may bring silent Nodes back, but may not add new ones.
+    /// Opens the rejoin window for good. Where the spec gives a node no bootstrap credential,
+    /// OpenShift's node-bootstrapper may bring it back if it is silent, but may not add it.
     #[must_use]
     pub fn with_rejoin(mut self) -> Self {
         self.spec.open_rejoin();
@@ -62,16 +62,23 @@ impl Policy {
         &self.spec.warnings
     }
 
-    /// Whether any approval depends on the cluster's Nodes.
+    /// Whether any approval by this policy depends on the cluster's Nodes. For judging other
+    /// people's approvals, see [`Guard::needs_node`](crate::Guard::needs_node).
     pub fn needs_nodes(&self) -> bool {
-        self.spec.bootstrap.is_some() || self.spec.agents.iter().any(|a| a.shared_account.is_some())
+        self.spec.bootstraps() || self.spec.agents.iter().any(|a| a.shared_account.is_some())
+    }
+
+    /// Whether the spec ties any bootstrap credential to some nodes, by a placeholder or in an
+    /// entry. Any other approver of bootstrap requests undoes that.
+    pub fn binds_credentials(&self) -> bool {
+        self.spec.has_entry_credentials || self.spec.joiners.all().any(|(_, name)| spec::is_template(name))
     }
 
     /// The signers for which this policy can approve.
     pub fn signers(&self) -> impl Iterator<Item = &'static str> + use<> {
         [
             (SERVING_SIGNER, true),
-            (KUBELET_CLIENT_SIGNER, self.spec.renew || self.spec.bootstrap.is_some()),
+            (KUBELET_CLIENT_SIGNER, self.spec.renew || self.spec.bootstraps()),
             (CLIENT_SIGNER, !self.spec.agents.is_empty()),
         ]
         .into_iter()
@@ -136,7 +143,7 @@ impl Policy {
     }
 
     fn check(&self, case: &Case, csr: Result<&Csr, &'static str>, approver: Approver, reasons: &mut Reasons) {
-        let Some(setting) = self.missing_setting(case.claim, approver) else {
+        let Some(setting) = self.missing_setting(case, approver) else {
             return checks::run(case, csr, reasons);
         };
         if let (Approver::Other, Ok(csr)) = (approver, csr) {
@@ -149,11 +156,11 @@ impl Policy {
     }
 
     /// The setting that would enable this kind, if it is off.
-    fn missing_setting(&self, claim: Claim, approver: Approver) -> Option<String> {
+    fn missing_setting(&self, &Case { claim, entry, .. }: &Case, approver: Approver) -> Option<String> {
         match claim.kind {
             Kind::Renewal | Kind::Bootstrap if approver == Approver::Other => None,
             Kind::Renewal if !self.spec.renew => Some("client.renew".into()),
-            Kind::Bootstrap if self.spec.bootstrap.is_none() => Some("client.bootstrap".into()),
+            Kind::Bootstrap if !self.spec.enables_bootstrap(entry) => Some("client.bootstrap".into()),
             Kind::Agent if !self.spec.agents.contains(&claim.identity) => {
                 Some(format!("an entry with agents: [{}]", claim.identity.name))
             }

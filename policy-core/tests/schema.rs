@@ -21,7 +21,8 @@ fn every_key() -> Value {
     let time = "2027-01-31T00:00:00Z";
     json!({
         "apiVersion": "csr-approver/v1",
-        "nodes": {"w-*": {"names": ["{node}"], "ips": ["10.0.0.0/24"], "agents": ["ovn"], "joinUntil": time}},
+        "nodes": {"w-*": {"names": ["{node}"], "ips": ["10.0.0.0/24"], "agents": ["ovn"], "joinUntil": time, "join": null,
+            "bootstrap": {"users": ["v"], "groups": ["h:{host}"], "rejoinUntil": time}}},
         "reserved": {"names": ["vip"], "ips": ["10.0.0.9"]},
         "client": {"renew": true, "bootstrap": {"users": ["u"], "groups": ["g"], "rejoinUntil": time}},
         "maxExpirationSeconds": 600,
@@ -59,7 +60,7 @@ fn any_value_at_any_key_is_judged_alike() {
 
 #[test]
 fn the_parser_knows_no_key_that_the_schema_lacks() {
-    for place in ["", "/nodes/w-*", "/reserved", "/client", "/client/bootstrap"] {
+    for place in ["", "/nodes/w-*", "/nodes/w-*/bootstrap", "/reserved", "/client", "/client/bootstrap"] {
         let mut spec = every_key();
         let mapping = spec.pointer_mut(place).unwrap();
         let in_schema: Vec<_> = mapping.as_object().unwrap().keys().cloned().collect();

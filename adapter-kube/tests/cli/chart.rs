@@ -32,6 +32,8 @@ fn its_role_is_that_of_manifests_for_every_spec() {
         full("nodes:\n  a: {agents: [], <<: {agents: wicd}}\n  b: {AGENTS: , <<: [{agents: ovn}]}"),
         full("nodes:\n  a: {<<: [{agents: ovn}, {agents: wicd}]}\n<<: {client: {renew: on}}"),
         full("nodes:\n  <<: {a: {<<: {agents: [[wicd]]}, <<: {agents: ovn}}}"),
+        full("nodes: {a: {Bootstrap: {Groups: 'g:{host}'}}}"),
+        full("nodes: {a: {bootstrap: {users: [], rejoinUntil: 2027-01-01T00:00:00Z}, join: true}}"),
         testkit::odd::SPEC.into(),
     ];
     for spec in testkit::cases::all().into_iter().map(|case| case.spec).chain(typed) {

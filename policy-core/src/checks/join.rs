@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::{Case, Reasons};
-use crate::spec::{Deadline, Entry, Rejoin};
+use crate::spec::{Deadline, Entry, Window};
 use crate::{Code, Kind, Ready};
 
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
@@ -27,7 +27,7 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
     match nodes.map(|nodes| nodes.get(node)) {
         None => unknown("the cluster's Nodes", reasons),
         Some(None) => may_join(case, entry, now, reasons),
-        Some(Some(Ready::Unknown)) => may_rejoin(case, now, reasons),
+        Some(Some(Ready::Unknown)) => may_rejoin(case, entry, now, reasons),
         Some(Some(ready)) => {
             let wording = "this Node exists and its kubelet reports (Ready is {}); if the machine was replaced, delete the Node";
             reasons.add(Code::NodeExists, wording).word(if *ready == Ready::True { "True" } else { "False" });
@@ -36,28 +36,31 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
 }
 
 fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
-    let (wording, until) = match &entry.join_until {
-        _ if case.spec.bootstrap.as_ref().is_some_and(|bootstrap| bootstrap.rejoin_only) => (
+    let (wording, until) = match entry.join_window() {
+        _ if case.spec.rescuer.is_some() && case.spec.listed_credentials(Some(entry)).is_none() => (
             "this node may not join: the spec has no client.bootstrap, so only existing Nodes may come back",
             None,
         ),
-        Some(until) if now.is_some_and(|now| until.has_passed(now)) => {
+        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => {
             ("this node may not join: joinUntil of entry {entry} passed at {found}", Some(until))
         }
-        None if entry.is_pattern() => ("this node may not join: the pattern {entry} has no joinUntil", None),
-        _ => return,
+        Window::Closed if entry.join.is_some() => {
+            ("this node may not join: entry {entry} has join: false", None)
+        }
+        Window::Closed => ("this node may not join: the pattern {entry} has no joinUntil", None),
+        Window::Until(_) | Window::Open => return,
     };
     reasons.add(Code::JoinClosed, wording).entry(&entry.key).found(until.map(Deadline::value));
 }
 
 /// A node whose certificate expired looks the same as one that is rebooting, hence the window.
-fn may_rejoin(case: &Case, now: Option<SystemTime>, reasons: &mut Reasons) {
-    let (wording, until) = match case.spec.bootstrap.as_ref().map(|bootstrap| &bootstrap.rejoin) {
-        Some(Rejoin::Until(until)) if now.is_some_and(|now| until.has_passed(now)) => {
+fn may_rejoin(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
+    let (wording, until) = match case.spec.rejoin_window(entry) {
+        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => {
             ("this Node exists and is silent, but may not rejoin: rejoinUntil passed at {found}", Some(until))
         }
-        Some(Rejoin::Until(_) | Rejoin::Open) => return,
-        Some(Rejoin::Closed) | None => (
+        Window::Until(_) | Window::Open => return,
+        Window::Closed => (
             "this Node exists and is silent, but may not rejoin: the spec has no client.bootstrap.rejoinUntil",
             None,
         ),

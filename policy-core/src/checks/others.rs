@@ -2,7 +2,7 @@
 //! else should approve either. The general client signer issues any identity that it is told to.
 
 use super::{Case, Reasons, requester, subject};
-use crate::identity::{AGENTS, CLIENT_SIGNER, EVERYBODY, KUBELET, OPENSHIFT_BOOTSTRAPPER, TOKEN_HOLDERS};
+use crate::identity::{AGENTS, CLIENT_SIGNER, KUBELET, OPENSHIFT_BOOTSTRAPPER, TOKEN_HOLDERS};
 use crate::spec::Spec;
 use crate::x509::Csr;
 use crate::{Code, Request, Value};
@@ -20,11 +20,7 @@ pub(crate) fn machine_stays_a_machine(spec: &Spec, request: &Request, reasons: &
 
 fn is_a_machine(spec: &Spec, request: &Request) -> bool {
     let user = request.username.as_str();
-    let may_bootstrap = spec.bootstrap.as_ref().is_some_and(|bootstrap| {
-        let mut groups = bootstrap.groups.iter().filter(|group| !EVERYBODY.contains(&group.as_str()));
-        bootstrap.users.contains(&request.username) || groups.any(|group| request.in_group(group))
-    });
-    may_bootstrap
+    spec.joiners.single_out(request)
         || user == OPENSHIFT_BOOTSTRAPPER
         || request.in_group(TOKEN_HOLDERS)
         || AGENTS.iter().chain([&KUBELET]).any(|identity| {

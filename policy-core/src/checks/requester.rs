@@ -31,23 +31,23 @@ fn is_the_node(case: &Case, reasons: &mut Reasons) {
 }
 
 fn is_a_bootstrapper(case: &Case, reasons: &mut Reasons) {
-    // A spec without bootstrap gets here only to judge somebody else's approval.
-    let Some(bootstrap) = &case.spec.bootstrap else {
-        return;
+    let (spec, request, node) = (case.spec, case.request, case.claim.node);
+    let credentials = spec.credentials(case.entry);
+    let may = match credentials {
+        Some(credentials) => credentials.admit(request, node),
+        // Unless the spec lists nobody, this is somebody else's approval, for a node that the spec
+        // gives no credential. Any will do but another node's.
+        None => !spec.enables_bootstrap(case.entry) && !spec.joiners.single_out(request),
     };
-    let request = case.request;
-    if bootstrap.users.contains(&request.username)
-        || bootstrap.groups.iter().any(|group| request.in_group(group))
-    {
-        return;
+    if !may {
+        reasons
+            .add(
+                Code::WrongRequester,
+                "{found} may not bootstrap this node; the spec allows these users and groups: {allowed}",
+            )
+            .found([Value::text(&request.username)])
+            .allowed(Value::few(credentials.into_iter().flat_map(|credentials| credentials.shown_for(node))));
     }
-    reasons
-        .add(
-            Code::WrongRequester,
-            "{found} may not bootstrap; the spec allows these users and groups: {allowed}",
-        )
-        .found([Value::text(&request.username)])
-        .allowed(Value::few(bootstrap.users.iter().chain(&bootstrap.groups).map(Value::text)));
 }
 
 fn speaks_for_the_agent(case: &Case, reasons: &mut Reasons) {

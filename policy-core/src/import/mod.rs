@@ -10,7 +10,7 @@ use std::net::IpAddr;
 
 pub(crate) use host::Host;
 
-use crate::identity::OPENSHIFT_BOOTSTRAPPER;
+use crate::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER};
 use crate::name::{is_control_plane_name, is_dns_name, is_local, is_node_name, normalise};
 use crate::spec::API_VERSION;
 use crate::text::{Shown, listed, without_bom};
@@ -106,7 +106,7 @@ impl Import {
         if let Some(platform) = self.platform {
             let (key, identity) = match platform {
                 Platform::OpenShift => ("users", OPENSHIFT_BOOTSTRAPPER),
-                Platform::Kubeadm => ("groups", "system:bootstrappers:kubeadm:default-node-token"),
+                Platform::Kubeadm => ("groups", KUBEADM_TOKENS),
             };
             let _ = writeln!(spec, "client:\n  bootstrap:\n    {key}: {}", host::flow_list([identity]));
         }

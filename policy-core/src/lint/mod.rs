@@ -1,5 +1,6 @@
 //! Can one node obtain another's identity? What a spec allows that its author may not mean.
 
+mod joining;
 mod pools;
 mod reach;
 mod sharing;
@@ -24,10 +25,7 @@ impl Policy {
         pools::overlapping_patterns(spec, &effort, &mut report);
         pools.colliding_templates(&mut report);
         reach::grants(spec, &mut report);
-        reach::bootstrap(spec, &mut report.findings);
-        if let Some(now) = facts.now {
-            reach::windows(spec, now, &mut report.findings);
-        }
+        joining::examine(spec, facts.now, &effort, &mut report);
         if effort.is_spent() {
             report.findings.push(Finding::new(
                 "not-examined",

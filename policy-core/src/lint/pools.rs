@@ -1,6 +1,7 @@
 //! `overlapping-patterns` and `shared-template`.
 
 use super::Report;
+use crate::name::domain;
 use crate::spec::{Effort, Entry, Globs, Spec, Template};
 use crate::text::Shown;
 
@@ -72,7 +73,7 @@ impl<'a> Pools<'a> {
     pub fn colliding_templates(&self, report: &mut Report) {
         const REMEDY: &str = "use {node}, with a prefix or domain that no other template can produce";
         for (place, made @ Made { pool, template, glob }) in self.made.iter().enumerate() {
-            if !template.keeps_whole_name() && domain(pool).contains('*') {
+            if !template.keeps_whole_name() && domain(&pool.key).contains('*') {
                 let message = format_args!(
                     "{template} gives nodes that differ only after their first dot the same name"
                 );
@@ -97,10 +98,6 @@ impl Made<'_> {
         let alike = self.template == other.template
             || (self.template.expand(&other.pool.key) == other.glob
                 && other.template.expand(&self.pool.key) == self.glob);
-        alike && (self.template.keeps_whole_name() || domain(self.pool) == domain(other.pool))
+        alike && (self.template.keeps_whole_name() || domain(&self.pool.key) == domain(&other.pool.key))
     }
-}
-
-fn domain(pool: &Entry) -> &str {
-    pool.key.split_once('.').map_or("", |(_, domain)| domain)
 }

@@ -6,22 +6,24 @@ use std::sync::Arc;
 
 use ipnet::IpNet;
 
-use super::Deadline;
 use super::pattern::Template;
+use super::{Bootstrap, Window};
 use crate::Value;
 use crate::collections::sorted_set;
 use crate::identity::Identity;
 use crate::name::{address, is_dns_name, normalise};
 use crate::text::Shown;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Entry {
     pub id: usize,
     /// A normalised node name or pattern.
     pub key: Arc<str>,
     pub grants: Grants,
     pub agents: Vec<&'static Identity>,
-    pub join_until: Option<Deadline>,
+    /// From `join` or `joinUntil`.
+    pub join: Option<Window>,
+    pub bootstrap: Option<Box<Bootstrap>>,
 }
 
 impl Entry {

@@ -1,34 +1,36 @@
 //! The admin's list of nodes: read, validated and indexed.
 
+mod credentials;
 mod entry;
 mod error;
 mod fields;
 mod globs;
 mod grant;
 mod hidden;
+mod joining;
 mod locate;
 mod pattern;
 mod read;
 
 use std::cmp::Reverse;
-use std::fmt;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
 
+pub(crate) use credentials::{Credentials, Names, filled, is_template};
 pub(crate) use entry::{Entry, Grants};
 pub use error::SpecError;
 pub(crate) use globs::{Effort, Globs};
 pub(crate) use grant::Refusal;
+pub(crate) use joining::{Bootstrap, Deadline, Window};
 pub(crate) use locate::{bare_text, load};
-pub(crate) use pattern::Template;
+pub(crate) use pattern::{HOST, NODE, Template};
 pub(crate) use read::API_VERSION;
 
 use crate::collections::sorted_set;
-use crate::identity::{Identity, OPENSHIFT_BOOTSTRAPPER};
+use crate::identity::Identity;
 use crate::name::{address, is_node_name};
 use crate::text::Shown;
-use crate::{Finding, Map, Value};
+use crate::{Finding, Map};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spec {
@@ -38,6 +40,9 @@ pub(crate) struct Spec {
     pub reserved: Grants,
     pub renew: bool,
     pub bootstrap: Option<Bootstrap>,
+    /// Under `--rejoin`, who may bring back a node that has no credential.
+    pub rescuer: Option<Credentials>,
+
     pub max_expiration_seconds: Option<i64>,
     pub warnings: Vec<Finding>,
     /// Aliases can repeat one mistake a million times.
@@ -45,6 +50,9 @@ pub(crate) struct Spec {
 
     /// The agents that any entry lists.
     pub agents: Vec<&'static Identity>,
+    /// Every credential that may bootstrap some node.
+    pub joiners: Credentials,
+    pub has_entry_credentials: bool,
     /// Every entry, by its key.
     keys: Map<Arc<str>, usize>,
     /// The pattern entries, the one that wins first.
@@ -53,46 +61,6 @@ pub(crate) struct Spec {
     pinned_names: Map<Box<str>, usize>,
     /// For each single address, the first and last entry that has it.
     pinned_ips: Map<IpAddr, [usize; 2]>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Bootstrap {
-    pub users: Vec<String>,
-    pub groups: Vec<String>,
-    pub rejoin: Rejoin,
-    /// The identity is not from the spec, which therefore never agreed to new nodes.
-    pub rejoin_only: bool,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Rejoin {
-    #[default]
-    Closed,
-    Until(Deadline),
-    Open,
-}
-
-/// The end of a window. It displays as it was written.
-#[derive(Clone, Debug)]
-pub(crate) struct Deadline {
-    pub time: SystemTime,
-    text: Box<str>,
-}
-
-impl Deadline {
-    pub fn has_passed(&self, now: SystemTime) -> bool {
-        now > self.time
-    }
-
-    pub fn value(&self) -> Value {
-        Value::text(&self.text)
-    }
-}
-
-impl fmt::Display for Deadline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Shown(&self.text).fmt(f)
-    }
 }
 
 impl Spec {
@@ -115,15 +83,6 @@ impl Spec {
     /// The path of an entry's key, followed by `rest`.
     pub fn path(&self, entry: &Entry, rest: &str) -> String {
         format!("{}{}{rest}", if self.full_form { "nodes." } else { "" }, Shown(&entry.key))
-    }
-
-    pub fn open_rejoin(&mut self) {
-        let bootstrap = self.bootstrap.get_or_insert_default();
-        bootstrap.rejoin = Rejoin::Open;
-        if bootstrap.users.is_empty() && bootstrap.groups.is_empty() {
-            bootstrap.users.push(OPENSHIFT_BOOTSTRAPPER.into());
-            bootstrap.rejoin_only = true;
-        }
     }
 
     fn index(&mut self) {

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use crate::name::{host, is_dns_name};
+use super::filled;
+use crate::name::is_dns_name;
 use crate::text::Shown;
 
-const NODE: &str = "{node}";
-const HOST: &str = "{host}";
+pub(crate) const NODE: &str = "{node}";
+pub(crate) const HOST: &str = "{host}";
 
 /// Whether `pattern`, in which `*` is one or more characters other than a dot, matches `name`.
 pub(super) fn matches(pattern: &str, name: &str) -> bool {
@@ -77,7 +78,7 @@ impl Template {
 
     /// The name for `node`. Given a pattern, this is the pattern of all its nodes' names.
     pub fn expand(&self, node: &str) -> String {
-        self.0.replace(NODE, node).replace(HOST, host(node))
+        filled(&self.0, node)
     }
 
     pub fn gives(&self, node: &str, name: &str) -> bool {

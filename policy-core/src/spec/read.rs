@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use super::fields::Field;
-use super::{Bootstrap, Entry, Grants, Rejoin, Spec, SpecError};
+use super::{Bootstrap, Credentials, Entry, Grants, Names, Spec, SpecError, Window};
 use crate::Finding;
 use crate::identity::AGENTS;
 use crate::name::{is_node_name, normalise};
@@ -13,7 +13,7 @@ use crate::yaml::{Lines, Yaml};
 
 pub(crate) const API_VERSION: &str = "csr-approver/v1";
 
-const FULL_FORM_KEYS: [&str; 2] = ["agents", "joinUntil"];
+const FULL_FORM_KEYS: [&str; 4] = ["agents", "join", "joinUntil", "bootstrap"];
 const NOT_A_NODE_NAME: &str =
     "this is not a node name or pattern (letters, digits, - and . only, with * as the wildcard)";
 
@@ -77,6 +77,7 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
         spec.renew = renew.map_or(Ok(false), |renew| renew.boolean())?;
         spec.bootstrap = bootstrap.as_ref().map(self::bootstrap).transpose()?;
     }
+    spec.index_joiners();
     if let Some(limit) = max_expiration {
         let text = limit.text()?;
         let seconds = text.parse().ok().filter(|seconds| *seconds > 0);
@@ -88,16 +89,16 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
 
 fn bootstrap(field: &Field) -> Result<Bootstrap> {
     let [users, groups, until] = field.named(["users", "groups", "rejoinUntil"], &mut refuse_unknown)?;
-    let identity = |text: &str| match text {
-        "" => Err("an empty name is nobody's".into()),
-        _ => Ok(text.to_owned()),
-    };
+    let names = |field| list(field, identity).map(Names::with_placeholders);
+    let credentials = Credentials { users: names(users)?, groups: names(groups)? };
     Ok(Bootstrap {
-        users: list(users, identity)?,
-        groups: list(groups, identity)?,
-        rejoin: until.map_or(Ok(Rejoin::Closed), |until| until.deadline().map(Rejoin::Until))?,
-        rejoin_only: false,
+        credentials: users.or(groups).map(|_| credentials),
+        rejoin: until.map(|until| until.deadline().map(Window::Until)).transpose()?,
     })
+}
+
+fn identity(text: &str) -> std::result::Result<String, String> {
+    if text.is_empty() { Err("an empty name is nobody's".into()) } else { Ok(text.into()) }
 }
 
 fn is_node_key(key: &str) -> bool {
@@ -124,7 +125,7 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
         if spec.keys.insert(key.clone(), id).is_some() {
             return Err(field.error(format_args!("duplicate key: {} has an entry already", Shown(&key))));
         }
-        let mut entry = Entry { id, key, grants: Grants::default(), agents: Vec::new(), join_until: None };
+        let mut entry = Entry { id, key, ..Entry::default() };
         if spec.full_form {
             full_entry(&field, &mut entry)?;
         } else {
@@ -136,16 +137,21 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
 }
 
 fn full_entry(field: &Field, entry: &mut Entry) -> Result<()> {
-    let [agents, join_until] = FULL_FORM_KEYS;
-    let [names, ips, agents, join_until] =
-        field.named(["names", "ips", agents, join_until], &mut refuse_unknown)?;
+    let [agents, join, join_until, bootstrap] = FULL_FORM_KEYS;
+    let [names, ips, agents, join, join_until, bootstrap] =
+        field.named(["names", "ips", agents, join, join_until, bootstrap], &mut refuse_unknown)?;
     entry.grants = grants(names, ips)?;
     entry.agents = list(agents, |text| {
         AGENTS.iter().find(|agent| agent.name.eq_ignore_ascii_case(text)).ok_or_else(|| {
             format!("{} is not an agent; there are {}", Shown(text), listed(AGENTS.iter().map(|a| a.name)))
         })
     })?;
-    entry.join_until = join_until.map(|until| until.deadline()).transpose()?;
+    entry.join = match (join, join_until) {
+        (Some(join), Some(_)) => return Err(join.error("it contradicts joinUntil; keep one of the two")),
+        (Some(join), None) => Some(if join.boolean()? { Window::Open } else { Window::Closed }),
+        (None, until) => until.map(|until| until.deadline().map(Window::Until)).transpose()?,
+    };
+    entry.bootstrap = bootstrap.as_ref().map(self::bootstrap).transpose()?.map(Box::new);
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 mod admission;
 mod cases;
 mod checks;
+mod credentials;
 mod documents;
 mod import;
 mod lint;

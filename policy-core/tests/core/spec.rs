@@ -100,6 +100,10 @@ fn a_fault_is_given_its_place_and_cause() {
         (&full("nodes:\n  a: {ip: []}"), "line 3: nodes.a.ip: unknown key; did you mean ips?"),
         (&full("nodes: {a: {agents: [sdn]}}"), "sdn is not an agent; there are wicd, ovn, multus"),
         (&full("nodes: {a: {joinUntil: 2027-01-31}}"), "2027-01-31 is not a time with a zone"),
+        (
+            &full("nodes: {a: {join: true, joinUntil: 2027-01-31T00:00:00Z}}"),
+            "nodes.a.join: it contradicts joinUntil",
+        ),
         (&one("client: {renew: maybe}"), "line 3: client.renew: maybe is neither true nor false"),
         (&one("client: {bootstrap: {users: ['']}}"), "client.bootstrap.users[0]"),
         (&one("reserved: {names: '{node}'}"), "reserved.names: {node} has a placeholder"),

@@ -71,6 +71,9 @@ have a case, and it cannot read [::1]. So merge keys are renamed and resolved he
     {{- range $nodes }}
       {{- $entry := dict }}
       {{- include "spec.fields" (dict "from" . "to" $entry) }}
+      {{- $own := dict }}
+      {{- include "spec.fields" (dict "from" $entry.bootstrap "to" $own) }}
+      {{- if include "spec.words" (dict "value" (list $own.users $own.groups)) }}{{ $_ := set $.needs "bootstrap" true }}{{ end }}
       {{- $agents := include "spec.words" (dict "value" $entry.agents) }}
       {{- if $agents }}{{ $_ := set $.needs "agents" true }}{{ end }}
       {{- if contains "wicd " $agents }}{{ $_ := set $.needs "wicd" true }}{{ end }}

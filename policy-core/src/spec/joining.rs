@@ -1,0 +1,103 @@
+//! Who may become a node, and until when.
+
+use std::fmt;
+use std::time::SystemTime;
+
+use super::{Credentials, Entry, Names, Spec};
+use crate::Value;
+use crate::identity::OPENSHIFT_BOOTSTRAPPER;
+use crate::text::Shown;
+
+/// The cluster's, or an entry's, where what is absent is the cluster's.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bootstrap {
+    pub credentials: Option<Credentials>,
+    pub rejoin: Option<Window>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Window {
+    Closed,
+    Until(Deadline),
+    Open,
+}
+
+/// The end of a window. It displays as it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Deadline {
+    pub time: SystemTime,
+    pub(super) text: Box<str>,
+}
+
+impl Deadline {
+    pub fn has_passed(&self, now: SystemTime) -> bool {
+        now > self.time
+    }
+
+    pub fn value(&self) -> Value {
+        Value::text(&self.text)
+    }
+}
+
+impl fmt::Display for Deadline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Shown(&self.text).fmt(f)
+    }
+}
+
+impl Entry {
+    pub fn join_window(&self) -> &Window {
+        self.join.as_ref().unwrap_or(if self.is_pattern() { &Window::Closed } else { &Window::Open })
+    }
+
+    pub fn own_credentials(&self) -> Option<&Credentials> {
+        self.bootstrap.as_ref()?.credentials.as_ref()
+    }
+}
+
+impl Spec {
+    /// Whether the spec approves bootstrap requests for any node.
+    pub fn bootstraps(&self) -> bool {
+        self.bootstrap.is_some() || self.rescuer.is_some() || !self.joiners.is_empty()
+    }
+
+    /// Those that the spec gives this entry's nodes, if there are any.
+    pub fn listed_credentials<'a>(&'a self, entry: Option<&'a Entry>) -> Option<&'a Credentials> {
+        let cluster = || self.bootstrap.as_ref()?.credentials.as_ref();
+        entry.and_then(Entry::own_credentials).or_else(cluster).filter(|credentials| !credentials.is_empty())
+    }
+
+    pub fn credentials<'a>(&'a self, entry: Option<&'a Entry>) -> Option<&'a Credentials> {
+        self.listed_credentials(entry).or(self.rescuer.as_ref())
+    }
+
+    /// A `client.bootstrap` that lists nobody rejects everybody, unless entries have their own.
+    pub fn enables_bootstrap(&self, entry: Option<&Entry>) -> bool {
+        self.credentials(entry).is_some() || (self.bootstrap.is_some() && !self.has_entry_credentials)
+    }
+
+    pub fn rejoin_window<'a>(&'a self, entry: &'a Entry) -> &'a Window {
+        if self.rescuer.is_some() {
+            return &Window::Open;
+        }
+        let mut settings = [entry.bootstrap.as_deref(), self.bootstrap.as_ref()].into_iter().flatten();
+        settings.find_map(|bootstrap| bootstrap.rejoin.as_ref()).unwrap_or(&Window::Closed)
+    }
+
+    pub fn open_rejoin(&mut self) {
+        let users = Names::literal(vec![OPENSHIFT_BOOTSTRAPPER.into()]);
+        self.rescuer = Some(Credentials { users, groups: Names::default() });
+    }
+
+    pub(super) fn index_joiners(&mut self) {
+        let cluster = self.bootstrap.iter().filter_map(|bootstrap| bootstrap.credentials.as_ref());
+        let all: Vec<_> = cluster.chain(self.entries.iter().filter_map(Entry::own_credentials)).collect();
+        let union = |of: fn(&Credentials) -> &Names| {
+            Names::with_placeholders(
+                all.iter().flat_map(|credentials| of(credentials).iter()).map(String::from).collect(),
+            )
+        };
+        self.joiners = Credentials { users: union(|all| &all.users), groups: union(|all| &all.groups) };
+        self.has_entry_credentials = self.entries.iter().any(|entry| entry.own_credentials().is_some());
+    }
+}
