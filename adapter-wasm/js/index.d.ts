@@ -26,7 +26,8 @@ export type Code =
   | "facts-unknown"
   | "node-exists"
   | "node-absent"
-  | "join-closed";
+  | "join-closed"
+  | "ignored-requester";
 
 export interface Reason {
   code: Code;

@@ -14,6 +14,7 @@ pub(crate) struct Claim<'a> {
     pub node: Option<&'a str>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum Class<'a> {
     Claim(Claim<'a>),
     /// A node's identity, asked of the general client signer, which checks no subject.
@@ -23,6 +24,19 @@ pub(crate) enum Class<'a> {
     /// Unreadable, and sent to the general client signer: it could be anybody's.
     Unreadable(&'static str),
     Other,
+}
+
+impl Class<'_> {
+    /// Whether the certificate could log in as a node or an agent, or join one's group.
+    pub fn may_be_a_machines_login(self, csr: Result<&Csr, &str>) -> bool {
+        match self {
+            Self::Claim(claim) => claim.kind != Kind::Serving,
+            Self::SideDoor { .. } | Self::Unreadable(_) => true,
+            Self::Other => csr.is_ok_and(|csr| {
+                csr.subject.organizations().any(|o| AGENTS.iter().any(|agent| agent.group == o))
+            }),
+        }
+    }
 }
 
 pub(crate) fn classify<'a>(request: &'a Request, csr: Result<&'a Csr<'a>, &'static str>) -> Class<'a> {

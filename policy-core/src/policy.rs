@@ -112,6 +112,10 @@ impl Policy {
             (Some(outcome), _) => {
                 reasons.add(Code::AlreadyDecided, "it is {} already").word(outcome.as_str());
             }
+            _ if self.spec.ignore.admit(request, None) && !class.may_be_a_machines_login(csr) => {
+                let wording = "the spec leaves the requests of {found} to other software";
+                reasons.add(Code::IgnoredRequester, wording).found([Value::text(&request.username)]);
+            }
             (None, Class::Other) => {
                 if approver == Approver::Other {
                     checks::others::machine_stays_a_machine(&self.spec, request, &mut reasons);

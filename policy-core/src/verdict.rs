@@ -111,13 +111,17 @@ named! {
         NodeAbsent = "node-absent",
         /// The node's entry is not open for joining.
         JoinClosed = "join-closed",
+        /// The spec says that this requester's requests are other software's.
+        IgnoredRequester = "ignored-requester",
     }
 }
 
 impl Code {
     pub(crate) fn decision(self) -> Decision {
         match self {
-            Self::AlreadyDecided | Self::OtherSigner | Self::NotEnabled => Decision::Ignore,
+            Self::AlreadyDecided | Self::OtherSigner | Self::NotEnabled | Self::IgnoredRequester => {
+                Decision::Ignore
+            }
             Self::FactsUnknown | Self::NodeExists | Self::NodeAbsent | Self::JoinClosed => Decision::Defer,
             _ => Decision::Reject,
         }

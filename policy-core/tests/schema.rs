@@ -25,6 +25,7 @@ fn every_key() -> Value {
             "bootstrap": {"users": ["v"], "groups": ["h:{host}"], "rejoinUntil": time}}},
         "reserved": {"names": ["vip"], "ips": ["10.0.0.9"]},
         "client": {"renew": true, "bootstrap": {"users": ["u"], "groups": ["g"], "rejoinUntil": time}},
+        "ignore": {"users": ["operator"], "groups": ["operators"]},
         "maxExpirationSeconds": 600,
     })
 }
@@ -60,7 +61,9 @@ fn any_value_at_any_key_is_judged_alike() {
 
 #[test]
 fn the_parser_knows_no_key_that_the_schema_lacks() {
-    for place in ["", "/nodes/w-*", "/nodes/w-*/bootstrap", "/reserved", "/client", "/client/bootstrap"] {
+    for place in
+        ["", "/nodes/w-*", "/nodes/w-*/bootstrap", "/reserved", "/ignore", "/client", "/client/bootstrap"]
+    {
         let mut spec = every_key();
         let mapping = spec.pointer_mut(place).unwrap();
         let in_schema: Vec<_> = mapping.as_object().unwrap().keys().cloned().collect();

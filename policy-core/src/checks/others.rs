@@ -10,7 +10,7 @@ use crate::{Code, Request, Value};
 /// Stops a credential that lies on every node from becoming a person, such as a cluster admin.
 pub(crate) fn machine_stays_a_machine(spec: &Spec, request: &Request, reasons: &mut Reasons) {
     if request.signer == CLIENT_SIGNER && is_a_machine(spec, request) {
-        let wording = "{found} is a machine's credential, and asks {} for an identity that is no node's agent; if that is meant, exempt its approver";
+        let wording = "{found} is a machine's credential, and asks {} for an identity that is no node's agent; if that is meant, list it under ignore in the spec, or exempt its approver";
         reasons
             .add(Code::WrongRequester, wording)
             .found([Value::text(&request.username)])

@@ -17,7 +17,7 @@ fn is_the_node(case: &Case, reasons: &mut Reasons) {
     let request = case.request;
     if case.claim.node.is_none() {
         reasons
-            .add(Code::WrongRequester, "{found} is not a node; only system:node:<name> may ask for this")
+            .add(Code::WrongRequester, "{found} is not a node; only system:node:<name> may ask for this. If it is other software, list it under ignore.users in the spec")
             .found([Value::text(&request.username)]);
     } else if !(request.in_group(KUBELET.group) && request.in_group(AUTHENTICATED)) {
         reasons

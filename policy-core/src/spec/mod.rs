@@ -43,6 +43,7 @@ pub(crate) struct Spec {
     /// Under `--rejoin`, who may bring back a node that has no credential.
     pub rescuer: Option<Credentials>,
 
+    pub ignore: Credentials,
     pub max_expiration_seconds: Option<i64>,
     pub warnings: Vec<Finding>,
     /// Aliases can repeat one mistake a million times.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::fields::Field;
 use super::{Bootstrap, Credentials, Entry, Grants, Names, Spec, SpecError, Window};
 use crate::Finding;
-use crate::identity::AGENTS;
+use crate::identity::{AGENTS, KUBELET, is_a_crowd, is_shared_by_a_platform};
 use crate::name::{is_node_name, normalise};
 use crate::text::{Shown, listed};
 use crate::yaml::{Lines, Yaml};
@@ -60,8 +60,8 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
             );
         }
     }
-    let keys = ["apiVersion", "nodes", "reserved", "client", "maxExpirationSeconds"];
-    let [_, nodes, reserved, client, max_expiration] = root.named(keys, &mut refuse_unknown)?;
+    let keys = ["apiVersion", "nodes", "reserved", "client", "ignore", "maxExpirationSeconds"];
+    let [_, nodes, reserved, client, ignore, max_expiration] = root.named(keys, &mut refuse_unknown)?;
     if let Some(nodes) = nodes {
         entries(&nodes, spec)?;
     }
@@ -78,6 +78,14 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
         spec.bootstrap = bootstrap.as_ref().map(self::bootstrap).transpose()?;
     }
     spec.index_joiners();
+    if let Some(ignore) = ignore {
+        let [users, groups] = ignore.named(["users", "groups"], &mut refuse_unknown)?;
+        let names = |field, joiners| list(field, |name| ignorable(name, joiners)).map(Names::literal);
+        spec.ignore = Credentials {
+            users: names(users, &spec.joiners.users)?,
+            groups: names(groups, &spec.joiners.groups)?,
+        };
+    }
     if let Some(limit) = max_expiration {
         let text = limit.text()?;
         let seconds = text.parse().ok().filter(|seconds| *seconds > 0);
@@ -95,6 +103,18 @@ fn bootstrap(field: &Field) -> Result<Bootstrap> {
         credentials: users.or(groups).map(|_| credentials),
         rejoin: until.map(|until| until.deadline().map(Window::Until)).transpose()?,
     })
+}
+
+/// The admission rule passes what is ignored, so that must not be a credential that nodes hold.
+fn ignorable(name: &str, joiners: &Names) -> std::result::Result<String, String> {
+    let what = match name {
+        _ if KUBELET.node(name).is_some() => "is a node",
+        _ if is_a_crowd(name) => "takes in every node, or everybody",
+        _ if is_shared_by_a_platform(name) => "is a credential that all machines share",
+        _ if joiners.could_be(name) => "may bootstrap",
+        _ => return identity(name),
+    };
+    Err(format!("{} {what}, and cannot be ignored; list the other software's own user or group", Shown(name)))
 }
 
 fn identity(text: &str) -> std::result::Result<String, String> {

@@ -154,3 +154,52 @@ proptest! {
         prop_assert!(asked == own || is_twin || !passes(&policy, &csr));
     }
 }
+
+#[test]
+fn ignore_covers_other_software_but_no_machines_login() {
+    let policy = full(
+        "nodes: {a: {agents: ovn}}\nclient: {bootstrap: {users: u}}\nignore: {users: operator, groups: system:bootstrappers:managedcluster}",
+    );
+    let person = |group| Csr::side_door("a").with_pem(Forge::new(group, "somebody", &[]).pem());
+    for (csr, expected, passed) in [
+        (Csr::serving("a", &["db.svc"]), "ignored-requester", true),
+        (person("clusters"), "ignored-requester", true),
+        (person("system:ovn-nodes"), "other-signer", false),
+        (Csr::side_door("a"), "wrong-signer", false),
+        (Csr::side_door("a").with_pem("unreadable"), "malformed-request", false),
+        (Csr::bootstrap("a"), "wrong-requester", false),
+        (Csr::agent("ovn", "a"), "wrong-requester", false),
+    ] {
+        let token = Csr {
+            groups: vec!["system:bootstrappers", "system:bootstrappers:managedcluster"],
+            ..csr.clone().by("token")
+        };
+        assert_eq!(
+            (codes(&judge(&policy, &token, &cluster(&[]))).as_str(), passes(&policy, &token)),
+            (expected, passed)
+        );
+        assert_eq!(codes(&judge(&policy, &csr.by("operator"), &cluster(&[]))), expected);
+    }
+    let unlisted = judge(&policy, &Csr::serving("a", &["db.svc"]).by("other"), &now());
+    assert!(unlisted.reasons()[0].message().contains("ignore.users"));
+}
+
+#[test]
+fn what_nodes_hold_cannot_be_ignored() {
+    for (ignore, expected) in [
+        ("users: system:node:a", "is a node"),
+        ("groups: system:nodes", "every node"),
+        ("groups: system:authenticated", "everybody"),
+        ("groups: system:serviceaccounts", "everybody"),
+        (&format!("users: {BOOTSTRAPPER}"), "all machines share"),
+        ("groups: system:bootstrappers", "all machines share"),
+        ("users: own", "may bootstrap"),
+        ("groups: node:w-1", "may bootstrap"),
+    ] {
+        let spec = format!(
+            "apiVersion: csr-approver/v1\nignore: {{{ignore}}}\nnodes: {{a: {{bootstrap: {{users: own}}}}}}\nclient: {{bootstrap: {{groups: 'node:{{host}}'}}}}"
+        );
+        let error = Policy::from_yaml(&spec).unwrap_err().to_string();
+        assert!(error.starts_with("line 2: ignore.") && error.contains(expected), "{error}");
+    }
+}

@@ -43,6 +43,7 @@ pub async fn examine(
         } else if csr.request.is_pending()
             && let verdict = policy.evaluate(&csr.request, facts)
             && !verdict.has(policy_core::Code::OtherSigner)
+            && !verdict.has(policy_core::Code::IgnoredRequester)
         {
             let key = (verdict.node().map(String::from), verdict.kind().map(Kind::as_str));
             let newest = (csr.created, verdict);
