@@ -3,8 +3,9 @@
 use std::time::SystemTime;
 
 use crate::policy::Approver;
+use crate::request::Outcome;
 use crate::text::Shown;
-use crate::{Code, Decision, Facts, Policy, Ready, Review, Verdict};
+use crate::{Code, Decision, Facts, Policy, Ready, Request, Review, Verdict};
 
 /// The controllers that rotate certificates on Kubernetes and OpenShift.
 const CLUSTER_CONTROLLERS: [&str; 7] = [
@@ -79,12 +80,22 @@ impl Guard {
     /// Judges the CSR as it was before the approval.
     pub fn admit(&self, policy: &Policy, review: &Review, facts: &Facts) -> Admission {
         let Some(request) = review.approval.as_ref().filter(|_| self.judges(review)) else {
-            return Admission { allowed: true, messages: Vec::new() };
+            return Admission { allowed: true, messages: Vec::new(), verdict: None };
         };
         let verdict = match request {
             Ok(request) => policy.judge(request, request.outcome, facts, Approver::Other),
             Err(unreadable) => Verdict::from(unreadable.clone()),
         };
+        self.weigh(verdict, facts)
+    }
+
+    /// If this request is approved already, what the rule would have said to that, by these facts.
+    pub fn audit(&self, policy: &Policy, request: &Request, facts: &Facts) -> Option<Admission> {
+        let is_approved = request.outcome == Some(Outcome::Approved);
+        is_approved.then(|| self.weigh(policy.judge(request, None, facts, Approver::Other), facts))
+    }
+
+    fn weigh(&self, verdict: Verdict, facts: &Facts) -> Admission {
         let messages = verdict
             .reasons()
             .iter()
@@ -92,7 +103,11 @@ impl Guard {
             .take(MOST_MESSAGES)
             .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
             .collect();
-        Admission { allowed: self.warn_only || !must_refuse(&verdict, facts), messages }
+        Admission {
+            allowed: self.warn_only || !must_refuse(&verdict, facts),
+            messages,
+            verdict: Some(verdict),
+        }
     }
 }
 
@@ -110,12 +125,18 @@ fn must_refuse(verdict: &Verdict, facts: &Facts) -> bool {
 pub struct Admission {
     allowed: bool,
     messages: Vec<String>,
+    verdict: Option<Verdict>,
 }
 
 impl Admission {
     /// Whether the write may go ahead.
     pub fn allowed(&self) -> bool {
         self.allowed
+    }
+
+    /// The verdict behind it, unless the review was not one that is judged.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        self.verdict.as_ref()
     }
 
     /// The first reasons for a refusal or, if the write is allowed, the warnings. Safe to print.

@@ -21,6 +21,7 @@
 #![deny(clippy::print_stderr, clippy::print_stdout)]
 
 mod admission;
+mod asked;
 mod checks;
 mod classify;
 mod collections;
@@ -42,6 +43,7 @@ mod x509;
 mod yaml;
 
 pub use admission::{Admission, Guard};
+pub use asked::Asked;
 pub use facts::{Facts, Node, Ready};
 pub use finding::Finding;
 pub use import::{Import, Platform};

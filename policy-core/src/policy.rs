@@ -6,8 +6,9 @@ use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::reason::Reasons;
 use crate::request::Outcome;
 use crate::spec::{self, Spec};
+use crate::verdict::Details;
 use crate::x509::Csr;
-use crate::{Code, Facts, Finding, Kind, Request, SpecError, Value, Verdict};
+use crate::{Asked, Code, Facts, Finding, Kind, Request, SpecError, Value, Verdict};
 
 /// A validated and indexed spec. It is `Send + Sync`; build it once and share it.
 #[derive(Clone, Debug)]
@@ -143,7 +144,12 @@ impl Policy {
                 );
             }
         }
-        Verdict::new(&request.name, kind, node, reasons.into_vec())
+        let mut verdict = Verdict::new(&request.name, kind, node, reasons.into_vec());
+        verdict.details = request.wants_details.then(|| {
+            let entry = node.and_then(|node| self.spec.entry(node)).map(|entry| entry.key.clone());
+            Box::new(Details { asked: csr.ok().map(|csr| Asked::new(request, csr)), entry })
+        });
+        verdict
     }
 
     fn check(&self, case: &Case, csr: Result<&Csr, &'static str>, approver: Approver, reasons: &mut Reasons) {

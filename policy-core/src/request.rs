@@ -19,6 +19,7 @@ pub struct Request {
     /// A function and not a flag, so that a program that never asks for it links no cryptography.
     pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
     pub(crate) requester_assumed: bool,
+    pub(crate) wants_details: bool,
 }
 
 /// How a request has ended.
@@ -56,6 +57,7 @@ impl Request {
             outcome: None,
             verify_signature: None,
             requester_assumed: false,
+            wants_details: false,
         }
         .with_signature_check(true)
     }
@@ -116,6 +118,14 @@ impl Request {
     #[must_use]
     pub fn with_signature_check(mut self, verify: bool) -> Self {
         self.verify_signature = verify.then_some(|csr| csr.signature.is_by(&csr.key));
+        self
+    }
+
+    /// Has its verdicts carry [`Verdict::asked`](crate::Verdict::asked) and
+    /// [`Verdict::entry`](crate::Verdict::entry), which cost a few allocations.
+    #[must_use]
+    pub fn with_details(mut self) -> Self {
+        self.wants_details = true;
         self
     }
 

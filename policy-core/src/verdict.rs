@@ -1,11 +1,12 @@
 //! The answer: a decision, and every reason for it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
 
 use crate::reason::Reasons;
-use crate::{InputError, Reason};
+use crate::{Asked, InputError, Reason};
 
 /// Declares an enum whose variants have fixed names in text and JSON.
 macro_rules! named {
@@ -137,6 +138,14 @@ pub struct Verdict {
     node: Option<String>,
     decision: Decision,
     reasons: Vec<Reason>,
+    #[serde(skip)]
+    pub(crate) details: Option<Box<Details>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Details {
+    pub asked: Option<Asked>,
+    pub entry: Option<Arc<str>>,
 }
 
 impl Verdict {
@@ -146,7 +155,7 @@ impl Verdict {
             .into_iter()
             .find(|decision| reasons.iter().any(|reason| reason.code().decision() == *decision))
             .unwrap_or(Decision::Approve);
-        Self { name: name.to_owned(), kind, node: node.map(str::to_owned), decision, reasons }
+        Self { name: name.to_owned(), kind, node: node.map(str::to_owned), decision, reasons, details: None }
     }
 
     /// The CSR's name, or `""`. The requester chose it: escape it before you print it.
@@ -172,6 +181,16 @@ impl Verdict {
     /// Every reason that could be established. An approval has none.
     pub fn reasons(&self) -> &[Reason] {
         &self.reasons
+    }
+
+    /// What was asked, for a readable request made [`with_details`](crate::Request::with_details).
+    pub fn asked(&self) -> Option<&Asked> {
+        self.details.as_ref()?.asked.as_ref()
+    }
+
+    /// The key of the entry that matched, for a request made [`with_details`](crate::Request::with_details).
+    pub fn entry(&self) -> Option<&str> {
+        self.details.as_ref()?.entry.as_deref()
     }
 
     /// Whether one of the reasons has this code.

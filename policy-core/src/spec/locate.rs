@@ -13,7 +13,8 @@ pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
         };
         // A literal block keeps its lines, so they can be counted from the top of the file.
         let is_block = |line: &usize| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |"));
-        let spec = with_documents(text, lines.of(key).filter(is_block).unwrap_or(0), &mut read_only)?;
+        let spec =
+            with_documents(without_bom(text), lines.of(key).filter(is_block).unwrap_or(0), &mut read_only)?;
         Ok((spec, hidden::behind_comments(text)))
     })?;
     spec.warnings.extend(hidden::behind_comments(file).or(hidden_inside));
@@ -71,7 +72,7 @@ fn in_config_map<'a>(documents: &'a [Yaml]) -> Result<Option<(&'a str, &'a str)>
         .flat_map(Yaml::pairs)
         .filter(|(key, _)| key == KEY);
     match (specs.next(), specs.next()) {
-        (Some((key, Yaml::Text(text))), None) => Ok(Some((key, without_bom(text)))),
+        (Some((key, Yaml::Text(text))), None) => Ok(Some((key, text))),
         (Some(_), None) => {
             Err(SpecError::whole("the ConfigMap's spec.yaml is not text; write `spec.yaml: |`"))
         }

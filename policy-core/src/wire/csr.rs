@@ -141,6 +141,7 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
         outcome: status.as_ref().and_then(Status::outcome),
         verify_signature: None,
         requester_assumed: false,
+        wants_details: false,
     })
 }
 

@@ -25,6 +25,8 @@ use subject::Subject;
 pub(crate) struct Csr<'a> {
     pub subject: Subject<'a>,
     pub key: Key<'a>,
+    /// The whole SubjectPublicKeyInfo.
+    pub key_info: &'a [u8],
     pub signature: Signature<'a>,
     pub sans: Vec<San<'a>>,
     pub asks_to_be_ca: bool,
@@ -40,9 +42,12 @@ impl<'a> Csr<'a> {
         if info.next(tag::INTEGER)?.0 != [0] {
             return Err("its version is not 1");
         }
+        let subject = Subject::parse(info.next(tag::SEQUENCE)?)?;
+        let (key_info, key) = info.encoded(tag::SEQUENCE)?;
         let mut csr = Self {
-            subject: Subject::parse(info.next(tag::SEQUENCE)?)?,
-            key: Key::parse(info.next(tag::SEQUENCE)?)?,
+            subject,
+            key: Key::parse(key)?,
+            key_info,
             signature: Signature::parse(signed, request)?,
             sans: Vec::new(),
             asks_to_be_ca: false,

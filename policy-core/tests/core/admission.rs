@@ -95,6 +95,12 @@ fn an_audit_finds_approvals_that_went_around_the_spec() {
     };
     assert_eq!(audit("object", Csr::renewal("stranger")), Some(Decision::Reject));
     assert_eq!(audit("object", Csr::renewal("m1")), Some(Decision::Approve));
+    let running = Csr::bootstrap("m1").approval_review("admin");
+    let allowed = |key: &str| {
+        let request = Request::from_json(running["request"][key].to_string().as_bytes()).unwrap();
+        Some(Guard::default().audit(&policy("m1: {}"), &request, &cluster(&[("m1", Ready::True)]))?.allowed())
+    };
+    assert_eq!(["object", "oldObject"].map(allowed), [Some(false), None]);
     assert_eq!(audit("oldObject", Csr::renewal("stranger")), None);
 }
 
@@ -106,7 +112,10 @@ fn refused_for(policy: &Policy, csr: &Csr) -> String {
         .audit(&Request::from_json(review["request"]["object"].to_string().as_bytes()).unwrap())
         .unwrap();
     let admission = admit(&Guard::default(), policy, &review, &now());
-    assert_eq!(admission.allowed(), audit.decision() == Decision::Ignore);
+    assert_eq!(
+        (admission.allowed(), admission.verdict()),
+        (audit.decision() == Decision::Ignore, Some(&audit))
+    );
     if admission.allowed() { String::new() } else { codes(&audit) }
 }
 

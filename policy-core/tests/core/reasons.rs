@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use policy_core::Request;
 use policy_core::Value::{Cidr, Ip, Number, Text};
 use testkit::Csr;
 
@@ -47,4 +48,26 @@ fn a_small_request_has_a_small_verdict() {
     let verdict = judge(&policy, &csr, &now());
     assert_eq!(verdict.reasons().len(), 1002);
     assert!(verdict.reasons().iter().all(|reason| reason.message().len() < 200));
+}
+
+#[test]
+fn a_verdict_shows_what_was_asked_and_the_entry_if_told_to() {
+    let policy = full("nodes: {'w-*': {names: '{node}', ips: 10.0.0.0/24}}");
+    let request = |csr: Csr| Request::from_json(&csr.json()).unwrap();
+    let good = request(Csr::serving("w-1", &["W-1.", "", "::ffff:10.0.0.1"]));
+    assert_eq!(policy.evaluate(&good, &now()).asked(), None);
+
+    let verdict = policy.evaluate(&good.with_details(), &now());
+    let asked = verdict.asked().unwrap();
+    assert_eq!((verdict.entry(), asked.requester()), (Some("w-*"), "system:node:w-1"));
+    assert_eq!(
+        [asked.common_names(), asked.organizations(), asked.dns_names()],
+        [["system:node:w-1"], ["system:nodes"], ["W-1."]]
+    );
+    assert_eq!(
+        (asked.ips(), asked.public_key()),
+        (&[[10, 0, 0, 1].into()][..], &testkit::Key::shared().public_info()[..])
+    );
+    let unreadable = policy.evaluate(&request(Csr::renewal("x").with_pem("")).with_details(), &now());
+    assert_eq!((unreadable.asked(), unreadable.entry()), (None, None));
 }
