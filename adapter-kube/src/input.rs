@@ -1,5 +1,6 @@
 //! Files that a setting points at.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
@@ -30,6 +31,10 @@ impl Source {
     }
 
     pub fn read(&self) -> Result<String> {
+        Ok(decode(&self.bytes()?).into_owned())
+    }
+
+    pub fn bytes(&self) -> Result<Vec<u8>> {
         let limit = self.limit_mib << 20;
         let mut bytes = Vec::new();
         let read = if self.path == Path::new("-") {
@@ -42,9 +47,8 @@ impl Source {
             (size as u64) < limit,
             "{self}: it is too large: the limit is 32 MiB for a spec, 2 GiB for objects"
         );
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        ensure!(!text.trim().is_empty(), "{self}: it is empty");
-        Ok(text.into_owned())
+        ensure!(!decode(&bytes).trim().is_empty(), "{self}: it is empty");
+        Ok(bytes)
     }
 
     /// Reads it, and names it in whatever `parse` finds wrong.
@@ -70,6 +74,18 @@ impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.setting, self.path.display())
     }
+}
+
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+/// The spec's own bytes: the file's, or those inside its ConfigMap.
+pub fn own_bytes(file: &[u8]) -> Result<Cow<'_, [u8]>> {
+    let text = decode(file);
+    // Saves parsing a bare spec twice.
+    let inner = text.contains("spec.yaml").then(|| Policy::spec_text(&text)).transpose()?;
+    Ok(inner.filter(|inner| *inner != text).map_or(file.into(), |inner| inner.into_bytes().into()))
 }
 
 /// Facts with the time from `--now`, or else from the clock.

@@ -10,6 +10,7 @@ mod metrics;
 mod orders;
 mod output;
 mod pass;
+mod record;
 mod server;
 mod signal;
 mod spec;

@@ -8,19 +8,34 @@ use prometheus_client::registry::Registry;
 
 use crate::log;
 use crate::server::{self, Response};
+use crate::spec::InForce;
+use prometheus_client::metrics::family::Family;
 
-#[derive(Default)]
 pub struct Common {
+    pub spec: InForce,
     pub spec_errors: Counter,
     pub spec_stale: Gauge,
     pub api_errors: Counter,
 }
 
 impl Common {
+    pub fn new(spec: InForce) -> Self {
+        let (spec_errors, spec_stale, api_errors) = Default::default();
+        Self { spec, spec_errors, spec_stale, api_errors }
+    }
+
     /// The page, with whatever `own` registers.
     pub fn page(&self, own: impl FnOnce(&mut Registry)) -> Response {
         let mut registry = Registry::with_prefix("csr_approver");
         own(&mut registry);
+        // A gauge, since Prometheus' older text format has no type for information.
+        let info = Family::<_, Gauge>::default();
+        let labels = [
+            ("version", env!("CARGO_PKG_VERSION").to_owned()),
+            ("spec_sha256", self.spec.borrow().sha256.clone()),
+        ];
+        info.get_or_create(&labels).set(1);
+        registry.register("info", "The version, and the digest of the spec in force", info);
         registry.register(
             "spec_errors",
             "Edits of the spec that could not be put in force",

@@ -1,9 +1,9 @@
-//! What `run` has been told to do with a verdict, and how that is logged.
+//! What `run` has been told to do with a verdict.
 
 use policy_core::{Code, Decision, Policy, Request, Verdict};
 
 use crate::cluster::permissions::{Mode, Permission, needed};
-use crate::output::{printable, reasons};
+use crate::record;
 
 #[derive(Clone, Copy, Default)]
 pub struct Orders {
@@ -39,22 +39,6 @@ impl Orders {
             (_, _, true) => "would deny",
             (_, _, false) => "rejected",
         };
-        log(verdict, what);
-    }
-}
-
-/// Logs an approval or a denial that has been written.
-pub fn record(verdict: &Verdict) {
-    log(verdict, if verdict.decision() == Decision::Approve { "approved" } else { "denied" });
-}
-
-fn log(verdict: &Verdict, what: &str) {
-    let csr = printable(verdict.name());
-    let (kind, node) = (verdict.kind().map(|kind| kind.as_str()), verdict.node().map(printable));
-    let (decision, reasons) = (verdict.decision().as_str(), Some(reasons(verdict)).filter(|r| !r.is_empty()));
-    if verdict.decision() == Decision::Reject {
-        tracing::warn!(csr, kind, node, decision, reasons, "{what}");
-    } else {
-        tracing::info!(csr, kind, node, decision, reasons, "{what}");
+        record::verdict(verdict, what);
     }
 }

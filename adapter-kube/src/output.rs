@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use policy_core::Verdict;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 /// Where a value in a log line is cut, in bytes.
 const LONGEST: usize = 2000;
@@ -61,6 +62,10 @@ pub fn reasons(verdict: &Verdict) -> String {
         line += &format!("{}{reason}", if shown == 0 { "" } else { " | " });
     }
     line
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// An error with its causes, on one line.

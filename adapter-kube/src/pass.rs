@@ -1,20 +1,23 @@
 //! One pass over a cluster's CSRs.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
-use policy_core::{Code, Decision, Facts, Policy, Verdict};
+use policy_core::{Code, Decision, Facts, Verdict};
 
 use crate::cluster::{CONCURRENCY, Cluster, Complaints, Csr, retry};
 use crate::log::PROGRESS;
-use crate::orders::{self, Orders};
+use crate::orders::Orders;
+use crate::record::Ruling;
+use crate::spec::Spec;
 
 const MOST_CONFLICTS: usize = 10;
 
 pub struct Pass<'a> {
     pub cluster: &'a Cluster,
-    pub policy: &'a Policy,
+    pub spec: Arc<Spec>,
     pub orders: Orders,
 }
 
@@ -88,22 +91,24 @@ impl Pass<'_> {
             }
             let Some(csr) = known.take() else { return Ok(None) };
             let verdict = self.judge(&csr).await?;
-            let decides = self.orders.decides(self.policy, &csr.request, &verdict);
+            let decides = self.orders.decides(&self.spec.policy, &csr.request, &verdict);
             report(&verdict, decides);
+            let ruling = Ruling { csr, verdict, spec: self.spec.clone() };
             if decides && !self.orders.dry_run {
-                if !self.cluster.decide(&csr, &verdict).await? {
+                if !self.cluster.decide(&ruling).await? {
                     continue;
                 }
-                orders::record(&verdict);
+                ruling.record_ours();
             }
-            return Ok(Some(verdict.decision()));
+            return Ok(Some(ruling.verdict.decision()));
         }
         bail!("it changed {MOST_CONFLICTS} times while it was being decided")
     }
 
     /// A verdict that turns on a Node rests on a read of that Node made just now.
     async fn judge(&self, csr: &Csr) -> Result<Verdict> {
-        let evaluate = |facts: Facts| self.policy.evaluate(&csr.request, &facts.with_time(SystemTime::now()));
+        let evaluate =
+            |facts: Facts| self.spec.policy.evaluate(&csr.request, &facts.with_time(SystemTime::now()));
         let verdict = evaluate(Facts::default());
         match verdict.node() {
             Some(node) if verdict.has(Code::FactsUnknown) => {

@@ -9,19 +9,25 @@ use policy_core::Policy;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::input::Source;
+use crate::input::{Source, decode, own_bytes};
 use crate::metrics::Common;
-use crate::output::describe;
+use crate::output::{describe, sha256};
 use crate::watched::Watched;
 
 const ASK_AGAIN: Duration = Duration::from_secs(2);
 
-pub type InForce = watch::Receiver<Arc<Policy>>;
+pub struct Spec {
+    pub policy: Policy,
+    /// Of its own bytes, as `sha256sum` prints it.
+    pub sha256: String,
+}
+
+pub type InForce = watch::Receiver<Arc<Spec>>;
 
 pub struct SpecKeeper {
     file: Watched,
     rejoin: bool,
-    in_force: watch::Sender<Arc<Policy>>,
+    in_force: watch::Sender<Arc<Spec>>,
 }
 
 impl SpecKeeper {
@@ -54,7 +60,7 @@ impl SpecKeeper {
                 };
                 let Ok(edit) = load(&self.file, self.rejoin).map_err(&mut refuse) else { break };
                 let workable = async {
-                    while let Err(error) = can_work(&edit).await {
+                    while let Err(error) = can_work(&edit.policy).await {
                         refuse(error);
                         sleep(ASK_AGAIN).await;
                     }
@@ -62,9 +68,10 @@ impl SpecKeeper {
                 tokio::select! {
                     () = self.file.changed() => reported = false,
                     () = workable => {
+                        let spec_sha256 = edit.sha256.clone();
                         self.in_force.send_replace(edit);
                         metrics.spec_stale.set(0);
-                        tracing::info!("spec reloaded");
+                        tracing::info!(spec_sha256, "spec reloaded");
                         break;
                     }
                 }
@@ -73,7 +80,8 @@ impl SpecKeeper {
     }
 }
 
-fn load(file: &Watched, rejoin: bool) -> Result<Arc<Policy>> {
-    let policy = file.source.policy_from(file.text()?)?;
-    Ok(Arc::new(if rejoin { policy.with_rejoin() } else { policy }))
+fn load(file: &Watched, rejoin: bool) -> Result<Arc<Spec>> {
+    let policy = file.source.policy_from(&decode(file.bytes()?))?;
+    let policy = if rejoin { policy.with_rejoin() } else { policy };
+    Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes(file.bytes()?)?) }))
 }

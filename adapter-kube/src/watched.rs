@@ -16,7 +16,7 @@ const LOOKS_AFTER_A_WRITE: u32 = 17;
 /// Polls by path, so that it follows a mounted ConfigMap's or Secret's swap of symlinks.
 pub struct Watched {
     pub source: Source,
-    content: Result<String, String>,
+    content: Result<Vec<u8>, String>,
     last: Look,
     /// For how many more looks it must stand still.
     unsettled: u32,
@@ -29,12 +29,12 @@ struct Look {
     /// The device and the inode.
     file: Option<(u64, u64)>,
     modified: Option<SystemTime>,
-    content: Result<String, String>,
+    content: Result<Vec<u8>, String>,
 }
 
 impl Look {
     fn at(source: &Source) -> Self {
-        let content = source.read().map_err(|error| format!("{error:#}"));
+        let content = source.bytes().map_err(|error| format!("{error:#}"));
         let metadata = fs::metadata(&source.path).ok();
         let file = metadata.as_ref().map(|metadata| (metadata.dev(), metadata.ino()));
         Self { file, modified: metadata.and_then(|metadata| metadata.modified().ok()), content }
@@ -46,11 +46,11 @@ impl Watched {
         let rereadable = source.path != Path::new("-") && source.path.is_file();
         let last = Look::at(&source);
         let watched = Self { content: last.content.clone(), last, unsettled: 0, source, rereadable };
-        watched.text()?;
+        watched.bytes()?;
         Ok(watched)
     }
 
-    pub fn text(&self) -> Result<&str> {
+    pub fn bytes(&self) -> Result<&[u8]> {
         self.content.as_deref().map_err(|error| anyhow!("{error}"))
     }
 
@@ -97,7 +97,7 @@ mod tests {
         let mut watched = Watched::open(Source::new("--spec", &path)).unwrap();
         let mut taken = |within: u32| {
             let looks = (1..=within).find(|_| watched.look())?;
-            Some((looks, watched.text().unwrap().to_owned()))
+            Some((looks, String::from_utf8(watched.bytes().unwrap().into()).unwrap()))
         };
         fs::write(&next, "renamed").unwrap();
         fs::rename(&next, &path).unwrap();

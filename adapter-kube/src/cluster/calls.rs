@@ -14,9 +14,11 @@ use policy_core::{Decision, Node, Verdict};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
+use super::objects::OUR_APPROVAL;
 use super::permissions::Permission;
 use super::{Cluster, Csr, Object, retry, status_code};
 use crate::output::reasons;
+use crate::record::Ruling;
 
 /// As many writes at once as an API server turns into throughput.
 pub const CONCURRENCY: usize = 64;
@@ -116,13 +118,10 @@ impl Cluster {
 
     /// Approves or denies exactly this version of this object, which carries its `uid` and
     /// `resourceVersion`. Tells whether it was still that.
-    pub async fn decide(&self, csr: &Csr, verdict: &Verdict) -> Result<bool> {
-        let (condition, reason, message) = match verdict.decision() {
-            Decision::Approve => {
-                ("Approved", "CSRApproverApprove", "csr-approver: the spec allows this request".into())
-            }
-            _ => ("Denied", "CSRApproverDeny", reasons(verdict)),
-        };
+    pub async fn decide(&self, ruling: &Ruling) -> Result<bool> {
+        let (csr, message) = (&ruling.csr, ruling.message());
+        let (condition, reason) =
+            if ruling.approves() { ("Approved", OUR_APPROVAL) } else { ("Denied", "CSRApproverDeny") };
         let mut object: serde_json::Map<_, _> = serde_json::from_str(csr.json.get())?;
         let now = now();
         let mut conditions =

@@ -12,6 +12,7 @@ use kube::Resource;
 use kube::api::ObjectMeta;
 use policy_core::{Node, Ready, Request};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// An object of kind `K`, with only the metadata that identifies it parsed.
@@ -97,6 +98,19 @@ pub struct Csr {
     pub json: Box<RawValue>,
 }
 
+/// The reason in the Approved conditions that we write.
+pub const OUR_APPROVAL: &str = "CSRApproverApprove";
+
+impl Csr {
+    /// Whether it says that csr-approver approved it. Any approver could write the same.
+    pub fn bears_our_approval(&self) -> bool {
+        let object = serde_json::from_str::<Value>(self.json.get()).unwrap_or_default();
+        let mut conditions =
+            object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
+        conditions.any(|condition| condition.get("reason").is_some_and(|reason| reason == OUR_APPROVAL))
+    }
+}
+
 impl TryFrom<Object<CertificateSigningRequest>> for Csr {
     type Error = anyhow::Error;
 
@@ -104,7 +118,8 @@ impl TryFrom<Object<CertificateSigningRequest>> for Csr {
         let name = object.meta.name.as_deref().unwrap_or_default();
         Ok(Self {
             request: Request::from_json(object.json())
-                .map_err(|error| anyhow::anyhow!("CSR {name}: {error}"))?,
+                .map_err(|error| anyhow::anyhow!("CSR {name}: {error}"))?
+                .with_details(),
             uid: object.meta.uid.unwrap_or_default(),
             created: object.meta.creation_timestamp.map_or_else(SystemTime::now, |time| time.0.into()),
             json: object.json,

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use super::SpecFile;
 use crate::cluster::permissions::{self, Mode};
+use crate::input::{decode, own_bytes};
 use crate::output;
 
 /// openshift-csr-approver's name for all its objects, so that applying ours upgrades it.
@@ -81,9 +82,9 @@ pub fn run(args: &Args) -> Result<bool> {
         );
     }
     let source = args.spec.source();
-    let file = source.read()?;
+    let file = source.bytes()?;
     let spec = own_text(&file).with_context(|| source.to_string())?;
-    let policy = source.policy_from(&file)?;
+    let policy = source.policy_from(&decode(&file))?;
     if is_too_large_to_annotate(&spec)? {
         tracing::warn!("a spec of this size needs `apply --server-side`");
     }
@@ -105,17 +106,32 @@ pub fn run(args: &Args) -> Result<bool> {
 }
 
 /// The size comes first, since reading a large spec takes seconds and gigabytes.
-fn own_text(file: &str) -> Result<String> {
+fn own_text(file: &[u8]) -> Result<String> {
     const LIMIT: usize = 1 << 20;
     const TOO_LARGE: &str = "a ConfigMap holds at most 1 MiB; use patterns for pools of nodes";
     // A ConfigMap indents its spec, and may hold a copy in an annotation.
-    ensure!(file.len() < if file.contains("spec.yaml") { 4 * LIMIT } else { LIMIT }, TOO_LARGE);
-    // These are all line breaks to YAML. Left as they are, they would end the ConfigMap's block.
-    let spec = Policy::spec_text(file)?
-        .replace("\r\n", "\n")
-        .replace(['\r', '\u{85}', '\u{2028}', '\u{2029}'], "\n");
+    ensure!(file.len() < if decode(file).contains("spec.yaml") { 4 * LIMIT } else { LIMIT }, TOO_LARGE);
+    let bytes = own_bytes(file)?;
+    // A ConfigMap's data is UTF-8. Only that keeps its bytes, mark and all, and so its digest.
+    let spec = str::from_utf8(&bytes).map_or_else(|_| decode(&bytes).into_owned(), String::from);
     ensure!(spec.len() < LIMIT, TOO_LARGE);
     Ok(spec)
+}
+
+/// A YAML scalar with exactly this text: a block that people can read, where one can hold it.
+fn scalar(text: &str) -> Result<String> {
+    // YAML would break the line at these, or drop them.
+    const ODD: [char; 4] = ['\u{85}', '\u{2028}', '\u{2029}', '\u{feff}'];
+    let body = text.strip_suffix('\n').unwrap_or(text);
+    if text.contains(ODD) || text.contains('\r') || body.trim_end() != body {
+        let escape = |quoted: String, odd: char| quoted.replace(odd, &format!("\\u{:04x}", u32::from(odd)));
+        return Ok(ODD.into_iter().fold(serde_json::to_string(text)?, escape));
+    }
+    // Without the 2, a first line that is indented would set the depth of the whole block.
+    let depth = if text.starts_with([' ', '\t', '\n']) { "2" } else { "" };
+    let lines =
+        body.split('\n').map(|line| if line.is_empty() { "\n".into() } else { format!("\n    {line}") });
+    Ok(format!("|{depth}{}{}", if body == text { "-" } else { "" }, lines.collect::<String>()))
 }
 
 /// Plain `apply` keeps a copy in an annotation of at most 256 KiB, as JSON with Go's escapes.
@@ -147,7 +163,7 @@ fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
     let guard = Guard::default().with_also_exempt(args.also_exempt.iter().chain([&ours]));
     Ok(templates.get_template("approver")?.render(context! {
         name => NAME,
-        spec,
+        spec => scalar(spec)?,
         rules,
         exempt => guard.exempt(),
         also_exempt => args.also_exempt,

@@ -99,8 +99,7 @@ async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -
         );
     }
     if !watch {
-        let policy = spec.in_force().borrow().clone();
-        let pass = Pass { cluster, policy: &policy, orders };
+        let pass = Pass { cluster, spec: spec.in_force().borrow().clone(), orders };
         return tokio::select! {
             passed = pass.run() => Ok(passed),
             () = stop => bail!("stopped before the pass was complete"),

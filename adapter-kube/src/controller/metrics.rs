@@ -18,6 +18,7 @@ use crate::server::{self, Response};
 
 #[derive(Default)]
 pub struct Metrics {
+    others_approvals: Family<[(&'static str, &'static str); 1], Counter>,
     verdicts: Family<[(&'static str, &'static str); 3], Counter>,
     time_to_approve: Seconds,
     pending: Gauge,
@@ -25,7 +26,6 @@ pub struct Metrics {
     missing_permissions: Gauge,
     in_sync: Gauge,
     ready: Gauge,
-    pub common: Common,
 }
 
 struct Seconds(Histogram);
@@ -49,6 +49,10 @@ impl Metrics {
         }
     }
 
+    pub fn approved_by_another(&self, refused: bool) {
+        self.others_approvals.get_or_create(&[("refused", if refused { "true" } else { "false" })]).inc();
+    }
+
     pub fn approved_after(&self, time: Duration) {
         self.time_to_approve.0.observe(time.as_secs_f64());
     }
@@ -68,18 +72,23 @@ impl Metrics {
         self.oldest_pending.set(now.duration_since(oldest).unwrap_or_default().as_secs().cast_signed());
     }
 
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> Infallible {
+    pub async fn serve(self: Arc<Self>, common: Arc<Common>, listener: TcpListener) -> Infallible {
         let answer = move |request: http::Request<_>| {
             ready(match request.uri().path() {
-                "/metrics" => self.render(),
+                "/metrics" => self.render(&common),
                 path => server::probe(path, self.ready.get() == 1),
             })
         };
         server::serve(listener, |stream| ready(Ok(stream)), answer).await
     }
 
-    fn render(&self) -> Response {
-        self.common.page(|registry| {
+    fn render(&self, common: &Common) -> Response {
+        common.page(|registry| {
+            registry.register(
+                "others_approvals",
+                "Approvals of nodes' CSRs by somebody else",
+                self.others_approvals.clone(),
+            );
             registry.register(
                 "verdicts",
                 "Verdicts reached, counted once for each of their codes",

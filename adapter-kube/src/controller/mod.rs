@@ -14,12 +14,13 @@ use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
-use policy_core::{Decision, Policy};
+use policy_core::Policy;
 use tokio::net::TcpListener;
 
 use crate::cluster::permissions::{complaint, missing};
 use crate::cluster::{Cluster, Csr, Object, status_code};
-use crate::orders::{self, Orders};
+use crate::metrics::Common;
+use crate::orders::Orders;
 use crate::output::describe;
 use crate::spec::SpecKeeper;
 use machine::{Action, Failure, Input, Machine, Now};
@@ -35,29 +36,30 @@ pub async fn run(
     listener: Option<TcpListener>,
     stop: impl Future,
 ) {
-    let metrics = Arc::new(Metrics::default());
+    let mut edits = spec.in_force();
+    let (metrics, common) = (Arc::new(Metrics::default()), Arc::new(Common::new(spec.in_force())));
     if let Some(listener) = listener {
-        tokio::spawn(metrics.clone().serve(listener));
+        tokio::spawn(metrics.clone().serve(common.clone(), listener));
     }
-    let (mut edits, in_force) = (spec.in_force(), spec.in_force());
     let can_work = async |edit: &Policy| {
-        let policy = in_force.borrow().clone();
-        has_new_permissions(cluster, orders, &policy, edit).await
+        let in_force = common.spec.borrow().clone();
+        has_new_permissions(cluster, orders, &in_force.policy, edit).await
     };
-    let mut keeper = std::pin::pin!(spec.follow(&metrics.common, can_work));
+    let mut keeper = std::pin::pin!(spec.follow(&common, can_work));
 
     let mut machine = Machine::new(edits.borrow().clone(), orders);
     let mut doer = Doer {
         cluster,
         orders,
         metrics: &metrics,
+        common: &common,
         calls: FuturesUnordered::new(),
         nodes: stream::pending().boxed_local(),
     };
     let mut csrs = stream::select_all(Policy::known_signers().map(|signer| {
-        let (changes, metrics) = (cluster.feed::<Object<CertificateSigningRequest>>(Some(signer)), &*metrics);
+        let (changes, common) = (cluster.feed::<Object<CertificateSigningRequest>>(Some(signer)), &*common);
         changes.map(move |change| {
-            Input::Csrs(signer, change.read(Csr::try_from, |error| failure(metrics, &error)))
+            Input::Csrs(signer, change.read(Csr::try_from, |error| failure(common, &error)))
         })
     }));
     let (start, mut tick, mut stop) = (Instant::now(), tokio::time::interval(TICK), std::pin::pin!(stop));
@@ -102,14 +104,15 @@ struct Doer<'a> {
     cluster: &'a Cluster,
     orders: Orders,
     metrics: &'a Metrics,
+    common: &'a Common,
     calls: FuturesUnordered<LocalBoxFuture<'a, Input>>,
     nodes: LocalBoxStream<'a, Input>,
 }
 
 impl Doer<'_> {
     fn perform(&mut self, action: Action) {
-        let (cluster, metrics) = (self.cluster, self.metrics);
-        let failed = move |error| failure(metrics, &error);
+        let (cluster, metrics, common) = (self.cluster, self.metrics, self.common);
+        let failed = move |error| failure(common, &error);
         match action {
             Action::WatchNodes(false) => self.nodes = stream::pending().boxed_local(),
             Action::WatchNodes(true) => {
@@ -124,10 +127,10 @@ impl Doer<'_> {
                         .boxed_local(),
                 );
             }
-            Action::Write(csr, verdict) => {
+            Action::Write(ruling) => {
                 let write = async move {
-                    let written = cluster.decide(&csr, &verdict).await.map_err(failed);
-                    Input::Written(csr, verdict, written)
+                    let written = cluster.decide(&ruling).await.map_err(failed);
+                    Input::Written(ruling, written)
                 };
                 self.calls.push(write.boxed_local());
             }
@@ -149,12 +152,16 @@ impl Doer<'_> {
                 metrics.count(&verdict);
                 self.orders.report(&verdict, decides);
             }
-            Action::Record { verdict, waited } => {
-                if verdict.decision() == Decision::Approve {
-                    metrics.count(&verdict);
+            Action::Record { ruling, waited } => {
+                if ruling.approves() {
+                    metrics.count(&ruling.verdict);
                     metrics.approved_after(waited);
                 }
-                orders::record(&verdict);
+                ruling.record_ours();
+            }
+            Action::RecordAnothers { ruling, refused } => {
+                metrics.approved_by_another(refused);
+                ruling.record_anothers(refused);
             }
             Action::Warn(line) => tracing::warn!("{line}"),
             Action::NotReady(line) => tracing::error!("not ready: {line}"),
@@ -163,8 +170,8 @@ impl Doer<'_> {
     }
 }
 
-fn failure(metrics: &Metrics, error: &Error) -> Failure {
-    metrics.common.api_errors.inc();
+fn failure(metrics: &Common, error: &Error) -> Failure {
+    metrics.api_errors.inc();
     Failure { line: describe(error), forbidden: status_code(error) == Some(403) }
 }
 

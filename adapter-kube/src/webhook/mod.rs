@@ -24,7 +24,6 @@ const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Webhook {
     guard: Guard,
-    policy: InForce,
     cluster: Cluster,
     bodies: Bodies,
     pub metrics: Common,
@@ -33,9 +32,9 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(guard: Guard, policy: InForce, cluster: Cluster) -> Self {
-        let (bodies, metrics, reviews, nodes_unknown) = Default::default();
-        Self { guard, policy, cluster, bodies, metrics, reviews, nodes_unknown }
+    pub fn new(guard: Guard, spec: InForce, cluster: Cluster) -> Self {
+        let (bodies, reviews, nodes_unknown) = Default::default();
+        Self { guard, cluster, bodies, metrics: Common::new(spec), reviews, nodes_unknown }
     }
 
     pub async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
@@ -54,9 +53,9 @@ impl Webhook {
     }
 
     async fn judge(&self, review: &Review) -> String {
-        let policy = self.policy.borrow().clone();
+        let spec = self.metrics.spec.borrow().clone();
         let mut facts = Facts::default();
-        if let Some(name) = self.guard.needs_node(&policy, review) {
+        if let Some(name) = self.guard.needs_node(&spec.policy, review) {
             match self.cluster.listed_node(&name, NODE_TIMEOUT).await {
                 Ok(node) => facts = facts.with_nodes(node),
                 Err(error) => {
@@ -69,7 +68,7 @@ impl Webhook {
                 }
             }
         }
-        let admission = self.guard.admit(&policy, review, &facts.with_time(SystemTime::now()));
+        let admission = self.guard.admit(&spec.policy, review, &facts.with_time(SystemTime::now()));
         let (outcome, what) = match (admission.allowed(), admission.messages()) {
             (true, []) => ("passed", None),
             (true, _) => ("warned", Some("let through")),

@@ -13,7 +13,7 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::input::Source;
+use crate::input::{Source, decode};
 use crate::output::describe;
 use crate::watched::Watched;
 
@@ -55,10 +55,11 @@ impl Tls {
 }
 
 fn acceptor(certificate: &Watched, key: &Watched) -> Result<TlsAcceptor> {
-    let chain = CertificateDer::pem_slice_iter(certificate.text()?.as_bytes()).collect::<Result<_, _>>();
+    let chain =
+        CertificateDer::pem_slice_iter(decode(certificate.bytes()?).as_bytes()).collect::<Result<_, _>>();
     let chain = chain.with_context(|| certificate.source.to_string())?;
-    let private =
-        PrivateKeyDer::from_pem_slice(key.text()?.as_bytes()).with_context(|| key.source.to_string())?;
+    let private = PrivateKeyDer::from_pem_slice(decode(key.bytes()?).as_bytes())
+        .with_context(|| key.source.to_string())?;
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is what kube's client uses")]
     let builder = ServerConfig::builder_with_provider(ring::default_provider().into());
     let config =

@@ -61,14 +61,16 @@ fn the_role_has_only_what_the_spec_and_mode_need() {
 
 #[test]
 fn the_spec_stays_text_in_the_config_map() {
-    for (typed, stored) in [
-        ("---\r\na: {} # {{ image }} \"\r\n...\r\n", "---\na: {} # {{ image }} \"\n...\n"),
-        ("  a: {}\n# kind: Secret\n\n  b: {}", "  a: {}\n# kind: Secret\n\n  b: {}\n"),
-        ("a: {} #\u{2028}b: {} #\rc: {}\n", "a: {} #\nb: {} #\nc: {}\n"),
+    for typed in [
+        "---\r\na: {} # {{ image }} \"\r\n...\r\n",
+        "  a: {}\n# kind: Secret\n \n\n  b: {}",
+        "a: {} #\u{2028}b: {} #\rc: {} #\u{85}\n",
+        "\u{feff}a: {}\n",
+        "\na: {}\n\n",
     ] {
         let objects = objects(typed, "--namespace 123");
         assert_eq!(objects.len(), 6);
-        assert_eq!(of_kind(&objects, "ConfigMap")["data"], json!({"spec.yaml": stored}));
+        assert_eq!(of_kind(&objects, "ConfigMap")["data"], json!({"spec.yaml": typed}));
         assert_eq!(of_kind(&objects, "ConfigMap")["metadata"]["namespace"], "123");
     }
     let dir = Dir::with(&[]);

@@ -7,6 +7,7 @@ mod health;
 mod install;
 mod lifecycle;
 mod pass;
+mod record;
 mod resilience;
 mod signer;
 mod webhook;

@@ -4,6 +4,7 @@
 mod explaining;
 mod health;
 mod nodes;
+mod others;
 mod pending;
 #[cfg(test)]
 mod simulation;
@@ -14,15 +15,18 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Node, Policy, Verdict};
+use policy_core::{Node, Verdict};
 
 use crate::cluster::permissions::Permission;
 use crate::cluster::{Change, Csr};
 use crate::orders::Orders;
+use crate::record::Ruling;
+use crate::spec::Spec;
 use explaining::Explaining;
 use health::Health;
 pub use health::Status;
 use nodes::Nodes;
+use others::Approvals;
 use pending::Tracked;
 use writing::Writing;
 
@@ -48,10 +52,10 @@ pub struct Failure {
 pub enum Input {
     Csrs(&'static str, Change<Csr, Failure>),
     Nodes(Change<Node, Failure>),
-    Spec(Arc<Policy>),
+    Spec(Arc<Spec>),
     NodeRead(Uid, Result<Option<Node>, Failure>),
     /// `false` means that the CSR has changed or gone.
-    Written(Csr, Verdict, Result<bool, Failure>),
+    Written(Ruling, Result<bool, Failure>),
     Explained(Uid, Result<(), Failure>),
     /// The permissions that are missing.
     Audited(Result<Vec<Permission>, Failure>),
@@ -69,7 +73,7 @@ pub enum Action {
         uid: Uid,
         name: String,
     },
-    Write(Csr, Verdict),
+    Write(Ruling),
     Explain {
         uid: Uid,
         verdict: Verdict,
@@ -82,8 +86,13 @@ pub enum Action {
     },
     /// An approval or a denial that has been written.
     Record {
-        verdict: Verdict,
+        ruling: Ruling,
         waited: Duration,
+    },
+    /// Somebody else's approval, and whether the spec or the admission rule refuses it.
+    RecordAnothers {
+        ruling: Ruling,
+        refused: bool,
     },
     Warn(String),
     NotReady(String),
@@ -91,8 +100,9 @@ pub enum Action {
 }
 
 pub struct Machine {
-    policy: Arc<Policy>,
+    spec: Arc<Spec>,
     orders: Orders,
+    approvals: Approvals,
     csrs: HashMap<Uid, Box<Tracked>>,
     /// Verdicts are made one at a time, as they are polled for, so that none piles up.
     to_judge: VecDeque<Uid>,
@@ -105,10 +115,21 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(policy: Arc<Policy>, orders: Orders) -> Self {
-        let (csrs, to_judge, nodes, writing, explaining, health, out) = Default::default();
-        let mut machine =
-            Self { policy, orders, csrs, to_judge, nodes, writing, explaining, health, out, stopped: false };
+    pub fn new(spec: Arc<Spec>, orders: Orders) -> Self {
+        let (approvals, csrs, to_judge, nodes, writing, explaining, health, out) = Default::default();
+        let mut machine = Self {
+            spec,
+            orders,
+            approvals,
+            csrs,
+            to_judge,
+            nodes,
+            writing,
+            explaining,
+            health,
+            out,
+            stopped: false,
+        };
         machine.watch_nodes_if_needed();
         machine
     }
@@ -117,20 +138,21 @@ impl Machine {
         match input {
             Input::Csrs(signer, change) => {
                 self.health.fed(signer, &change, now);
+                self.note_approvals(signer, &change, now);
                 self.csrs_changed(signer, change, now);
             }
             Input::Nodes(change) => {
                 self.health.fed(health::NODES, &change, now);
                 self.nodes_changed(change);
             }
-            Input::Spec(policy) => {
-                self.policy = policy;
+            Input::Spec(spec) => {
+                self.spec = spec;
                 self.watch_nodes_if_needed();
                 self.health.audit_soon();
                 self.reconsider(|_| true);
             }
             Input::NodeRead(uid, node) => self.node_read(&uid, node, now),
-            Input::Written(csr, verdict, outcome) => self.written(&csr, verdict, outcome, now),
+            Input::Written(ruling, outcome) => self.written(ruling, outcome, now),
             Input::Explained(uid, outcome) => self.explained(&uid, outcome, now),
             Input::Audited(missing) => {
                 if self.health.audited(missing, now) {
@@ -153,7 +175,7 @@ impl Machine {
             if let Some(uid) = self.to_judge.pop_front() {
                 self.judge(&uid, now);
             } else if self.health.starts_audit(now) {
-                return Some(Action::Audit(self.orders.needs(&self.policy)));
+                return Some(Action::Audit(self.orders.needs(&self.spec.policy)));
             } else if !(self.start_write(now) || self.start_explanation(now)) {
                 break;
             }

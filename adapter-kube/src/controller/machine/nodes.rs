@@ -29,7 +29,7 @@ impl Nodes {
 
 impl Machine {
     pub(super) fn watch_nodes_if_needed(&mut self) {
-        let watched = self.policy.needs_nodes();
+        let watched = self.spec.policy.needs_nodes();
         if watched != self.nodes.watched {
             self.nodes = Nodes { watched, ..Nodes::default() };
             self.health.expect_nodes(watched);

@@ -44,7 +44,7 @@ pub(super) fn digest(value: impl Hash) -> u64 {
 impl Tracked {
     /// It was read once, so it can be read again.
     pub fn csr(&self, uid: &str) -> Option<Csr> {
-        let request = Request::from_json(self.json.get().as_bytes()).ok()?;
+        let request = Request::from_json(self.json.get().as_bytes()).ok()?.with_details();
         Some(Csr { uid: uid.into(), created: self.created, request, json: self.json.clone() })
     }
 }
@@ -116,7 +116,7 @@ impl Machine {
 
     pub(super) fn cached_verdict(&mut self, uid: &str, now: Now) -> Option<(Csr, Verdict)> {
         let csr = self.csrs.get(uid)?.csr(uid)?;
-        let verdict = self.policy.evaluate(&csr.request, self.nodes.facts(now));
+        let verdict = self.spec.policy.evaluate(&csr.request, self.nodes.facts(now));
         Some((csr, verdict))
     }
 
@@ -133,7 +133,7 @@ impl Machine {
 
     /// Reports the verdict if it is news, and tells whether it calls for a write.
     pub(super) fn weigh(&mut self, csr: &Csr, verdict: &Verdict, now: Now) -> bool {
-        let decides = self.orders.decides(&self.policy, &csr.request, verdict);
+        let decides = self.orders.decides(&self.spec.policy, &csr.request, verdict);
         let writes = decides && !self.orders.dry_run;
         let Some(tracked) = self.csrs.get_mut(&csr.uid) else { return false };
         tracked.node = digest(verdict.node());

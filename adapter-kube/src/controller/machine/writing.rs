@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use policy_core::{Decision, Facts, Node, Verdict};
+use policy_core::{Decision, Facts, Node};
 
 use super::pending::{State, Tracked};
 use super::turns::Turns;
 use super::{Action, Failure, Machine, Now, Uid, pause};
-use crate::cluster::{CONCURRENCY, Csr};
+use crate::cluster::CONCURRENCY;
+use crate::record::Ruling;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// After this many failures in a row, a signer's CSRs are tried again one at a time.
@@ -71,12 +72,12 @@ impl Machine {
         }
         self.set_state(&uid, State::Busy);
         self.writing.busy += 1;
-        let without_nodes = self.policy.evaluate(&csr.request, &Facts::default().with_time(now.clock));
+        let without_nodes = self.spec.policy.evaluate(&csr.request, &Facts::default().with_time(now.clock));
         self.out.push_back(match verdict.node() {
             Some(name) if without_nodes.decision() == Decision::Defer => {
                 Action::ReadNode { uid, name: name.into() }
             }
-            _ => Action::Write(csr, verdict),
+            _ => Action::Write(Ruling { csr, verdict, spec: self.spec.clone() }),
         });
     }
 
@@ -86,23 +87,24 @@ impl Machine {
             Err(failure) => return self.not_written(uid, Some(failure), now),
         };
         if let Some(csr) = self.csrs.get(uid).and_then(|tracked| tracked.csr(uid)) {
-            let verdict = self.policy.evaluate(&csr.request, &facts);
+            let verdict = self.spec.policy.evaluate(&csr.request, &facts);
             if self.weigh(&csr, &verdict, now) && !self.stopped {
-                return self.out.push_back(Action::Write(csr, verdict));
+                return self.out.push_back(Action::Write(Ruling { csr, verdict, spec: self.spec.clone() }));
             }
         }
         // The cache has the pause to catch up.
         self.not_written(uid, None, now);
     }
 
-    pub(super) fn written(&mut self, csr: &Csr, verdict: Verdict, outcome: Result<bool, Failure>, now: Now) {
+    pub(super) fn written(&mut self, ruling: Ruling, outcome: Result<bool, Failure>, now: Now) {
+        let csr = &ruling.csr;
         if !matches!(outcome, Ok(true)) {
             return self.not_written(&csr.uid, outcome.err(), now);
         }
         self.writing.busy -= 1;
         let Some(tracked) = self.csrs.remove(&csr.uid) else { return };
         self.writing.brakes.remove(tracked.signer);
-        self.out.push_back(Action::Record { verdict, waited: now.uptime - tracked.first_seen });
+        self.out.push_back(Action::Record { ruling, waited: now.uptime - tracked.first_seen });
     }
 
     fn not_written(&mut self, uid: &str, failure: Option<Failure>, now: Now) {

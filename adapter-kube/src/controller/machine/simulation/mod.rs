@@ -173,3 +173,23 @@ fn a_dry_run_writes_nothing() {
     assert!(rig.world.csrs.values().all(|filed| filed.ended.is_none() && filed.explained.is_none()));
     assert_eq!(rig.machine.pending().count(), 3);
 }
+
+#[test]
+fn anothers_approval_is_recorded_once_and_as_refused_if_it_is() {
+    let mut rig = ready();
+    rig.set_node(1, true);
+    let ours = rig.file(0, Asks::Address(0));
+    let [wrong, running, disguised] = [(0, Asks::Address(1)), (1, Asks::ToJoin), (2, Asks::Address(1))]
+        .map(|(node, asks)| rig.file(node, asks));
+    rig.run(2);
+    let unseen = rig.world.file(3, Asks::Address(0), rig.time).uid;
+    for uid in [&wrong, &running, &disguised, &unseen] {
+        let filed = rig.world.csrs.get_mut(uid).unwrap();
+        (filed.ended, filed.by_another) = (Some("Approved"), *uid != disguised);
+        let filed = filed.clone();
+        rig.csr_changed(Change::Seen, &filed);
+    }
+    rig.run(1000);
+    assert_eq!(rig.tally.approved, [ours]);
+    assert_eq!(rig.tally.anothers, [(wrong, true), (running, true), (disguised, true), (unseen, false)]);
+}

@@ -32,6 +32,8 @@ pub struct Tally {
     pub failed_writes: usize,
     pub not_ready_lines: usize,
     pub approved: Vec<String>,
+    /// Approvals recorded as somebody else's, and whether as refused.
+    pub anothers: Vec<(String, bool)>,
 }
 
 pub struct Rig {
@@ -56,7 +58,7 @@ pub struct Rig {
 impl Rig {
     pub fn new(seed: u64, spec: Spec, orders: Orders) -> Self {
         let (world, time, outage, mishaps, tally, feeds, late, calls, read) = Default::default();
-        let (rng, machine) = (Rng::with_seed(seed), Machine::new(spec.policy(), orders));
+        let (rng, machine) = (Rng::with_seed(seed), Machine::new(spec.loaded(), orders));
         let mut rig = Self {
             rng,
             world,
@@ -77,14 +79,14 @@ impl Rig {
     }
 
     pub fn restart(&mut self) {
-        self.machine = Machine::new(self.spec.policy(), self.orders);
+        self.machine = Machine::new(self.spec.loaded(), self.orders);
         self.feeds = Policy::known_signers().map(|signer| (signer, (self.time, false))).collect();
         (self.late, self.calls, self.read) = Default::default();
     }
 
     pub fn edit(&mut self, spec: Spec) {
         self.spec = spec;
-        self.tell(Input::Spec(spec.policy()));
+        self.tell(Input::Spec(spec.loaded()));
     }
 
     pub fn relist(&mut self) {
@@ -169,7 +171,10 @@ impl Rig {
                 Action::WatchNodes(true) => drop(self.feeds.insert(NODE_FEED, (self.time, false))),
                 Action::WatchNodes(false) => drop(self.feeds.remove(NODE_FEED)),
                 Action::NotReady(_) => self.tally.not_ready_lines += 1,
-                Action::Write(csr, verdict) => self.assert_right(csr, verdict.decision()),
+                Action::Write(ruling) => self.assert_right(&ruling.csr, ruling.verdict.decision()),
+                Action::RecordAnothers { ruling, refused } => {
+                    self.tally.anothers.push((ruling.csr.uid.clone(), *refused))
+                }
                 _ => {}
             }
             let due = self.delay();
@@ -203,15 +208,15 @@ impl Rig {
                 self.read.extend((!fails).then(|| (uid.clone(), node.is_some())));
                 Input::NodeRead(uid, outcome(fails).map(|()| node))
             }
-            Action::Write(csr, verdict) => {
+            Action::Write(ruling) => {
                 let outcome = match self.is(&[Outage::NoRightToApprove]) {
                     true => Err(failure(true)),
                     false => outcome(fails || self.is(&[Outage::WritesFail])),
                 };
                 self.tally.failed_writes += usize::from(outcome.is_err());
-                let written = outcome.map(|()| self.write(&csr, verdict.decision()));
+                let written = outcome.map(|()| self.write(&ruling.csr, ruling.verdict.decision()));
                 // It may have been written, and only the answer lost.
-                Input::Written(csr, verdict, if self.mishap() { Err(failure(false)) } else { written })
+                Input::Written(ruling, if self.mishap() { Err(failure(false)) } else { written })
             }
             Action::Explain { uid, .. } => {
                 let outcome = outcome(fails || self.is(&[Outage::EventsFail]));

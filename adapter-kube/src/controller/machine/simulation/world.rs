@@ -26,17 +26,13 @@ impl Spec {
         Self { listed, bootstrap: rng.u8(..4) > 0 }
     }
 
-    pub fn policy(self) -> Arc<Policy> {
+    pub fn loaded(self) -> Arc<crate::spec::Spec> {
         let entry =
             |n: usize| Some((NODES[n].to_owned(), json!({"ips": format!("10.0.{n}.{}", self.listed[n]?)})));
         let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER}))});
         let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
-        Arc::new(
-            Policy::from_yaml(
-                &json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string(),
-            )
-            .unwrap(),
-        )
+        let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
+        Arc::new(crate::spec::Spec { policy: Policy::from_yaml(&text).unwrap(), sha256: String::new() })
     }
 
     pub fn allows(self, filed: &Filed, node_exists: bool) -> bool {
@@ -64,6 +60,7 @@ pub struct Filed {
     pub created: Duration,
     /// The type of its condition.
     pub ended: Option<&'static str>,
+    pub by_another: bool,
     pub explained: Option<Duration>,
 }
 
@@ -90,8 +87,8 @@ impl Filed {
         let created =
             k8s_openapi::jiff::Timestamp::from_second(self.created.as_secs().cast_signed()).unwrap();
         object["metadata"] = json!({"name": self.uid, "uid": self.uid, "resourceVersion": self.version.to_string(), "creationTimestamp": created.to_string()});
-        object["status"] =
-            json!({"conditions": self.ended.map(|ended| [json!({"type": ended, "status": "True"})])});
+        let reason = if self.by_another { "KubectlApprove" } else { "CSRApproverApprove" };
+        object["status"] = json!({"conditions": self.ended.map(|ended| [json!({"type": ended, "status": "True", "reason": reason})])});
         serde_json::from_str::<Object<_>>(&object.to_string()).unwrap().try_into().unwrap()
     }
 }
@@ -107,7 +104,16 @@ impl World {
     pub fn file(&mut self, node: usize, asks: Asks, created: Duration) -> Filed {
         self.filed += 1;
         let uid = format!("csr-{}", self.filed);
-        let filed = Filed { uid: uid.clone(), node, asks, version: 1, created, ended: None, explained: None };
+        let filed = Filed {
+            uid: uid.clone(),
+            node,
+            asks,
+            version: 1,
+            created,
+            ended: None,
+            by_another: false,
+            explained: None,
+        };
         self.csrs.entry(uid).or_insert(filed).clone()
     }
 

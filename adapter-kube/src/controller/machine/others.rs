@@ -1,0 +1,48 @@
+//! Approvals by somebody else, each recorded once however often it is listed.
+
+use std::collections::HashMap;
+
+use policy_core::{Code, Decision, Facts, Guard};
+
+use super::pending::State;
+use super::{Action, Failure, Machine, Now, Uid};
+use crate::cluster::{Change, Csr};
+use crate::record::Ruling;
+
+/// Of each decided CSR that exists: its signer, and whether the list under way has had it.
+pub(super) type Approvals = HashMap<Uid, (&'static str, bool)>;
+
+impl Machine {
+    /// It comes before the CSR is forgotten as pending.
+    pub(super) fn note_approvals(&mut self, signer: &'static str, change: &Change<Csr, Failure>, now: Now) {
+        match change {
+            Change::ListBegan => {
+                self.approvals.values_mut().for_each(|(of, listed)| *listed &= *of != signer)
+            }
+            Change::ListEnded => self.approvals.retain(|_, (of, listed)| *listed || *of != signer),
+            Change::Gone(csr) => drop(self.approvals.remove(&csr.uid)),
+            Change::Seen(csr) if !csr.request.is_pending() => {
+                let before = self.approvals.insert(csr.uid.clone(), (signer, true));
+                if before.is_none() {
+                    self.record_if_anothers(csr, now);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn record_if_anothers(&mut self, csr: &Csr, now: Now) {
+        // Only if we saw it pending are today's facts those by which it was approved.
+        let (tracked, unknown) = (self.csrs.get(&csr.uid), Facts::default());
+        let facts = if tracked.is_some() { self.nodes.facts(now) } else { &unknown };
+        let Some(admission) = Guard::default().audit(&self.spec.policy, &csr.request, facts) else { return };
+        let (Some(verdict), refused) = (admission.verdict(), !admission.allowed()) else { return };
+        // Our mark is believed, unless we watched it appear on a CSR that we were refusing.
+        let is_ours = csr.bears_our_approval()
+            && !(refused && tracked.is_some_and(|tracked| tracked.state == State::Waiting));
+        if !is_ours && (verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled)) {
+            let ruling = Ruling { csr: csr.clone(), verdict: verdict.clone(), spec: self.spec.clone() };
+            self.out.push_back(Action::RecordAnothers { ruling, refused });
+        }
+    }
+}
