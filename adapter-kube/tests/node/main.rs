@@ -14,10 +14,11 @@ const BIN: &str = env!("CARGO_BIN_EXE_csr-approver");
 /// Kubernetes' own approver is off. The signer backdates by five minutes, so a kubelet renews a
 /// three-minute certificate after one or two.
 fn control_plane(certificates_last: &str) -> ControlPlane {
-    ControlPlane::start_with(&[
-        ("CP_NODE", "1"),
-        ("CP_CONTROLLER_ARGS", &format!("--cluster-signing-duration={certificates_last}")),
-    ])
+    let signing = format!("--cluster-signing-duration={certificates_last}");
+    let plane = ControlPlane::start_with(&[("CP_NODE", "1"), ("CP_CONTROLLER_ARGS", &signing)]);
+    // As kubeadm has it: leave to ask for a certificate, and to wait for it.
+    plane.kubectl("create clusterrolebinding tokens --clusterrole system:node-bootstrapper --group system:bootstrappers", "").success();
+    plane
 }
 
 /// Runs the manual's steps that write a bootstrap kubeconfig, and gives that.
