@@ -85,11 +85,15 @@ impl ControlPlane {
         finish(self.command("helm", &args).arg(chart), "")
     }
 
-    /// Runs the `sh` block of a page in `docs/` that holds `marker`, with `oc` and `csr-approver` defined.
-    pub fn documented(&self, binary: &str, page: &str, marker: &str) -> Command {
-        let page = fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-        let mut blocks = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
-        let steps = blocks.find(|block| block.contains(marker)).unwrap();
+    /// Runs `sh` blocks of the manual, each given by its page and by some text in it.
+    pub fn documented(&self, binary: &str, blocks: &[(&str, &str)]) -> Command {
+        let block = |&(page, marker): &(&str, &str)| {
+            let page =
+                fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+            let mut blocks = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
+            blocks.find(|block| block.contains(marker)).unwrap().to_owned()
+        };
+        let steps: String = blocks.iter().map(block).collect();
         // The last command takes the shell's place, so that a signal reaches it.
         let steps = steps.replace("csr-approver run --watch", &format!("exec {binary} run --watch"));
         let mut bash = self.command("bash", "-euo pipefail -c");

@@ -95,3 +95,17 @@ fn it_reports_every_ca_in_the_bundle() {
     assert_eq!(findings, ["ca-expired CA CN=expired", "ca-expiring CA CN=soon"]);
     assert!(report.contains("--rejoin"));
 }
+
+#[test]
+fn it_finds_who_could_go_around_bound_credentials() {
+    let plane = ControlPlane::start();
+    let bound = "apiVersion: csr-approver/v1\nnodes: {m1: {bootstrap: {users: u}}}";
+    install(&plane, bound);
+    plane.write("shared.yaml", &joining("{m1: {}}"));
+    plane.api.add_node("m1", "True", &[]);
+    assert_eq!(doctor(&plane, "--spec config/spec.yaml").0, [""; 0]);
+    let role = "system:certificates.k8s.io:kube-apiserver-client-kubelet-approver";
+    plane.kubectl(&format!("create clusterrolebinding machines --clusterrole {role} --serviceaccount default:machine-approver"), "").success();
+    assert_eq!(doctor(&plane, "--spec config/spec.yaml").0, ["other-approver clusterrolebinding/machines"]);
+    assert_eq!(doctor(&plane, "--spec shared.yaml").0, [""; 0]);
+}

@@ -71,7 +71,7 @@ fn the_documented_upgrade_stops_the_old_cronjob_and_revokes_its_token() {
     let old = plane.client(None).with_header("authorization", &format!("Bearer {token}"));
     assert_eq!(old.call("GET", testbed::CSRS, &[]).0, 200);
 
-    let mut steps = plane.documented(BIN, "migrating.md", "old.yaml");
+    let mut steps = plane.documented(BIN, &[("migrating.md", "old.yaml")]);
     finish(steps.env("NAMESPACE", "old").env("IMAGE", "example/image"), "").success();
 
     assert_eq!(
@@ -205,7 +205,7 @@ fn helm_installs_upgrades_and_uninstalls() {
 fn the_documented_overlay_builds_and_applies() {
     let plane = ControlPlane::start();
     plane.write("spec.yaml", PLAIN);
-    finish(plane.documented(BIN, "install.md", "kustomization.yaml").env("IMAGE", "example/image"), "")
+    finish(plane.documented(BIN, &[("install.md", "kustomization.yaml")]).env("IMAGE", "example/image"), "")
         .success();
     let spec = &plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"))["spec"];
     assert_eq!(

@@ -15,7 +15,8 @@ fn write_spec(plane: &ControlPlane, ips: &str) {
 }
 
 fn new_token(plane: &ControlPlane) -> String {
-    let mut steps = plane.documented(BIN, "recovery.md", "kubeadm token create");
+    let mut steps =
+        plane.documented(BIN, &[("recovery.md", "kubeadm token create"), ("joining.md", "set-credentials")]);
     steps.env("GROUP", "system:bootstrappers:kubeadm:default-node-token");
     bootstrap_kubeconfig(plane, steps)
 }
@@ -119,7 +120,7 @@ fn it_recovers_from_expiry(plane: &ControlPlane, guest: &mut Guest) {
     });
 
     guest.write("/etc/kubernetes/bootstrap-kubelet.conf", &new_token(plane));
-    let workstation = Process::start(&mut plane.documented(BIN, "recovery.md", "--rejoin"));
+    let workstation = Process::start(&mut plane.documented(BIN, &[("recovery.md", "--rejoin")]));
     workstation.logs(&["approved", "bootstrap"]);
     eventually("its next serving CSR", || (filed(plane, SERVING, NODE).len() > serving).then_some(()));
     workstation.logs(&["approved", "serving"]);

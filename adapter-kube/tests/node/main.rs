@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
 mod image;
+mod joining;
 mod life;
 
 use std::process::Command;

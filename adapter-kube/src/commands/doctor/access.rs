@@ -41,11 +41,24 @@ pub async fn permissions(
 }
 
 /// Kubernetes' own approver gives any node's name to whoever may create `nodeclient`.
-pub async fn built_in_approver(cluster: &Cluster, report: &mut Report) -> Result<()> {
+pub async fn other_approvers(cluster: &Cluster, policy: &Policy, report: &mut Report) -> Result<()> {
     let roles: Vec<ClusterRole> = cluster.list(None).try_collect().await?;
     let mut bindings = cluster.list::<ClusterRoleBinding>(None);
     while let Some(binding) = bindings.try_next().await? {
         let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
+        if policy.binds_credentials() && role.is_some_and(|r| r.rules.iter().flatten().any(approves_joins)) {
+            let is_another = |subject: &&Subject| {
+                !["openshift-csr-approver", "certificate-controller"].contains(&&*subject.name)
+            };
+            for subject in binding.subjects.iter().flatten().filter(is_another) {
+                report.find(
+                    "other-approver",
+                    &format!("clusterrolebinding/{}", binding.name_any()),
+                    &format!("{} may approve bootstrap requests too, and knows nothing of the spec's bound credentials", subject.name),
+                    "turn its approval of client certificates off, or have the webhook judge it by leaving it out of --exempt",
+                );
+            }
+        }
         let grants = |resources: &[&str]| {
             role.is_some_and(|r| r.rules.iter().flatten().any(|rule| creates(rule, resources)))
         };
@@ -70,6 +83,15 @@ pub async fn built_in_approver(cluster: &Cluster, report: &mut Report) -> Result
         }
     }
     Ok(())
+}
+
+/// Admins, who may do everything, are no news.
+fn approves_joins(rule: &PolicyRule) -> bool {
+    let signers = rule.resource_names.as_deref().unwrap_or_default();
+    let is_for_kubelets =
+        |signer: &String| signer.ends_with("/kube-apiserver-client-kubelet") || signer == "kubernetes.io/*";
+    rule.verbs.iter().any(|verb| verb == "approve")
+        && (signers.is_empty() || signers.iter().any(is_for_kubelets))
 }
 
 fn creates(rule: &PolicyRule, resources: &[&str]) -> bool {

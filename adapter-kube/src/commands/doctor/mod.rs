@@ -98,7 +98,7 @@ pub async fn run(args: Args) -> Result<bool> {
     if let Err(error) = csrs::examine(&cluster, &policy, &facts, warn_within, &mut report).await {
         report.not_examined("certificatesigningrequests", &error);
     }
-    if let Err(error) = access::built_in_approver(&cluster, &mut report).await {
+    if let Err(error) = access::other_approvers(&cluster, &policy, &mut report).await {
         report.not_examined("clusterrolebindings", &error);
     }
 
