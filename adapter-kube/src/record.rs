@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use policy_core::{Decision, Verdict};
+use policy_core::{Decision, Join, Verdict};
 
 use crate::cluster::Csr;
 use crate::output::{printable, reasons, sha256};
@@ -77,4 +77,15 @@ impl Ruling {
         let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
         line!(&self.verdict, is_a_warning, what, uid, requester, key_sha256, sans, entry, spec_sha256);
     }
+}
+
+/// Two machines seem to be after one node's name.
+pub fn contest(join: &Join, other: &Join) {
+    let (node, csr, other_csr) = (join.node(), printable(join.name()), printable(other.name()));
+    let how = if join.approved().is_some() {
+        "two keys were approved within an hour"
+    } else {
+        "two requests were filed within ten minutes"
+    };
+    tracing::warn!(node, csr, other_csr, "contested join: {how}, so somebody else may have the credential");
 }

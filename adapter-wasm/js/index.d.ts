@@ -27,7 +27,8 @@ export type Code =
   | "node-exists"
   | "node-absent"
   | "join-closed"
-  | "ignored-requester";
+  | "ignored-requester"
+  | "superseded";
 
 export interface Reason {
   code: Code;
@@ -61,7 +62,7 @@ export interface Condition {
 export interface CertificateSigningRequest {
   apiVersion?: string;
   kind?: string;
-  metadata?: { name?: string };
+  metadata?: { name?: string; creationTimestamp?: string | Date | null };
   spec: {
     /** The PEM, in base64. */
     request: string;
@@ -103,7 +104,7 @@ export class Policy {
   evaluate(csr: CertificateSigningRequest, facts?: Facts, options?: Options): Verdict;
   /** Takes bare PEM as the node in its CN asking for itself, and verifies its signature. */
   evaluatePem(pem: string, facts?: Facts): Verdict;
-  /** Takes what `csr-approver check` takes, as JSON, YAML or PEM text, and verifies every signature. */
+  /** Takes what `csr-approver check` takes, as JSON, YAML or PEM text, and verifies every signature. A later bootstrap request in it supersedes an earlier one. */
   evaluateText(text: string, facts?: Facts): Verdict[];
   /** Frees its memory now, instead of when it is collected. It cannot be used afterwards. */
   free(): void;

@@ -38,8 +38,11 @@ impl Core {
     }
 
     pub fn documents(&self, text: &str, facts: &str) -> Result<String, JsError> {
-        let facts = read_facts(facts)?;
+        let mut facts = read_facts(facts)?;
         let requests = Request::from_documents(text).unwrap_or_else(|error| vec![Err(error)]);
+        facts.set_joins(
+            &requests.iter().flatten().filter_map(|request| self.0.join(request)).collect::<Vec<_>>(),
+        );
         let verdicts =
             requests.into_iter().map(|read| read.map_or_else(Verdict::from, |r| self.0.evaluate(&r, &facts)));
         Ok(serde_json::to_string(&verdicts.collect::<Vec<_>>())?)

@@ -7,9 +7,10 @@ mod seeds;
 mod world;
 
 use std::sync::LazyLock;
+use std::time::{Duration, UNIX_EPOCH};
 
 use arbitrary::Unstructured;
-use policy_core::{Decision, Facts, Guard, Import, Node, Policy, Request, Review, Verdict};
+use policy_core::{Code, Decision, Facts, Guard, Import, Kind, Node, Policy, Request, Review, Verdict};
 use serde_json::Value;
 use testkit::{Csr, Key, odd};
 
@@ -99,13 +100,36 @@ pub fn structured(data: &[u8]) -> Option<Verdict> {
     };
     let forged = verify && matches!(key, Key::Unsigned(_));
     let odd = odd::request(u, key).ok()?;
-    let world = World::arbitrary(u).ok()?;
-    let (verdict, allowed) = judge(&world, &odd.csr.object(), verify);
+    let (world, csr) = (World::arbitrary(u).ok()?, world::requester(u, odd.csr).ok()?);
+    let (verdict, allowed) = judge(&world, &csr.object(), verify);
     let approved = verdict.decision() == Decision::Approve;
     assert!(!(forged && approved), "a bad signature is approved");
     // The other way round too: the core refuses nothing ordinary that the rules allow.
     assert!(approved || forged || !odd.plainly_encoded || !allowed, "{verdict:?} under {}", world.spec);
+    if approved && verdict.kind() == Some(Kind::Bootstrap) && odd.plainly_encoded {
+        return beside_another(&world, &csr, u).ok();
+    }
     Some(verdict)
+}
+
+/// A request that would be approved is superseded exactly if the other is later, for its node, and allowed.
+fn beside_another(world: &World, csr: &Csr, u: &mut Unstructured) -> arbitrary::Result<Verdict> {
+    let node = *u.choose(&odd::NODES.map(|(node, _)| node))?;
+    let other = if u.ratio(3, 4)? { csr.clone() } else { Csr::bootstrap(node) };
+    let (other, seconds) = (world::requester(u, other)?, [u.int_in_range(0..=2)?, u.int_in_range(0..=2)?]);
+    let read = |csr: &Csr, second| {
+        Request::from_json(&csr.json()).unwrap().with_creation_time(UNIX_EPOCH + Duration::from_secs(second))
+    };
+    let mut facts = world.facts.clone();
+    facts.set_joins(&world.policy.join(&read(&other, seconds[1])));
+    let verdict = world.policy.evaluate(&read(csr, seconds[0]), &facts);
+
+    let (others, allowed) = judge(world, &other.object(), false);
+    let supersedes = allowed
+        && seconds[0] < seconds[1]
+        && (others.kind(), others.node()) == (verdict.kind(), verdict.node());
+    assert_eq!(verdict.has(Code::Superseded), supersedes, "{verdict:?} beside {other:?}");
+    Ok(verdict)
 }
 
 /// The core's verdict, and whether the oracle allows the request.

@@ -38,6 +38,10 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
     let ready = nodes.map(|nodes| nodes.iter().find(|(name, _)| *name == node).map(|(_, ready)| *ready));
     let open = |until: &Value| until.as_str().zip(now).is_some_and(|(until, now)| now <= until);
     let full = if is_full(spec) { spec } else { &Value::Null };
+    let has = |list: &Value, name: &str| list.as_array().is_some_and(|list| list.contains(&name.into()));
+    let ignored =
+        has(&full["ignore"]["users"], user) || groups.iter().any(|g| has(&full["ignore"]["groups"], g));
+    need(!(serving && ignored), "it is not ignored")?;
 
     usages.retain(|usage| *usage != "key encipherment");
     usages.sort_unstable();
@@ -84,16 +88,24 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
             "renewal",
         );
     }
-    let bootstrap = &full["client"]["bootstrap"];
-    let lists =
-        |key: &str, name: &str| bootstrap[key].as_array().is_some_and(|list| list.contains(&name.into()));
+    let (own, clusters) = (&entry["bootstrap"], &full["client"]["bootstrap"]);
+    let bootstrap = if own["users"].is_null() && own["groups"].is_null() { clusters } else { own };
+    let fill =
+        |listed: &str| listed.replace("{node}", node).replace("{host}", node.split('.').next().unwrap());
+    let lists = |key: &str, name: &str| {
+        bootstrap[key].as_array().into_iter().flatten().any(|listed| fill(listed.as_str().unwrap()) == name)
+    };
     need(lists("users", user) || groups.iter().any(|group| lists("groups", group)), "the bootstrapper")?;
     need(now.is_some(), "the time is known")?;
     match ready.ok_or("the Nodes are known")? {
         None => {
-            need(open(&entry["joinUntil"]) || entry["joinUntil"].is_null() && !key.contains('*'), "joining")
+            let by_default = entry["joinUntil"].is_null() && !key.contains('*');
+            need(entry["join"].as_bool().unwrap_or(by_default || open(&entry["joinUntil"])), "joining")
         }
-        Some(ready) => need(ready == Ready::Unknown && open(&bootstrap["rejoinUntil"]), "rejoining"),
+        Some(ready) => {
+            let until = if own["rejoinUntil"].is_null() { clusters } else { own };
+            need(ready == Ready::Unknown && open(&until["rejoinUntil"]), "rejoining")
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use arbitrary::{Result, Unstructured};
 use policy_core::{Facts, Node, Policy, Ready};
 use serde_json::{Value, json};
 use testkit::der::{bits, oid, seq, tlv};
-use testkit::{BOOTSTRAPPER, odd};
+use testkit::{BOOTSTRAPPER, Csr, KUBELET_CLIENT, odd};
 
 pub const NOW: &str = "2027-01-15T12:00:00Z";
 
@@ -37,25 +37,31 @@ impl World {
         for _ in 0..u.int_in_range(0..=4)? {
             let key =
                 *u.choose(&["m1", "w-1", "w-1.lab", "*", "*-*", "w*", "*-1", "*.lab", "w-*", "10.0.1.2"])?;
-            match u.int_in_range(0..=6)? {
-                0..=2 => {
+            let bootstrap = json!({
+                "users": maybe(u, &[BOOTSTRAPPER, "alice", "join:{node}", "join:{host}"])?,
+                "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}"])?,
+                "rejoinUntil": u.choose(&times)?,
+            });
+            match u.int_in_range(0..=8)? {
+                0..=3 => {
+                    let until = u.choose(&times)?;
                     spec["nodes"][key] = json!({
                         "names": some(u, &names)?,
                         "ips": some(u, &ips)?,
                         "agents": some(u, &["ovn", "wicd", "multus"])?,
-                        "joinUntil": u.choose(&times)?,
+                        "joinUntil": until,
+                        "join": u.choose(&[None, Some(true), Some(false)])?.filter(|_| until.is_none()),
+                        "bootstrap": u.arbitrary::<bool>()?.then_some(bootstrap),
                     });
                 }
-                3 => spec["reserved"] = json!({"names": some(u, &names[..4])?, "ips": some(u, &ips)?}),
-                4 => spec["maxExpirationSeconds"] = json!(u.choose(&[600, 3600, 1 << 20])?),
-                5 => spec["client"] = json!({"renew": u.arbitrary::<bool>()?}),
-                _ => {
-                    spec["client"]["bootstrap"] = json!({
-                        "users": some(u, &[BOOTSTRAPPER, "alice"])?,
-                        "groups": some(u, &["system:authenticated", "system:nodes"])?,
-                        "rejoinUntil": u.choose(&times)?,
-                    });
+                4 => spec["reserved"] = json!({"names": some(u, &names[..4])?, "ips": some(u, &ips)?}),
+                5 => spec["maxExpirationSeconds"] = json!(u.choose(&[600, 3600, 1 << 20])?),
+                6 => spec["client"] = json!({"renew": u.arbitrary::<bool>()?}),
+                7 => {
+                    spec["ignore"] =
+                        json!({"users": some(u, &["operator"])?, "groups": some(u, &["operators"])?})
                 }
+                _ => spec["client"]["bootstrap"] = bootstrap,
             }
         }
         let mut nodes = Vec::new();
@@ -66,6 +72,24 @@ impl World {
         }
         Ok(Self::new(spec, u.ratio(7, 8)?.then_some(NOW), u.ratio(7, 8)?.then_some(nodes)))
     }
+}
+
+fn maybe(u: &mut Unstructured, all: &[&'static str]) -> Result<Option<Vec<&'static str>>> {
+    let some = some(u, all)?;
+    Ok(u.ratio(3, 4)?.then_some(some))
+}
+
+/// The request as it is, or by one of the credentials that these specs name.
+pub fn requester(u: &mut Unstructured, mut csr: Csr) -> Result<Csr> {
+    match u.int_in_range(0..=11)? {
+        0 | 1 if csr.signer == KUBELET_CLIENT => {
+            csr = csr.by(u.choose(&["join:m1", "join:w-1", "join:w-1.lab", "join:{node}"])?)
+        }
+        2 => csr.groups.push(u.choose(&["node:m1", "node:w-1", "operators"])?),
+        3 => csr = csr.by("operator"),
+        _ => {}
+    }
+    Ok(csr)
 }
 
 fn some(u: &mut Unstructured, all: &[&'static str]) -> Result<Vec<&'static str>> {

@@ -25,6 +25,6 @@ fn the_structured_target_approves_every_kind_and_reaches_every_check() {
         approved.extend(verdict.kind().filter(|_| verdict.reasons().is_empty()).map(|kind| kind.as_str()));
     }
     assert_eq!(approved, ["agent", "bootstrap", "renewal", "serving"].into());
-    // Of the 22 codes only `already-decided` is no check.
-    assert_eq!(codes.len(), 21, "{codes:?}");
+    // Of the 24 codes only `already-decided` is no check.
+    assert_eq!(codes.len(), 23, "{codes:?}");
 }

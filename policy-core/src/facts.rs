@@ -1,4 +1,4 @@
-//! What the caller knows about the world: the time and the cluster's Nodes.
+//! What the caller knows about the world: the time, the cluster's Nodes, and who else is joining.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,7 +6,7 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::text::Shown;
-use crate::{InputError, Map};
+use crate::{InputError, Join, Map};
 
 /// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
 /// whatever depends on an unknown fact is deferred.
@@ -14,6 +14,8 @@ use crate::{InputError, Map};
 pub struct Facts {
     pub(crate) now: Option<SystemTime>,
     pub(crate) nodes: Option<Map<String, Ready>>,
+    /// For each node, the time and name of its newest.
+    pub(crate) joins: Map<String, (SystemTime, String)>,
 }
 
 impl Facts {
@@ -42,6 +44,16 @@ impl Facts {
         }
         self.nodes = Some(known);
         self
+    }
+
+    /// Replaces the bootstrap requests that are known. Without them nothing is superseded.
+    pub fn set_joins<'a>(&mut self, joins: impl IntoIterator<Item = &'a Join>) {
+        self.joins.clear();
+        for Join { node, created, name, .. } in joins {
+            if self.joins.get(node).is_none_or(|(newest, its_name)| (newest, its_name) < (created, name)) {
+                self.joins.insert(node.clone(), (*created, name.clone()));
+            }
+        }
     }
 
     /// Moves the time on.

@@ -1,5 +1,7 @@
 //! What was asked, and by whom.
 
+use std::time::SystemTime;
+
 use crate::identity::{AUTHENTICATED, CLIENT_SIGNER, KUBELET, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::x509::{Csr, pem};
 
@@ -16,6 +18,9 @@ pub struct Request {
     pub(crate) usages: Vec<String>,
     pub(crate) expiration_seconds: Option<i64>,
     pub(crate) outcome: Option<Outcome>,
+    pub(crate) created: Option<SystemTime>,
+    /// The time on its Approved condition.
+    pub(crate) approved: Option<SystemTime>,
     /// A function and not a flag, so that a program that never asks for it links no cryptography.
     pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
     pub(crate) requester_assumed: bool,
@@ -55,6 +60,8 @@ impl Request {
             usages: Vec::new(),
             expiration_seconds: None,
             outcome: None,
+            created: None,
+            approved: None,
             verify_signature: None,
             requester_assumed: false,
             wants_details: false,
@@ -110,6 +117,13 @@ impl Request {
     #[must_use]
     pub fn with_expiration_seconds(mut self, seconds: u32) -> Self {
         self.expiration_seconds = Some(seconds.into());
+        self
+    }
+
+    /// Sets when it was filed, by which bootstrap requests supersede each other.
+    #[must_use]
+    pub fn with_creation_time(mut self, time: SystemTime) -> Self {
+        self.created = Some(time);
         self
     }
 

@@ -114,6 +114,8 @@ named! {
         JoinClosed = "join-closed",
         /// The spec says that this requester's requests are other software's.
         IgnoredRequester = "ignored-requester",
+        /// A later bootstrap request for the same node is the one that its kubelet waits for.
+        Superseded = "superseded",
     }
 }
 
@@ -123,7 +125,11 @@ impl Code {
             Self::AlreadyDecided | Self::OtherSigner | Self::NotEnabled | Self::IgnoredRequester => {
                 Decision::Ignore
             }
-            Self::FactsUnknown | Self::NodeExists | Self::NodeAbsent | Self::JoinClosed => Decision::Defer,
+            Self::FactsUnknown
+            | Self::NodeExists
+            | Self::NodeAbsent
+            | Self::JoinClosed
+            | Self::Superseded => Decision::Defer,
             _ => Decision::Reject,
         }
     }

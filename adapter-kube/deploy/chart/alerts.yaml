@@ -44,3 +44,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Nothing reads the log fast enough, so the record of approvals has gaps.
+      - alert: NodeJoinContested
+        expr: >-
+          csr_approver_contested_joins_total > 0
+          unless csr_approver_contested_joins_total == csr_approver_contested_joins_total offset 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Two machines asked for one node's name. Somebody else may have the bootstrap credential.
+      - alert: NodeCSRApprovedAgainstTheSpec
+        expr: >-
+          csr_approver_others_approvals_total{refused="true"}
+          unless csr_approver_others_approvals_total == csr_approver_others_approvals_total offset 15m
+        labels: {severity: critical}
+        annotations:
+          summary: Somebody else approved a CSR that the spec refuses. The log names it.

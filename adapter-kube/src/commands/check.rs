@@ -1,11 +1,11 @@
 //! `check`: verdicts for CSRs in files.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use policy_core::{Decision, Node, Request, Verdict};
+use policy_core::{Decision, InputError, Node, Request, Verdict};
 
 use super::SpecFile;
 use crate::input::{self, Source};
@@ -40,30 +40,22 @@ pub fn run(args: &Args) -> Result<bool> {
         facts = facts.with_nodes(Source::objects("--nodes", path).parse(Node::from_documents)?);
     }
 
-    let (mut verdicts, mut unusable) = (Vec::new(), 0);
+    let (mut requests, mut unusable) = (Vec::new(), 0);
     for path in &args.files {
-        let requests = match Source::objects("file", path).parse(Request::from_documents) {
-            Ok(requests) => requests,
+        match read(path) {
+            Ok(read) => requests.extend(read),
             Err(error) if args.files.len() == 1 => return Err(error),
             Err(error) => {
                 tracing::error!("{}", describe(&error));
                 unusable += 1;
-                continue;
             }
-        };
-        verdicts.extend(requests.into_iter().map(|request| match request {
-            Ok(request) if request.is_bare_pem() => {
-                let name = path.to_string_lossy();
-                tracing::info!(
-                    "{} is bare PEM: taken as the node in its CN asking for itself",
-                    printable(&name)
-                );
-                policy.evaluate(&request.with_name(name), &facts)
-            }
-            Ok(request) => policy.evaluate(&request, &facts),
-            Err(unreadable) => unreadable.into(),
-        }));
+        }
     }
+    facts
+        .set_joins(&requests.iter().flatten().filter_map(|request| policy.join(request)).collect::<Vec<_>>());
+    let evaluate = |request| policy.evaluate(&request, &facts);
+    let verdicts: Vec<_> =
+        requests.into_iter().map(|request| request.map_or_else(Verdict::from, evaluate)).collect();
 
     match args.output {
         Format::Json => output::print_json(&verdicts)?,
@@ -71,6 +63,18 @@ pub fn run(args: &Args) -> Result<bool> {
     }
     ensure!(unusable == 0, "{unusable} of {} files could not be used", args.files.len());
     Ok(verdicts.iter().all(|verdict| verdict.decision() != Decision::Reject))
+}
+
+fn read(path: &Path) -> Result<Vec<Result<Request, InputError>>> {
+    let mut requests = Source::objects("file", path).parse(Request::from_documents)?;
+    if let [Ok(request)] = &mut requests[..]
+        && request.is_bare_pem()
+    {
+        let name = path.to_string_lossy();
+        tracing::info!("{} is bare PEM: taken as the node in its CN asking for itself", printable(&name));
+        *request = request.clone().with_name(name);
+    }
+    Ok(requests)
 }
 
 fn table(verdicts: &[Verdict]) -> Result<String> {

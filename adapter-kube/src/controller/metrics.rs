@@ -21,6 +21,7 @@ pub struct Metrics {
     others_approvals: Family<[(&'static str, &'static str); 1], Counter>,
     verdicts: Family<[(&'static str, &'static str); 3], Counter>,
     time_to_approve: Seconds,
+    pub contested_joins: Counter,
     pending: Gauge,
     oldest_pending: Gauge,
     missing_permissions: Gauge,
@@ -98,6 +99,11 @@ impl Metrics {
                 "time_to_approve_seconds",
                 "From first seeing a CSR to its approval",
                 self.time_to_approve.0.clone(),
+            );
+            registry.register(
+                "contested_joins",
+                "Times that two machines seemed to be after one name",
+                self.contested_joins.clone(),
             );
             for (name, help, gauge) in [
                 ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),

@@ -163,6 +163,10 @@ impl Doer<'_> {
                 metrics.approved_by_another(refused);
                 ruling.record_anothers(refused);
             }
+            Action::Contested(join, other) => {
+                metrics.contested_joins.inc();
+                crate::record::contest(&join, &other);
+            }
             Action::Warn(line) => tracing::warn!("{line}"),
             Action::NotReady(line) => tracing::error!("not ready: {line}"),
             Action::Recovered => tracing::info!("ready again"),

@@ -143,6 +143,8 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         ("NodeBootstrapApproved", verdicts(r#"kind="bootstrap",decision="approve""#), "_x30", 1),
         ("NodeIdentityAskedByTheSideDoor", verdicts(r#"code="wrong-signer""#), "3x29", 4),
         ("CSRWebhookJudgedWithoutNodes", "nodes_unknown_total".into(), "0x29", 1),
+        ("NodeJoinContested", "contested_joins_total".into(), "0x29", 1),
+        ("NodeCSRApprovedAgainstTheSpec", r#"others_approvals_total{refused="true"}"#.into(), "_x30", 1),
         ("CSRApproverLosesLogLines", "log_lines_lost_total".into(), "0x29", 1),
     ];
     let rules = read("adapter-kube/deploy/alerts.yaml");

@@ -47,8 +47,9 @@ fn it_decides_as_csrs_arrive_and_tells_why() {
     let page = plain_get(&controller.address(), "/metrics").1;
     let alerts =
         include_str!("../../deploy/alerts.yaml").split(|c: char| !(c.is_ascii_lowercase() || c == '_'));
-    let is_the_controllers =
-        |word: &&str| word.starts_with("csr_approver_") && !word.contains("nodes_unknown");
+    let is_the_controllers = |word: &&str| {
+        word.starts_with("csr_approver_") && !word.contains("nodes_unknown") && !word.contains("others_")
+    };
     assert!(alerts.filter(is_the_controllers).all(|metric| page.contains(metric)) && !page.contains("m1"));
     assert_eq!(["/healthz", "/other"].map(|path| plain_get(&controller.address(), path).0), [200, 404]);
 

@@ -5,6 +5,7 @@ mod controller;
 mod doctor;
 mod health;
 mod install;
+mod joins;
 mod lifecycle;
 mod pass;
 mod record;

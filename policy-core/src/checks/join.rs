@@ -1,10 +1,10 @@
-//! `facts-unknown`, `node-exists`, `node-absent` and `join-closed`.
+//! `facts-unknown`, `node-exists`, `node-absent`, `join-closed` and `superseded`.
 
 use std::time::SystemTime;
 
 use super::{Case, Reasons};
 use crate::spec::{Deadline, Entry, Window};
-use crate::{Code, Kind, Ready};
+use crate::{Code, Kind, Ready, Value};
 
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
 pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
@@ -13,6 +13,7 @@ pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
     };
     if case.claim.kind == Kind::Bootstrap {
         name_is_free(case, node, entry, reasons);
+        is_the_newest(case, node, reasons);
     } else if case.claim.identity.shared_account == Some(&case.request.username) {
         node_exists(case, node, reasons);
     }
@@ -32,6 +33,17 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
             let wording = "this Node exists and its kubelet reports (Ready is {}); if the machine was replaced, delete the Node";
             reasons.add(Code::NodeExists, wording).word(if *ready == Ready::True { "True" } else { "False" });
         }
+    }
+}
+
+/// Stops a request that lay in wait from being issued beside the real one. It is the last check.
+fn is_the_newest(case: &Case, node: &str, reasons: &mut Reasons) {
+    if let (Some(created), Some((newest, name))) = (case.request.created, case.facts.joins.get(node))
+        && created < *newest
+        && reasons.is_empty()
+    {
+        let wording = "CSR {found} is a later request for this node, and a kubelet waits only for its newest";
+        reasons.add(Code::Superseded, wording).found([Value::text(name)]);
     }
 }
 

@@ -128,7 +128,11 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
     let Object { kind, metadata, spec, status } = object(json, WHAT)?;
     expect_kind(kind.as_deref(), KIND)?;
     let seconds = spec.expiration_seconds.map(|raw| raw.get().trim_matches('"').parse());
+    let mut conditions = status.iter().flat_map(|status| &status.conditions).flatten();
+    let approval = conditions.find(|condition| condition.r#type == Outcome::Approved.as_str());
     Ok(Request {
+        created: metadata.as_ref().and_then(|metadata| metadata.creation_timestamp.as_ref()?.get()),
+        approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.get()),
         name: metadata.and_then(|metadata| metadata.name).unwrap_or_default(),
         signer: spec.signer_name.unwrap_or_default(),
         pem: spec.request.ok_or("spec.request is missing").and_then(|base64| decode(&base64.0)),

@@ -6,11 +6,14 @@ mod node;
 mod review;
 
 use std::fmt;
+use std::time::SystemTime;
 
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 pub use review::Review;
 
+use crate::facts::parse_time;
 use crate::text::Shown;
 
 /// Why some input is not the object that it should be. It is safe to print.
@@ -39,14 +42,28 @@ impl fmt::Display for InputError {
 impl std::error::Error for InputError {}
 
 #[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Metadata {
     name: Option<String>,
+    creation_timestamp: Option<Time>,
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Condition {
     r#type: String,
     status: Option<String>,
+    last_update_time: Option<Time>,
+}
+
+/// What is no time is a missing one, and no reason to refuse an object.
+#[derive(Deserialize)]
+struct Time(Box<RawValue>);
+
+impl Time {
+    fn get(&self) -> Option<SystemTime> {
+        parse_time(self.0.get().trim_matches('"')).ok()
+    }
 }
 
 /// Reads a JSON object. `what` is its name, with an article.

@@ -8,6 +8,7 @@ mod checks;
 mod credentials;
 mod documents;
 mod import;
+mod joins;
 mod lint;
 mod parsing;
 mod properties;

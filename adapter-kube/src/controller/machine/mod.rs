@@ -3,6 +3,7 @@
 
 mod explaining;
 mod health;
+mod joins;
 mod nodes;
 mod others;
 mod pending;
@@ -15,7 +16,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Node, Verdict};
+use policy_core::{Join, Node, Verdict};
 
 use crate::cluster::permissions::Permission;
 use crate::cluster::{Change, Csr};
@@ -25,6 +26,7 @@ use crate::spec::Spec;
 use explaining::Explaining;
 use health::Health;
 pub use health::Status;
+use joins::Joins;
 use nodes::Nodes;
 use others::Approvals;
 use pending::Tracked;
@@ -94,6 +96,7 @@ pub enum Action {
         ruling: Ruling,
         refused: bool,
     },
+    Contested(Join, Join),
     Warn(String),
     NotReady(String),
     Recovered,
@@ -107,6 +110,7 @@ pub struct Machine {
     /// Verdicts are made one at a time, as they are polled for, so that none piles up.
     to_judge: VecDeque<Uid>,
     nodes: Nodes,
+    joins: Joins,
     writing: Writing,
     explaining: Explaining,
     health: Health,
@@ -116,7 +120,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(spec: Arc<Spec>, orders: Orders) -> Self {
-        let (approvals, csrs, to_judge, nodes, writing, explaining, health, out) = Default::default();
+        let (approvals, csrs, to_judge, nodes, joins, writing, explaining, health, out) = Default::default();
         let mut machine = Self {
             spec,
             orders,
@@ -124,6 +128,7 @@ impl Machine {
             csrs,
             to_judge,
             nodes,
+            joins,
             writing,
             explaining,
             health,
@@ -139,6 +144,7 @@ impl Machine {
             Input::Csrs(signer, change) => {
                 self.health.fed(signer, &change, now);
                 self.note_approvals(signer, &change, now);
+                self.note_joins(signer, &change, now);
                 self.csrs_changed(signer, change, now);
             }
             Input::Nodes(change) => {
@@ -149,6 +155,7 @@ impl Machine {
                 self.spec = spec;
                 self.watch_nodes_if_needed();
                 self.health.audit_soon();
+                self.judge_joins_again();
                 self.reconsider(|_| true);
             }
             Input::NodeRead(uid, node) => self.node_read(&uid, node, now),
@@ -161,6 +168,7 @@ impl Machine {
             }
             Input::Tick => {
                 self.health.tick(now);
+                self.joins.tidy(now);
                 self.end_pauses(now);
                 self.queue_explanations(now);
             }

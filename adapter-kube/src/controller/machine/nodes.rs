@@ -17,9 +17,9 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    pub fn facts(&mut self, now: Now) -> &Facts {
+    pub fn facts(&mut self, now: Now) -> &mut Facts {
         self.facts.set_time(now.clock);
-        &self.facts
+        &mut self.facts
     }
 
     pub fn are_awaited(&self) -> bool {

@@ -34,7 +34,7 @@ impl Machine {
     fn record_if_anothers(&mut self, csr: &Csr, now: Now) {
         // Only if we saw it pending are today's facts those by which it was approved.
         let (tracked, unknown) = (self.csrs.get(&csr.uid), Facts::default());
-        let facts = if tracked.is_some() { self.nodes.facts(now) } else { &unknown };
+        let facts = if tracked.is_some() { &*self.nodes.facts(now) } else { &unknown };
         let Some(admission) = Guard::default().audit(&self.spec.policy, &csr.request, facts) else { return };
         let (Some(verdict), refused) = (admission.verdict(), !admission.allowed()) else { return };
         // Our mark is believed, unless we watched it appear on a CSR that we were refusing.

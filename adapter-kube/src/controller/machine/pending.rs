@@ -116,7 +116,7 @@ impl Machine {
 
     pub(super) fn cached_verdict(&mut self, uid: &str, now: Now) -> Option<(Csr, Verdict)> {
         let csr = self.csrs.get(uid)?.csr(uid)?;
-        let verdict = self.spec.policy.evaluate(&csr.request, self.nodes.facts(now));
+        let verdict = self.joins.evaluate(&self.spec.policy, &csr.request, self.nodes.facts(now));
         Some((csr, verdict))
     }
 
@@ -137,6 +137,9 @@ impl Machine {
         let writes = decides && !self.orders.dry_run;
         let Some(tracked) = self.csrs.get_mut(&csr.uid) else { return false };
         tracked.node = digest(verdict.node());
+        if self.joins.hold_back(verdict) {
+            return false;
+        }
 
         let reported = Some((verdict.decision(), digest(verdict)));
         // An approval is told of once it is written, and the list of Nodes is a moment away.
@@ -146,6 +149,7 @@ impl Machine {
             tracked.reported = reported;
             tracked.explain_soon(now);
             self.out.push_back(Action::Report { verdict: verdict.clone(), decides });
+            self.note_superseded(&csr.uid, verdict);
         }
         writes
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use policy_core::{Decision, Facts, Node};
+use policy_core::{Decision, Facts, Kind, Node};
 
 use super::pending::{State, Tracked};
 use super::turns::Turns;
@@ -82,12 +82,12 @@ impl Machine {
     }
 
     pub(super) fn node_read(&mut self, uid: &str, node: Result<Option<Node>, Failure>, now: Now) {
-        let facts = match node {
+        let mut facts = match node {
             Ok(node) => Facts::default().with_time(now.clock).with_nodes(node),
             Err(failure) => return self.not_written(uid, Some(failure), now),
         };
         if let Some(csr) = self.csrs.get(uid).and_then(|tracked| tracked.csr(uid)) {
-            let verdict = self.spec.policy.evaluate(&csr.request, &facts);
+            let verdict = self.joins.evaluate(&self.spec.policy, &csr.request, &mut facts);
             if self.weigh(&csr, &verdict, now) && !self.stopped {
                 return self.out.push_back(Action::Write(Ruling { csr, verdict, spec: self.spec.clone() }));
             }
@@ -103,6 +103,9 @@ impl Machine {
         }
         self.writing.busy -= 1;
         let Some(tracked) = self.csrs.remove(&csr.uid) else { return };
+        if ruling.approves() && ruling.verdict.kind() == Some(Kind::Bootstrap) {
+            self.note_join(csr, true, Some(now.clock), now);
+        }
         self.writing.brakes.remove(tracked.signer);
         self.out.push_back(Action::Record { ruling, waited: now.uptime - tracked.first_seen });
     }

@@ -88,8 +88,11 @@ fn whatever_happens_the_right_csrs_are_approved_and_no_others() {
         assert!(rig.machine.status().ready, "seed {seed}");
         let mut ours = 0;
         for filed in rig.world.csrs.values().filter(|filed| filed.ended.is_none()) {
+            let is_superseded = rig.world.later(filed).next().is_some()
+                || (filed.asks == Asks::ToJoin
+                    && rig.world.joined[filed.node] > Some(filed.created.as_secs()));
             assert!(
-                !rig.spec.allows(filed, rig.world.exists[filed.node]),
+                is_superseded || !rig.spec.allows(filed, rig.world.exists[filed.node]),
                 "seed {seed}: {filed:?} still waits"
             );
             if matches!(filed.asks, Asks::Address(_)) || rig.spec.bootstrap {
@@ -192,4 +195,48 @@ fn anothers_approval_is_recorded_once_and_as_refused_if_it_is() {
     rig.run(1000);
     assert_eq!(rig.tally.approved, [ours]);
     assert_eq!(rig.tally.anothers, [(wrong, true), (running, true), (disguised, true), (unseen, false)]);
+}
+
+#[test]
+fn a_node_that_waited_for_its_entry_joins_once_and_its_old_requests_never() {
+    let mut rig =
+        Rig::new(0, Spec { listed: [Some(0), None, None, None], bootstrap: true }, Orders::default());
+    let filed = [(); 4].map(|()| {
+        rig.run(15 * 60);
+        rig.file(1, Asks::ToJoin)
+    });
+    rig.run(1);
+    rig.file(1, Asks::ToJoinAsAStranger);
+    rig.edit(EVERYBODY);
+    rig.run(2);
+    assert_eq!(rig.tally.approved, filed[3..]);
+
+    // Kubernetes deletes the approved one first, and the Node never comes.
+    rig.run(3600);
+    let approved = rig.world.csrs.remove(&filed[3]).unwrap();
+    rig.csr_changed(Change::Gone, &approved);
+    rig.run(7200);
+    rig.edit(EVERYBODY);
+    rig.run(2);
+    assert_eq!((rig.tally.approved.len(), rig.tally.contests), (1, 0));
+}
+
+#[test]
+fn when_the_newest_is_withdrawn_the_next_is_approved_and_the_contest_told_once() {
+    let mut rig = ready();
+    rig.set_node(1, true);
+    let [first, _, last] = [(); 3].map(|()| {
+        rig.run(500);
+        rig.file(1, Asks::ToJoin)
+    });
+    rig.run(1);
+    rig.outage = Some((Outage::WritesFail, rig.time));
+    rig.set_node(1, false);
+    rig.run(2);
+    let withdrawn = rig.world.csrs.remove(&last).unwrap();
+    rig.csr_changed(Change::Gone, &withdrawn);
+    rig.outage = None;
+    rig.run(700);
+    assert!(rig.tally.approved.len() == 1 && rig.world.csrs[&first].ended.is_none());
+    assert_eq!(rig.tally.contests, 2);
 }

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use policy_core::{Decision, Node, Policy, Ready};
 
 use super::super::{Action, Failure, Input, Machine, Now};
-use super::world::{Filed, NODES, Spec, World};
+use super::world::{Asks, Filed, NODES, Spec, World};
 use crate::cluster::{Change, Csr};
 use crate::orders::Orders;
 
@@ -31,6 +31,7 @@ pub enum Outage {
 pub struct Tally {
     pub failed_writes: usize,
     pub not_ready_lines: usize,
+    pub contests: usize,
     pub approved: Vec<String>,
     /// Approvals recorded as somebody else's, and whether as refused.
     pub anothers: Vec<(String, bool)>,
@@ -46,6 +47,7 @@ pub struct Rig {
     /// In a hundred events or calls, how many are lost, late, repeated or failed.
     pub mishaps: u8,
     pub tally: Tally,
+    may_have_missed: bool,
     orders: Orders,
     /// When each feed lists next, and whether it is watching.
     feeds: BTreeMap<&'static str, (Duration, bool)>,
@@ -68,6 +70,7 @@ impl Rig {
             outage,
             mishaps,
             tally,
+            may_have_missed: false,
             orders,
             feeds,
             late,
@@ -109,6 +112,7 @@ impl Rig {
 
     pub fn step(&mut self) {
         self.time += STEP;
+        self.may_have_missed |= self.mishaps > 0 || self.is(&[Outage::Silent, Outage::WatchesFail]);
         let time = self.time;
         for (_, input) in self.late.extract_if(.., |(due, _)| *due <= time).collect::<Vec<_>>() {
             self.tell(input);
@@ -170,6 +174,7 @@ impl Rig {
             match &action {
                 Action::WatchNodes(true) => drop(self.feeds.insert(NODE_FEED, (self.time, false))),
                 Action::WatchNodes(false) => drop(self.feeds.remove(NODE_FEED)),
+                Action::Contested(..) => self.tally.contests += 1,
                 Action::NotReady(_) => self.tally.not_ready_lines += 1,
                 Action::Write(ruling) => self.assert_right(&ruling.csr, ruling.verdict.decision()),
                 Action::RecordAnothers { ruling, refused } => {
@@ -197,6 +202,11 @@ impl Rig {
             ),
         }
         assert!(!self.orders.dry_run);
+        // Where no event goes astray, it knows of all but the very latest.
+        if decision == Decision::Approve && !self.may_have_missed {
+            let known = self.world.later(filed).find(|later| later.created + 2 * STEP < self.time);
+            assert!(known.is_none(), "approved {filed:?} beside {known:?}");
+        }
     }
 
     fn answer(&mut self, call: Action) {
@@ -244,6 +254,9 @@ impl Rig {
         filed.version += 1;
         self.tally.approved.extend((decision == Decision::Approve).then(|| csr.uid.clone()));
         let filed = filed.clone();
+        if decision == Decision::Approve && filed.asks == Asks::ToJoin {
+            self.world.joined[filed.node] = self.world.joined[filed.node].max(Some(filed.created.as_secs()));
+        }
         self.csr_changed(Change::Seen, &filed);
         true
     }

@@ -97,6 +97,8 @@ impl Filed {
 pub struct World {
     pub csrs: BTreeMap<String, Filed>,
     pub exists: [bool; 4],
+    /// For each node, when the newest request to join that was ever approved was filed.
+    pub joined: [Option<u64>; 4],
     filed: u32,
 }
 
@@ -115,6 +117,16 @@ impl World {
             explained: None,
         };
         self.csrs.entry(uid).or_insert(filed).clone()
+    }
+
+    /// The later requests to join as the same node that are pending or approved.
+    pub fn later(&self, filed: &Filed) -> impl Iterator<Item = &Filed> {
+        self.csrs.values().filter(|other| {
+            [filed.asks, other.asks] == [Asks::ToJoin; 2]
+                && other.node == filed.node
+                && other.ended != Some("Denied")
+                && other.created.as_secs() > filed.created.as_secs()
+        })
     }
 
     pub fn node(&self, node: usize) -> Option<Node> {

@@ -1,0 +1,86 @@
+//! One join, one certificate.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use policy_core::{Join, Policy, Ready, Request};
+use serde_json::json;
+use testkit::{Csr, Forge, Key, odd};
+
+use crate::{cluster, codes, policy};
+
+/// Filed at this minute and second past noon, and perhaps with a condition from this time of day.
+fn filed(csr: &Csr, at: &str, condition: Option<(&str, &str)>) -> Request {
+    let mut object = csr.object();
+    object["metadata"] = json!({"name": at, "creationTimestamp": format!("2027-01-15T12:{at}Z")});
+    let condition = condition.map(
+        |(sort, at)| json!({"type": sort, "status": "True", "lastUpdateTime": format!("2027-01-15T{at}Z")}),
+    );
+    object["status"] = json!({"conditions": Vec::from_iter(condition)});
+    Request::from_json(object.to_string().as_bytes()).unwrap()
+}
+
+fn beside(policy: &Policy, request: &Request, others: &[Request], nodes: &[(&str, Ready)]) -> String {
+    let mut facts = cluster(nodes);
+    facts.set_joins(&others.iter().filter_map(|other| policy.join(other)).collect::<Vec<_>>());
+    codes(&policy.evaluate(request, &facts))
+}
+
+#[test]
+fn only_a_later_sound_request_for_the_same_node_supersedes() {
+    let (policy, csr) = (policy(odd::SPEC), Csr::bootstrap("m1"));
+    let (request, approved) = (filed(&csr, "10:00", None), Some(("Approved", "13:00:00")));
+    for (other, expected) in [
+        (filed(&csr, "10:01", None), "superseded"),
+        (filed(&csr, "10:01", approved), "superseded"),
+        (filed(&csr, "10:00", None), ""),
+        (filed(&csr, "09:59", approved), ""),
+        (filed(&csr, "never", None), ""),
+        (filed(&csr, "10:01", Some(("Denied", "13:00:00"))), ""),
+        (filed(&csr.clone().by("stranger"), "10:01", None), ""),
+        (filed(&csr.clone().by("stranger"), "10:01", approved), ""),
+        (filed(&Csr::bootstrap("m2"), "10:01", None), ""),
+        (filed(&Csr::renewal("m1"), "10:01", None), ""),
+        (filed(&Csr::agent("wicd", "m2").by(testkit::WICD_ACCOUNT), "10:01", None), ""),
+    ] {
+        let earlier = filed(&csr, "00:00", None);
+        assert_eq!(
+            beside(&policy, &request, &[earlier.clone(), other.clone(), earlier], &[]),
+            expected,
+            "{other:?}"
+        );
+    }
+    let later = [filed(&csr, "10:01", None)];
+    assert_eq!(beside(&policy, &request, &later, &[("m1", Ready::True)]), "node-exists");
+    assert_eq!(beside(&policy, &filed(&csr, "never", None), &later, &[]), "");
+    assert_eq!(
+        beside(&policy, &filed(&csr, "never", None).with_creation_time(UNIX_EPOCH), &later, &[]),
+        "superseded"
+    );
+    assert_eq!(policy.join(&filed(&Csr::agent("wicd", "m2").by(testkit::WICD_ACCOUNT), "10:01", None)), None);
+}
+
+#[test]
+fn a_join_is_contested_by_a_hasty_request_or_a_second_key() {
+    let (policy, own) = (policy(odd::SPEC), Csr::bootstrap("m1"));
+    let thiefs = own.clone().with_pem(Forge { key: Key::generate(), ..Forge::kubelet("m1", &[]) }.pem());
+    let join = |csr, at, approved: Option<&str>| {
+        policy.join(&filed(csr, at, approved.map(|at| ("Approved", at)))).unwrap()
+    };
+    let (pending, approved) = (join(&own, "10:00", None), join(&own, "10:00", Some("13:00:00")));
+    for (ours, other, expected) in [
+        (&pending, join(&thiefs, "19:59", None), true),
+        (&pending, join(&thiefs, "20:00", None), false),
+        (&pending, join(&thiefs, "10:00", None), false),
+        (&pending, join(&Csr::bootstrap("m2"), "11:00", None), false),
+        (&approved, join(&thiefs, "00:00", Some("12:00:00")), true),
+        (&approved, join(&thiefs, "59:00", Some("14:00:00")), true),
+        (&approved, join(&thiefs, "59:00", Some("14:00:01")), false),
+        (&approved, join(&own, "11:00", Some("13:00:00")), false),
+        (&approved, join(&thiefs, "11:00", None), false),
+    ] {
+        assert_eq!(ours.is_contested_by(&other), expected, "{other:?}");
+    }
+    let at_one = pending.created() + Duration::from_secs(50 * 60);
+    assert_eq!((pending.name(), pending.node(), approved.approved()), ("10:00", "m1", Some(at_one)));
+    assert_eq!(Join::with_approval(pending, at_one), approved);
+}
