@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{check, doctor, import, lint, manifests, run, webhook};
+use crate::commands::{check, diff, doctor, import, lint, manifests, run, webhook};
 use crate::log;
 
 /// Approves the kubelet CSRs that your list of nodes allows, and says why the others wait.
@@ -63,6 +63,10 @@ pub enum Command {
     /// Find what a spec allows that its author may not mean
     #[command(after_help = "Example:\n  csr-approver lint --spec spec.yaml")]
     Lint(lint::Args),
+
+    /// Show what an edit of the spec newly allows, and what it withdraws
+    #[command(after_help = "Example:\n  git show main:spec.yaml | csr-approver diff - spec.yaml")]
+    Diff(diff::Args),
 
     /// Write a spec from Nodes, an Ansible inventory or the installer's files
     #[command(

@@ -22,7 +22,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use cli::{Cli, Command};
-use commands::{check, doctor, import, lint, manifests, run};
+use commands::{check, diff, doctor, import, lint, manifests, run};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -37,6 +37,7 @@ async fn main() -> ExitCode {
         Some(Command::Webhook(args)) => (commands::webhook::run(args).await, 1),
         Some(Command::Check(args)) => (check::run(&args), 2),
         Some(Command::Lint(args)) => (lint::run(&args), 2),
+        Some(Command::Diff(args)) => (diff::run(&args), 2),
         Some(Command::Doctor(args)) => (doctor::run(args).await, 2),
         Some(Command::Import(args)) => (import::run(args), 2),
         Some(Command::Manifests(args)) => (manifests::run(&args), 2),

@@ -16,6 +16,25 @@ pub fn run() {
     let [load] = medians(21, [&|| timed(|| drop(black_box(Policy::from_yaml(&texts[0]).unwrap())))]);
     row("Load a 5,000-node spec", &time(load), "", "", "under 50 ms", load < 0.05);
 
+    let [old, new] = [0, 1].map(|n| {
+        scratch.write(&format!("{n}.yaml"), format!("{}'w-*': {{ips: 10.0.0.0/8}}", fleet::spec(5_000 - n)))
+    });
+    let seconds = |args: &[&Path]| cost(Command::new(approver()).args(args)).seconds;
+    let [diff, lint] = medians(
+        5,
+        [&|| seconds(&["diff".as_ref(), &old, &new]), &|| {
+            seconds(&["lint".as_ref(), "--spec".as_ref(), &old])
+        }],
+    );
+    row(
+        "`diff` of two 5,000-node specs",
+        &time(diff),
+        &format!("`lint` of one: {}", time(lint)),
+        "",
+        "1 s",
+        diff < 1.0,
+    );
+
     let specs = [scratch.write("small.yaml", &texts[0]), scratch.write("large.yaml", &texts[1])];
     let list = |count: usize| {
         let items: Vec<_> = (0..count).map(|number| fleet::serving(number % 5_000).object()).collect();

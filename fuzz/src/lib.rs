@@ -1,6 +1,7 @@
 //! What each fuzz target asserts. Beyond "no panic", whatever the core approves must also be
 //! allowed by [`oracle`], a second and naive statement of the rules.
 
+mod edit;
 mod model;
 mod oracle;
 mod seeds;
@@ -110,6 +111,11 @@ pub fn structured(data: &[u8]) -> Option<Verdict> {
         return beside_another(&world, &csr, u).ok();
     }
     Some(verdict)
+}
+
+/// A generated spec and an edit of it. Gives whether `diff` allowed anything, and whether a request showed it.
+pub fn diff(data: &[u8]) -> Option<(bool, bool)> {
+    edit::check(&mut Unstructured::new(data)).ok()
 }
 
 /// A request that would be approved is superseded exactly if the other is later, for its node, and allowed.

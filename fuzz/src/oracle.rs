@@ -234,7 +234,9 @@ fn grants_ip(entry: &Value, others: &[&Entry], reserved: &Value, ip: IpAddr) -> 
     literal(entry)
         || in_range(entry)
             && !(literal(reserved) || in_range(reserved) || ip.is_loopback())
-            && !others.iter().any(|(key, other)| is(key) || literal(other))
+            && !others.iter().any(|(key, other)| {
+                is(key) || literal(other) || texts(get(other, "ips")).contains(&format!("{ip}/32"))
+            })
 }
 
 fn holds(cidr: &str, ip: IpAddr) -> Option<bool> {

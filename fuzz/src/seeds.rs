@@ -49,6 +49,6 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
     for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../policy-core/tests/import")).unwrap() {
         seeds.push(("json", fs::read(file.unwrap().path()).unwrap()));
     }
-    seeds.extend((0..100).map(|seed| ("structured", odd::seeded(seed))));
+    seeds.extend((0..100).flat_map(|seed| ["structured", "diff"].map(|target| (target, odd::seeded(seed)))));
     seeds
 }

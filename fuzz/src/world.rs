@@ -30,39 +30,9 @@ impl World {
 
     /// [`odd::SPEC`] with some changes.
     pub fn arbitrary(u: &mut Unstructured) -> Result<Self> {
-        let names = ["m1", "w-1", "w-2.lab", "api", "{node}", "{host}", "{host}.lab", "{node}.lab"];
-        let ips = ["10.0.0.1", "10.0.1.1", "10.0.1.2", "10.0.0.0/16", "0.0.0.0/0", "::/0", "127.0.0.1"];
-        let times = [None, Some("2027-01-15T11:59:59Z"), Some(NOW), Some("2027-02-01T00:00:00Z")];
         let mut spec: Value = serde_json::from_str(odd::SPEC).unwrap();
         for _ in 0..u.int_in_range(0..=4)? {
-            let key =
-                *u.choose(&["m1", "w-1", "w-1.lab", "*", "*-*", "w*", "*-1", "*.lab", "w-*", "10.0.1.2"])?;
-            let bootstrap = json!({
-                "users": maybe(u, &[BOOTSTRAPPER, "alice", "join:{node}", "join:{host}"])?,
-                "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}"])?,
-                "rejoinUntil": u.choose(&times)?,
-            });
-            match u.int_in_range(0..=8)? {
-                0..=3 => {
-                    let until = u.choose(&times)?;
-                    spec["nodes"][key] = json!({
-                        "names": some(u, &names)?,
-                        "ips": some(u, &ips)?,
-                        "agents": some(u, &["ovn", "wicd", "multus"])?,
-                        "joinUntil": until,
-                        "join": u.choose(&[None, Some(true), Some(false)])?.filter(|_| until.is_none()),
-                        "bootstrap": u.arbitrary::<bool>()?.then_some(bootstrap),
-                    });
-                }
-                4 => spec["reserved"] = json!({"names": some(u, &names[..4])?, "ips": some(u, &ips)?}),
-                5 => spec["maxExpirationSeconds"] = json!(u.choose(&[600, 3600, 1 << 20])?),
-                6 => spec["client"] = json!({"renew": u.arbitrary::<bool>()?}),
-                7 => {
-                    spec["ignore"] =
-                        json!({"users": some(u, &["operator"])?, "groups": some(u, &["operators"])?})
-                }
-                _ => spec["client"]["bootstrap"] = bootstrap,
-            }
+            change(u, &mut spec)?;
         }
         let mut nodes = Vec::new();
         for (name, _) in odd::NODES {
@@ -72,6 +42,48 @@ impl World {
         }
         Ok(Self::new(spec, u.ratio(7, 8)?.then_some(NOW), u.ratio(7, 8)?.then_some(nodes)))
     }
+}
+
+/// One edit of a spec in the full form.
+pub fn change(u: &mut Unstructured, spec: &mut Value) -> Result<()> {
+    let names = ["m1", "w-1", "w-2.lab", "api", "{node}", "{host}", "{host}.lab", "{node}.lab"];
+    let ips = [
+        "10.0.0.1",
+        "10.0.1.1",
+        "10.0.1.2",
+        "10.0.1.2/32",
+        "10.0.1.0/30",
+        "10.0.0.0/16",
+        "0.0.0.0/0",
+        "::/0",
+        "127.0.0.1",
+    ];
+    let times = [None, Some("2027-01-15T11:59:59Z"), Some(NOW), Some("2027-02-01T00:00:00Z")];
+    let key = *u.choose(&["m1", "w-1", "w-1.lab", "*", "*-*", "w*", "*-1", "*.lab", "w-*", "10.0.1.2"])?;
+    let bootstrap = json!({
+        "users": maybe(u, &[BOOTSTRAPPER, "alice", "join:{node}", "join:{host}"])?,
+        "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}"])?,
+        "rejoinUntil": u.choose(&times)?,
+    });
+    match u.int_in_range(0..=8)? {
+        0..=3 => {
+            let until = u.choose(&times)?;
+            spec["nodes"][key] = json!({
+                "names": some(u, &names)?,
+                "ips": some(u, &ips)?,
+                "agents": some(u, &["ovn", "wicd", "multus"])?,
+                "joinUntil": until,
+                "join": u.choose(&[None, Some(true), Some(false)])?.filter(|_| until.is_none()),
+                "bootstrap": u.arbitrary::<bool>()?.then_some(bootstrap),
+            });
+        }
+        4 => spec["reserved"] = json!({"names": some(u, &names[..4])?, "ips": some(u, &ips)?}),
+        5 => spec["maxExpirationSeconds"] = json!(u.choose(&[600, 3600, 1 << 20])?),
+        6 => spec["client"] = json!({"renew": u.arbitrary::<bool>()?}),
+        7 => spec["ignore"] = json!({"users": some(u, &["operator"])?, "groups": some(u, &["operators"])?}),
+        _ => spec["client"]["bootstrap"] = bootstrap,
+    }
+    Ok(())
 }
 
 fn maybe(u: &mut Unstructured, all: &[&'static str]) -> Result<Option<Vec<&'static str>>> {

@@ -10,11 +10,12 @@ fn every_seed_passes_its_target() {
             "pem" => fuzz::pem(&seed),
             "spec" => fuzz::spec(&seed),
             "json" => fuzz::json(&seed),
+            "diff" => drop(fuzz::diff(&seed)),
             _ => drop(fuzz::structured(&seed)),
         }
         targets.insert(target);
     }
-    assert_eq!(targets, ["json", "pem", "spec", "structured"].into());
+    assert_eq!(targets, ["diff", "json", "pem", "spec", "structured"].into());
 }
 
 #[test]
@@ -27,4 +28,13 @@ fn the_structured_target_approves_every_kind_and_reaches_every_check() {
     assert_eq!(approved, ["agent", "bootstrap", "renewal", "serving"].into());
     // Of the 24 codes only `already-decided` is no check.
     assert_eq!(codes.len(), 23, "{codes:?}");
+}
+
+#[test]
+fn an_edit_that_allows_nothing_approves_nothing_new() {
+    let outcomes: Vec<_> = (0..1000).filter_map(|seed| fuzz::diff(&testkit::odd::seeded(seed))).collect();
+    let count = |outcome| outcomes.iter().filter(|found| **found == outcome).count();
+    // Both answers are common, and it seldom cries wolf.
+    let (quiet, shown, unshown) = (count((false, false)), count((true, true)), count((true, false)));
+    assert!(quiet > 200 && shown > 200 && unshown < shown / 4, "{quiet} {shown} {unshown}");
 }

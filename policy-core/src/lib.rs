@@ -25,6 +25,7 @@ mod asked;
 mod checks;
 mod classify;
 mod collections;
+mod diff;
 mod drift;
 mod facts;
 mod finding;
@@ -45,6 +46,7 @@ mod yaml;
 
 pub use admission::{Admission, Guard};
 pub use asked::Asked;
+pub use diff::Change;
 pub use facts::{Facts, Node, Ready};
 pub use finding::Finding;
 pub use import::{Import, Platform};

@@ -1,6 +1,7 @@
 //! One file for each subcommand. Each `run` tells whether all was well.
 
 pub mod check;
+pub mod diff;
 pub mod doctor;
 pub mod import;
 pub mod lint;

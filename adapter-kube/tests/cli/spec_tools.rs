@@ -49,7 +49,9 @@ fn every_command_has_an_example_and_is_completed() {
     let dir = Dir::with(&[]);
     let script = dir.run("completions bash", "").success().stdout;
     finish(Command::new("bash").arg("-n"), &script).success();
-    for command in ["", "run", "check", "lint", "import", "manifests", "doctor", "webhook", "completions"] {
+    for command in
+        ["", "run", "check", "lint", "diff", "import", "manifests", "doctor", "webhook", "completions"]
+    {
         let help = dir.run(&format!("{command} --help"), "").success().stdout;
         assert!(
             help.split_once("Example:").unwrap().1.contains(&format!("csr-approver {command}")),
@@ -57,4 +59,19 @@ fn every_command_has_an_example_and_is_completed() {
         );
         assert!(script.contains(command));
     }
+}
+
+#[test]
+fn diff_exits_by_whether_anything_is_newly_allowed() {
+    let dir = Dir::with(&[("old", "a: {ips: 10.0.0.1}"), ("new", "a: {ips: [10.0.0.1, 10.0.0.2]}")]);
+    let allowed = json(&dir.run("diff old new -o json", "").exits(1));
+    assert_eq!(
+        allowed,
+        [serde_json::json!({"change": "allows", "path": "a.ips", "message": "the addresses 10.0.0.2"})]
+    );
+    assert_eq!(
+        dir.run("diff new old", "").success().stdout,
+        "withdraws  a.ips: the addresses 10.0.0.2\nnothing is newly allowed\n"
+    );
+    dir.run("diff old -", "a: [").exits(2).logs("NEW -: line");
 }

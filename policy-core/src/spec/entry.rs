@@ -52,9 +52,10 @@ impl Grants {
         self.ips.binary_search(&ip).is_ok()
     }
 
-    pub fn has_net_with(&self, ip: IpAddr) -> bool {
+    /// The widest of its CIDRs that holds this.
+    pub fn net_with(&self, ip: IpAddr) -> Option<IpNet> {
         let after = self.outermost.partition_point(|net| net.addr() <= ip);
-        self.outermost.get(after.wrapping_sub(1)).is_some_and(|net| net.contains(&ip))
+        self.outermost.get(after.wrapping_sub(1)).copied().filter(|net| net.contains(&ip))
     }
 
     pub fn some_names(&self, node: &str) -> Arc<[Value]> {

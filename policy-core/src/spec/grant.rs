@@ -41,7 +41,7 @@ impl Spec {
         if entry.grants.has_ip(ip) {
             return Ok(());
         }
-        if !entry.grants.has_net_with(ip) {
+        if entry.grants.net_with(ip).is_none() {
             return Err(Refusal::NotListed);
         }
         if self.reserves(ip) {
@@ -54,7 +54,7 @@ impl Spec {
     }
 
     pub fn reserves(&self, ip: IpAddr) -> bool {
-        self.reserved.has_ip(ip) || self.reserved.has_net_with(ip)
+        self.reserved.has_ip(ip) || self.reserved.net_with(ip).is_some()
     }
 
     fn not_anothers<'a>(

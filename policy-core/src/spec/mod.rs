@@ -23,7 +23,7 @@ pub(crate) use globs::{Effort, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Window};
 pub(crate) use locate::{bare_text, load};
-pub(crate) use pattern::{HOST, NODE, Template};
+pub(crate) use pattern::{HOST, NODE, Template, matches};
 pub(crate) use read::API_VERSION;
 
 use crate::collections::sorted_set;
@@ -79,6 +79,10 @@ impl Spec {
 
     pub fn patterns(&self) -> impl Iterator<Item = &Entry> {
         self.patterns.iter().filter_map(|&id| self.entries.get(id))
+    }
+
+    pub fn pinned_ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.pinned_ips.keys().copied()
     }
 
     /// The path of an entry's key, followed by `rest`.

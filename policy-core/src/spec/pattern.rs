@@ -10,7 +10,7 @@ pub(crate) const NODE: &str = "{node}";
 pub(crate) const HOST: &str = "{host}";
 
 /// Whether `pattern`, in which `*` is one or more characters other than a dot, matches `name`.
-pub(super) fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     label_by_label(pattern, name, |pattern, label| {
         let mut pieces = pattern.split('*');
         let Some(mut rest) = label.strip_prefix(pieces.next().unwrap_or_default()) else {

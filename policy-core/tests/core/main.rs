@@ -6,6 +6,7 @@ mod admission;
 mod cases;
 mod checks;
 mod credentials;
+mod diff;
 mod documents;
 mod import;
 mod joins;

@@ -1,0 +1,47 @@
+//! `diff`: what an edit of the spec newly allows, for whoever reviews it.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use anstyle::AnsiColor;
+use anyhow::Result;
+use policy_core::Change;
+
+use crate::input::Source;
+use crate::output::{self, Format};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The spec before the edit, or a ConfigMap that holds it; - for standard input
+    old: PathBuf,
+
+    /// The spec after it
+    new: PathBuf,
+
+    /// Text, or one JSON array
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let changes = Source::new("OLD", &args.old).policy()?.diff(&Source::new("NEW", &args.new).policy()?);
+    match args.output {
+        Format::Json => output::print_json(&changes)?,
+        Format::Text => output::print(&lines(&changes)?)?,
+    }
+    Ok(!changes.iter().any(Change::allows))
+}
+
+fn lines(changes: &[Change]) -> Result<String> {
+    let mut text = String::new();
+    for change in changes {
+        let (word, colour) =
+            if change.allows() { ("allows", AnsiColor::Yellow) } else { ("withdraws", AnsiColor::Green) };
+        let colour = colour.on_default();
+        writeln!(text, "{colour}{word:9}{colour:#}  {}: {}", change.path(), change.message())?;
+    }
+    if !changes.iter().any(Change::allows) {
+        text += "nothing is newly allowed\n";
+    }
+    Ok(text)
+}

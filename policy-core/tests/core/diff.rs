@@ -1,0 +1,105 @@
+//! What a reviewer is told. That nothing is missed is held by the `diff` fuzz target and its test.
+
+use policy_core::Policy;
+
+use crate::{full, policy};
+
+fn told(old: &Policy, new: &Policy) -> Vec<String> {
+    old.diff(new)
+        .iter()
+        .map(|c| format!("{} {}: {}", if c.allows() { "+" } else { "-" }, c.path(), c.message()))
+        .collect()
+}
+
+#[test]
+fn another_spelling_of_the_same_spec_shows_nothing() {
+    let old = policy(
+        "a: {names: [a, a.lab], ips: [10.0.0.1]}\n'w-*': {names: '{node}', ips: 10.0.0.0/24}\n'w-e*': {}",
+    );
+    let new = full(
+        "nodes:\n  'w-e*':\n  'W-*': {ips: [10.0.0.128/25, 10.0.0.0/25], names: &n '{host}'}\n  A.: {ips: 10.0.0.1/32, names: ['{node}.LAB', *n]}",
+    );
+    assert_eq!(told(&old, &new), [""; 0]);
+    assert_eq!(told(&policy(testkit::odd::SPEC), &policy(testkit::odd::SPEC)), [""; 0]);
+}
+
+#[test]
+fn each_edit_is_told_in_a_few_lines() {
+    const POOL: &str = "'w-*': {names: '{node}.lab', ips: 10.0.0.0/24}";
+    const USER: &str = "}\nclient: {bootstrap: {users: u}";
+    for (old, new, expected) in [
+        (
+            "a: {}",
+            "a: {}, b: {names: b, ips: 10.0.0.2, agents: ovn}",
+            &[
+                "+ nodes.b: node b: names b; addresses 10.0.0.2; agents ovn",
+                "+ role: approving for the signer kubernetes.io/kube-apiserver-client",
+            ][..],
+        ),
+        (
+            "a: {names: x, ips: 10.0.0.0/25}",
+            "a: {names: y, ips: 10.0.0.0/24}",
+            &[
+                "+ nodes.a.names: the names y",
+                "+ nodes.a.ips: the addresses 10.0.0.0/24",
+                "- nodes.a.names: the names x",
+            ],
+        ),
+        (
+            &format!("{POOL}, m: {{names: w-1.lab, ips: 10.0.0.7}}"),
+            POOL,
+            &[
+                "+ nodes.w-*.names: the names w-1.lab for node w-1",
+                "+ nodes.w-*.ips: the addresses 10.0.0.7 for node w-1",
+                "+ nodes.w-*.ips: the addresses 10.0.0.7",
+                "- nodes.m: node m: names w-1.lab; addresses 10.0.0.7",
+            ],
+        ),
+        (
+            &format!("{POOL}}}\nreserved: {{ips: 10.0.0.8/30"),
+            POOL,
+            &["+ nodes.w-*.ips: the addresses 10.0.0.8/30"],
+        ),
+        ("'w-*': {names: x}, w-1: {}", "'w-*': {names: x}", &["+ nodes.w-*.names: the names x for node w-1"]),
+        ("'w-*': {agents: ovn}, 'w-e*': {}", "'w-*': {agents: ovn}", &["+ nodes.w-*.agents: the agents ovn"]),
+        ("'w-*': {}", "'w-e*': {}", &["- nodes.w-*: any node that matches w-*: names none; addresses none"]),
+        (
+            &format!("a: {{}}, b: {{}}{USER}"),
+            "a: {}, b: {}}\nclient: {renew: true, bootstrap: {users: u, groups: g}",
+            &[
+                "+ client.bootstrap.groups: members of g to bootstrap",
+                "+ client.renew: renewals of client certificates",
+            ],
+        ),
+        (
+            &format!("a: {{join: false}}{USER}"),
+            &format!("a: {{joinUntil: 2027-01-01T00:00:00Z}}{USER}"),
+            &["+ nodes.a.joinUntil: joining until 2027-01-01T00:00:00Z"],
+        ),
+        (
+            &format!("a: {{}}{USER}"),
+            &format!("a: {{bootstrap: {{users: '{{node}}', rejoinUntil: 2027-01-01T00:00:00Z}}}}{USER}"),
+            &[
+                "+ nodes.a.bootstrap.users: the user {node} to bootstrap",
+                "+ nodes.a.bootstrap.rejoinUntil: silent Nodes to rejoin until 2027-01-01T00:00:00Z",
+                "- client.bootstrap.users: the user u to bootstrap",
+            ],
+        ),
+        (
+            &format!("a: {{}}{USER}"),
+            &format!("a: {{}}, '*': {{join: true}}{USER}"),
+            &["+ nodes.*: any node that matches *: names none; addresses none; joining with no end, as u"],
+        ),
+        (
+            "a: {}}\nmaxExpirationSeconds: 600\nreserved: {",
+            "a: {}}\nignore: {users: u",
+            &[
+                "+ maxExpirationSeconds: lifetimes over 600 seconds",
+                "+ ignore.users: anybody's approval of what u asks for",
+            ],
+        ),
+    ] {
+        let [old, new] = [old, new].map(|spec| full(&format!("nodes: {{{spec}}}")));
+        assert_eq!(told(&old, &new), expected);
+    }
+}
