@@ -2,11 +2,12 @@
 
 use crate::checks::Granter;
 use crate::import::Host;
+use crate::name::IF_IT_FLOATS;
 use crate::reason::Reasons;
 use crate::spec::{Entry, Spec};
 use crate::text::{Shown, listed};
 use crate::x509::San;
-use crate::{Code, Finding, Node, Policy, Set};
+use crate::{Code, Finding, Map, Node, Policy, Set};
 
 impl Policy {
     /// Compares the spec with all of a cluster's Nodes: those that it lacks, entries with no Node,
@@ -15,9 +16,24 @@ impl Policy {
         let spec = &self.spec;
         let mut findings = Vec::new();
         let mut in_use = Set::default();
-        for node in nodes {
-            let host = Host::from(node);
-            match spec.entry(&node.name) {
+        let hosts: Vec<_> = nodes.iter().map(Host::from).collect();
+        let mut reporters = Map::<_, usize>::default();
+        hosts.iter().flat_map(|host| &host.ips).for_each(|&ip| *reporters.entry(ip).or_default() += 1);
+        for (node, mut host) in nodes.iter().zip(hosts) {
+            let entry = spec.entry(&node.name);
+            let floats = |&ip: &_| {
+                (spec.reserves(ip) || reporters.get(&ip) > Some(&1))
+                    && entry.is_none_or(|e| spec.grant_ip(e, ip).is_err())
+            };
+            for ip in host.ips.extract_if(.., floats) {
+                findings.push(Finding::new(
+                    "address-not-in-spec",
+                    entry.map_or(String::new(), |entry| spec.path(entry, ".ips")),
+                    format!("Node {} reports {ip}, which is reserved or which another reports too, so its next serving request will be rejected", Shown(&node.name)),
+                    IF_IT_FLOATS,
+                ));
+            }
+            match entry {
                 Some(entry) => {
                     in_use.insert(entry.id);
                     refused_addresses(spec, entry, &node.name, &host, &mut findings);

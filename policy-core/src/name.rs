@@ -1,7 +1,7 @@
 //! Node names, DNS names and addresses, in the one spelling in which they are compared.
 
 use std::borrow::Cow;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 
 /// Lower case, without one trailing dot.
 pub(crate) fn normalise(name: &str) -> Cow<'_, str> {
@@ -44,6 +44,13 @@ pub(crate) fn domain(name: &str) -> &str {
 pub(crate) fn is_control_plane_name(name: &str) -> bool {
     matches!(host(name), "kubernetes" | "openshift" | "api" | "api-int" | "localhost")
 }
+
+/// The `kubernetes` Service's usual address, on Kubernetes or on OpenShift.
+pub(crate) const API_SERVICES: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::new(10, 96, 0, 1)), IpAddr::V4(Ipv4Addr::new(172, 30, 0, 1))];
+
+/// The one answer of `import`, `lint` and `doctor` to an address that several nodes have.
+pub(crate) const IF_IT_FLOATS: &str = "if it is a floating address, put it under reserved.ips and in no entry, and set each kubelet's --node-ip so that no Node reports it";
 
 /// Reads an address. An IPv4-mapped one is its IPv4 address, which is what the signer issues.
 pub(crate) fn address(text: &str) -> Option<IpAddr> {

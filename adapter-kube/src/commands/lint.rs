@@ -16,6 +16,10 @@ pub struct Args {
     #[arg(long, value_name = "RFC3339")]
     now: Option<String>,
 
+    /// Leave out findings of this code; repeat it for more
+    #[arg(long, value_name = "CODE")]
+    ignore: Vec<String>,
+
     /// Text, or one JSON array
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
@@ -23,8 +27,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<bool> {
     let policy = args.spec.source().parse(Policy::from_yaml)?;
-    let findings: Vec<_> =
+    let mut findings: Vec<_> =
         policy.lint(&input::time(args.now.as_deref())?).iter().map(Finding::from).collect();
+    findings.retain(|finding| !args.ignore.contains(&finding.code));
     match args.output {
         Format::Json => output::print_json(&findings)?,
         Format::Text => output::print_findings(&findings)?,

@@ -16,6 +16,8 @@ fn lint_exits_by_what_it_finds() {
         [&finding["code"], &finding["path"], &finding["remedy"]],
         ["unknown-key", "a.ip", "did you mean ips?"]
     );
+    lint("a: {ip: x, ips: 10.96.0.1}", "text --ignore unknown-key").exits(1);
+    lint("a: {ip: x, ips: 10.96.0.1}", "text --ignore unknown-key --ignore api-server-address").success();
     lint("a: {ips: x}", "text").exits(2).logs("line 1: a.ips: x is not an IP address");
 }
 

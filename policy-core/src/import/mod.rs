@@ -11,7 +11,10 @@ use std::net::IpAddr;
 pub(crate) use host::Host;
 
 use crate::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER};
-use crate::name::{is_control_plane_name, is_dns_name, is_local, is_node_name, normalise};
+use crate::name::{
+    API_SERVICES, IF_IT_FLOATS, address, is_control_plane_name, is_dns_name, is_local, is_node_name,
+    normalise,
+};
 use crate::spec::API_VERSION;
 use crate::text::{Shown, listed, without_bom};
 use crate::yaml::{self, Yaml};
@@ -142,7 +145,9 @@ impl Import {
         for (node, host) in &mut self.hosts {
             let mut keep = |value: &str, fault: Option<&str>| {
                 let shared = value != node && (keys.contains(value) || holders.get(value) > Some(&1));
-                let fault = fault.or(shared.then_some("another host has it too"));
+                let floating = format!("another host has it too; {IF_IT_FLOATS}");
+                let why = if address(value).is_some() { &floating } else { "another host has it too" };
+                let fault = fault.or(shared.then_some(why));
                 self.notes.extend(fault.map(|why| format!("{node}: {} is left out: {why}", Shown(value))));
                 fault.is_none()
             };
@@ -154,7 +159,12 @@ impl Import {
                 ),
             });
             host.ips.retain(|ip| match ip {
-                _ if self.reserved.contains(ip) => keep(&ip.to_string(), Some("it is a VIP")),
+                _ if self.reserved.contains(ip) => {
+                    keep(&ip.to_string(), Some(&format!("it is a VIP; {IF_IT_FLOATS}")))
+                }
+                _ if API_SERVICES.contains(ip) => {
+                    keep(&ip.to_string(), Some("it is the API Service's usual address"))
+                }
                 _ => keep(&ip.to_string(), is_local(*ip).then_some("it is a loopback address")),
             });
         }

@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use super::Report;
-use crate::name::{is_control_plane_name, is_local};
+use crate::name::{API_SERVICES, IF_IT_FLOATS, is_control_plane_name, is_local};
 use crate::spec::Spec;
 
 pub(super) fn grants(spec: &Spec, report: &mut Report) {
@@ -20,11 +20,23 @@ pub(super) fn grants(spec: &Spec, report: &mut Report) {
         }
         for &ip in &entry.grants.ips {
             if spec.reserves(ip) {
-                report.add("reserved-granted", entry, ".ips", format_args!("{ip} {RESERVED}"), CHOOSE);
+                report.add("reserved-granted", entry, ".ips", format_args!("{ip} {RESERVED}"), IF_IT_FLOATS);
             } else if is_local(ip) {
                 let message = format_args!("{ip} lets this node pose as any client's own machine");
                 report.add("loopback-address", entry, ".ips", message, "remove it");
             }
+        }
+        for ip in API_SERVICES.into_iter().filter(|&ip| spec.grant_ip(entry, ip).is_ok()) {
+            let message = format_args!(
+                "{ip} is the API Service's usual address, so this node could pose as it to pods"
+            );
+            report.add(
+                "api-server-address",
+                entry,
+                ".ips",
+                message,
+                "remove it, or keep it from a CIDR with reserved.ips",
+            );
         }
         for net in &entry.grants.nets {
             let widest = if matches!(net, IpNet::V4(_)) { 16 } else { 48 };

@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::Report;
 use super::pools::Pools;
 use crate::Map;
-use crate::name::address;
+use crate::name::{IF_IT_FLOATS, address};
 use crate::spec::{Entry, Spec};
 use crate::text::Shown;
 
@@ -77,7 +77,12 @@ fn shared(
     if let Some(other) = other {
         let other = Shown(&other.key);
         let message = format_args!("{value} also belongs to entry {other}, so one node can pose as another");
-        report.add(code, entry, key, message, "give it to one entry only");
+        let remedy = if key == ".ips" {
+            &format!("give it to one entry only; {IF_IT_FLOATS}")
+        } else {
+            "give it to one entry only"
+        };
+        report.add(code, entry, key, message, remedy);
     } else if entry.is_pattern() {
         let pattern = Shown(&entry.key);
         let message = format_args!("every node that matches {pattern} is granted {value}");

@@ -1,5 +1,6 @@
 use policy_core::{Finding, Node, Ready};
 use proptest::prelude::*;
+use serde_json::json;
 
 use crate::{full, now, policy};
 
@@ -42,7 +43,8 @@ fn each_way_to_anothers_identity_is_found() {
         ("'w.*': {names: '{host}.lab'}", "shared-template at w.*.names"),
         ("'*.x': {names: '{host}'}\n'*.y': {names: '{host}'}", "shared-template at *.y.names"),
         ("'w-*': {names: ['{node}', '{node}-bmc']}", "shared-template at w-*.names"),
-        ("a: {ips: [10.0.0.0/8, '::/0']}", "wide-cidr at a.ips"),
+        ("a: {ips: [10.0.0.0/8, '::/0']}", "api-server-address at a.ips, wide-cidr at a.ips"),
+        ("a: {ips: 172.30.0.1}\nb: {ips: 172.30.0.0/24}", "api-server-address at a.ips"),
         (
             "a: {ips: [10.0.0.0/16, 10.0.1.0/25]}\nb: {ips: 10.0.1.0/24}\nc: {ips: 10.0.2.0/24}",
             "shared-address at b.ips, shared-address at a.ips, shared-address at c.ips",
@@ -133,4 +135,23 @@ proptest! {
         let findings = spec(&ranked).lint(&now());
         prop_assert_eq!(findings.iter().map(Finding::path).collect::<Vec<_>>(), expected);
     }
+}
+
+#[test]
+fn a_floating_address_gets_one_answer_that_ends_in_a_clean_lint() {
+    let list = |vip: &[&str]| {
+        json!(["a", "b"].map(|name| testkit::node(name, "True", &[&[name], vip].concat()))).to_string()
+    };
+    let nodes = Node::from_documents(&list(&["10.0.0.5"])).unwrap();
+    let mut import = policy_core::Import::default();
+    import.add(&list(&["10.0.0.5"])).unwrap();
+    let (spec, notes) = import.finish().unwrap();
+    let drift = policy(&spec).drift(&nodes);
+    let answer = drift[0].remedy();
+    assert!(answer.contains("reserved.ips") && notes[1].ends_with(answer), "{notes:?}");
+    assert!(policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}").lint(&now())[0].remedy().ends_with(answer));
+
+    let mended = full("nodes: {a: {names: a}, b: {names: b}}\nreserved: {ips: 10.0.0.5}");
+    assert_eq!(mended.drift(&nodes[..1])[0].remedy(), answer);
+    assert_eq!([mended.lint(&now()), mended.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
 }
