@@ -14,7 +14,7 @@ pub struct Args {
     #[arg(long)]
     platform: Option<Platform>,
 
-    /// Take this inventory group instead of `nodes`; repeat it or use commas
+    /// Take this inventory group instead of those known to hold nodes; repeat it or use commas
     #[arg(long = "group", value_name = "NAME", value_delimiter = ',')]
     groups: Vec<String>,
 
@@ -28,6 +28,7 @@ pub struct Args {
 enum Platform {
     Openshift,
     Kubeadm,
+    Talos,
 }
 
 pub fn run(args: Args) -> Result<bool> {
@@ -35,6 +36,7 @@ pub fn run(args: Args) -> Result<bool> {
     let mut import = match args.platform {
         Some(Platform::Openshift) => import.with_platform(policy_core::Platform::OpenShift),
         Some(Platform::Kubeadm) => import.with_platform(policy_core::Platform::Kubeadm),
+        Some(Platform::Talos) => import.with_platform(policy_core::Platform::Talos),
         None => import,
     };
     for path in &args.files {

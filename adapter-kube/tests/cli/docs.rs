@@ -76,3 +76,12 @@ fn every_reason_code_is_in_the_manual_and_in_the_typescript_types() {
         );
     }
 }
+
+#[test]
+fn the_migration_example_approves_the_node_that_it_names() {
+    let (page, node) = (read("docs/migrating.md"), "node-1.int.example.com");
+    let csr = testkit::Csr::serving(node, &[node, "192.168.1.1"]).object().to_string();
+    Dir::with(&[("spec.yaml", blocks(&page, "yaml").next().unwrap())])
+        .run("check --spec spec.yaml -", &csr)
+        .success();
+}

@@ -1,4 +1,4 @@
-//! The output of `ansible-inventory --list`. Only five variables are ever read.
+//! The output of `ansible-inventory --list`. Only the variables named here are ever read.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +9,26 @@ use crate::InputError;
 use crate::name::{address, is_dns_name, normalise};
 use crate::text::{Shown, listed};
 
-const VARIABLES: [&str; 5] = [
-    "openshift_hostname",
-    "openshift_public_hostname",
-    "openshift_ip",
-    "openshift_public_ip",
-    "ansible_host",
+/// kubespray gives these to the kubelet, so where there is one the SSH address is not the node's.
+const KUBESPRAY: [&str; 4] = ["ip", "ip6", "access_ip", "access_ip6"];
+const OPENSHIFT: [&str; 4] =
+    ["openshift_hostname", "openshift_public_hostname", "openshift_ip", "openshift_public_ip"];
+const SSH: [&str; 2] = ["ansible_host", "ansible_ssh_host"];
+
+/// The groups that hold an installer's nodes, old spellings included. The first set with a host is taken.
+const NODE_GROUPS: [&[&str]; 4] = [
+    &["nodes", "new_nodes"],
+    &[
+        "k8s_cluster",
+        "k8s-cluster",
+        "kube_control_plane",
+        "kube_master",
+        "kube-master",
+        "kube_node",
+        "kube-node",
+    ],
+    &["k3s_cluster"],
+    &["masters", "new_masters", "workers", "new_workers"],
 ];
 
 pub(super) struct Inventory(serde_json::Map<String, Value>);
@@ -38,11 +52,27 @@ impl Inventory {
                 Shown(missing)
             )));
         }
-        if groups.is_empty() {
-            groups.push(if known.contains("nodes") { "nodes" } else { "all" }.into());
+        let has_hosts = |group: &&str| !self.hosts(vec![group]).is_empty();
+        for set in NODE_GROUPS {
+            if groups.is_empty() {
+                groups.extend(set.iter().copied().filter(has_hosts).map(String::from));
+            }
         }
-        for name in self.hosts(groups.iter().map(String::as_str).collect()) {
-            self.add_host(name, import);
+        let is_a_guess = groups.is_empty();
+        let shown = |names: &BTreeSet<&str>| listed(names.iter().map(|name| Shown(name)));
+        let all = self.hosts(known.iter().copied().collect());
+        let taken =
+            if is_a_guess { all.clone() } else { self.hosts(groups.iter().map(String::as_str).collect()) };
+        import.note(if is_a_guess {
+            let closed = if import.platform.is_some() { ", and none may join" } else { "" };
+            format!("no group is known to hold nodes, so every host is taken{closed}; choose with --group among {}", shown(&known))
+        } else {
+            let left_out: Vec<_> = all.difference(&taken).map(|name| Shown(name).to_string()).collect();
+            let left_out = if left_out.is_empty() { "none".into() } else { left_out.join(", ") };
+            format!("groups taken: {}; hosts not taken: {left_out}", shown(&groups.iter().map(String::as_str).collect()))
+        });
+        for name in taken {
+            self.add_host(name, is_a_guess, import);
         }
         Ok(())
     }
@@ -69,10 +99,14 @@ impl Inventory {
         hosts
     }
 
-    fn add_host(&self, name: &str, import: &mut Import) {
+    fn add_host(&self, name: &str, may_be_no_node: bool, import: &mut Import) {
         let variables = self.0.get("_meta").and_then(|meta| meta.get("hostvars")?.get(name));
-        let (mut node, mut host) = (name.to_owned(), Host::default());
-        for variable in VARIABLES {
+        let (mut node, mut host) = (name.to_owned(), Host { may_be_no_node, ..Host::default() });
+        let has_its_own = KUBESPRAY.iter().any(|variable| {
+            variables.and_then(|all| all.get(variable)).is_some_and(|value| !value.is_null())
+        });
+        for variable in KUBESPRAY.into_iter().chain(OPENSHIFT).chain(SSH.into_iter().filter(|_| !has_its_own))
+        {
             let value = match variables.and_then(|variables| variables.get(variable)) {
                 None | Some(Value::Null) => continue,
                 Some(Value::Number(number)) => number.to_string(),

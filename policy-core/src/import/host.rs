@@ -12,6 +12,8 @@ use crate::text::Shown;
 pub(crate) struct Host {
     pub names: BTreeSet<String>,
     pub ips: BTreeSet<IpAddr>,
+    /// Nothing says that it is a node, and not a bastion.
+    pub may_be_no_node: bool,
 }
 
 impl Host {

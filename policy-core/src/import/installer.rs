@@ -24,28 +24,31 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
         }
     }
 
-    let hosts = items(document, &["hosts"]).chain(items(document, &["platform", "baremetal", "hosts"]));
+    let of_platforms = ["baremetal", "vsphere"]
+        .into_iter()
+        .flat_map(|platform| items(document, &["platform", platform, "hosts"]));
+    let hosts: Vec<_> = items(document, &["hosts"]).chain(of_platforms).collect();
+    if hosts.is_empty() {
+        import
+            .note("this installer file lists no hosts, as only platform.baremetal and agent-config.yaml do");
+    }
     for (number, described) in (1..).zip(hosts) {
         let name = ["hostname", "name"].iter().find_map(|key| described.get(key)?.text());
         let mut host = Host::default();
-        for interface in items(described, &["networkConfig", "interfaces"]) {
-            for family in ["ipv4", "ipv6"].iter().filter_map(|family| interface.get(family)) {
-                if family
-                    .get("enabled")
-                    .and_then(Yaml::text)
-                    .is_some_and(|on| on.eq_ignore_ascii_case("false"))
-                {
-                    continue;
-                }
-                for text in items(family, &["address"]).filter_map(|entry| entry.get("ip")?.text()) {
-                    // NMState also takes `10.0.0.5/24`.
-                    match address(text.split('/').next().unwrap_or_default().trim()) {
-                        Some(ip) => drop(host.ips.insert(ip)),
-                        None => import.note(format!(
-                            "host {number}: {} is left out: it is not an address",
-                            Shown(text)
-                        )),
-                    }
+        let interfaces =
+            items(described, &["networkConfig", "interfaces"]).filter(|interface| !is_off(interface));
+        let families = interfaces
+            .flat_map(|interface| ["ipv4", "ipv6"].into_iter().filter_map(|family| interface.get(family)));
+        let of_nmstate = families
+            .filter(|family| !is_off(family))
+            .flat_map(|family| items(family, &["address"]))
+            .filter_map(|entry| entry.get("ip"));
+        for text in of_nmstate.chain(items(described, &["networkDevice", "ipAddrs"])).filter_map(Yaml::text) {
+            // Both also take `10.0.0.5/24`.
+            match address(text.split('/').next().unwrap_or_default().trim()) {
+                Some(ip) => drop(host.ips.insert(ip)),
+                None => {
+                    import.note(format!("host {number}: {} is left out: it is not an address", Shown(text)))
                 }
             }
         }
@@ -65,6 +68,17 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
             }
         }
     }
+}
+
+/// NMState takes all of YAML's words for false.
+fn is_off(setting: &Yaml) -> bool {
+    let says = |key, words: &[&str]| {
+        setting
+            .get(key)
+            .and_then(Yaml::text)
+            .is_some_and(|text| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim())))
+    };
+    says("enabled", &["false", "no", "n", "off", "0"]) || says("state", &["down", "absent"])
 }
 
 fn items<'a>(yaml: &'a Yaml<'a>, path: &[&str]) -> impl Iterator<Item = &'a Yaml<'a>> + use<'a> {

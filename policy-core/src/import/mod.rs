@@ -10,7 +10,7 @@ use std::net::IpAddr;
 
 pub(crate) use host::Host;
 
-use crate::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER};
+use crate::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
 use crate::name::{
     API_SERVICES, IF_IT_FLOATS, address, is_control_plane_name, is_dns_name, is_local, is_node_name,
     normalise,
@@ -28,6 +28,8 @@ pub enum Platform {
     OpenShift,
     /// Holders of a kubeadm join token.
     Kubeadm,
+    /// Holders of a Talos cluster's token.
+    Talos,
 }
 
 /// Gathers hosts from Node lists, Ansible inventories and installer files into one spec.
@@ -48,7 +50,7 @@ impl Import {
         self
     }
 
-    /// Takes these groups of an inventory, instead of `nodes`.
+    /// Takes these groups of an inventory, instead of those known to hold nodes.
     #[must_use]
     pub fn with_groups(mut self, groups: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.groups = groups.into_iter().map(Into::into).collect();
@@ -65,7 +67,7 @@ impl Import {
         }
         let nodes = Node::from_documents(text);
         // Only Nodes have these, so their own error may be shown.
-        if nodes.is_ok() || text.contains("InternalIP") {
+        if nodes.is_ok() || text.contains("InternalIP") || text.contains("NodeList") {
             self.note("nodes report these addresses themselves, so look the result over before you trust it");
             for node in &nodes? {
                 self.add_host(&node.name, Host::from(node));
@@ -86,7 +88,7 @@ impl Import {
         self.leave_out_unsafe_grants();
         if self.hosts.is_empty() {
             return Err(InputError::new(format!(
-                "the input has no usable host; for a cluster with no Nodes yet, import the installer's files or an inventory (notes: {})",
+                "the input names no usable host; import an inventory or the Nodes, or write a pattern such as \"worker-*\": {{names: [\"{{node}}\"], ips: [CIDR]}} (notes: {})",
                 listed(&self.notes)
             )));
         }
@@ -102,6 +104,9 @@ impl Import {
                 ));
             }
             spec += &host.block(name, indent);
+            if host.may_be_no_node && self.platform.is_some() {
+                spec += "    join: false\n";
+            }
         }
         if !self.reserved.is_empty() {
             let _ = writeln!(spec, "reserved:\n  ips: {}", host::flow_list(&self.reserved));
@@ -110,6 +115,7 @@ impl Import {
             let (key, identity) = match platform {
                 Platform::OpenShift => ("users", OPENSHIFT_BOOTSTRAPPER),
                 Platform::Kubeadm => ("groups", KUBEADM_TOKENS),
+                Platform::Talos => ("groups", TALOS_TOKENS),
             };
             let _ = writeln!(spec, "client:\n  bootstrap:\n    {key}: {}", host::flow_list([identity]));
         }
@@ -128,7 +134,9 @@ impl Import {
         if !is_node_name(&key) {
             return self.note(format!("{} is left out: it cannot be a node's name", Shown(name)));
         }
-        let known = self.hosts.entry(key.into_owned()).or_default();
+        let known =
+            self.hosts.entry(key.into_owned()).or_insert(Host { may_be_no_node: true, ..Host::default() });
+        known.may_be_no_node &= host.may_be_no_node;
         known.names.extend(host.names);
         known.ips.extend(host.ips);
     }
@@ -176,6 +184,7 @@ fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputErro
     let is_section = |line: &str| line.starts_with('[') && line.trim_end().ends_with(']');
     let ini = text.lines().any(|line| is_section(line) || line.contains(" ansible_host="));
     InputError::new(match parsed {
+        _ if text.contains("providerRegex") => crate::spec::OTHER_APPROVERS.into(),
         _ if ini => format!("it looks like an INI inventory; {INVENTORY}"),
         Ok(documents) if documents.is_empty() => "it is empty".into(),
         Err(yaml::Error { line: Some(line), .. }) => format!("line {line}: it is not usable JSON or YAML"),

@@ -17,10 +17,18 @@ const FULL_FORM_KEYS: [&str; 4] = ["agents", "join", "joinUntil", "bootstrap"];
 const NOT_A_NODE_NAME: &str =
     "this is not a node name or pattern (letters, digits, - and . only, with * as the wildcard)";
 
+pub(crate) const OTHER_APPROVERS: &str =
+    "these are kubelet-csr-approver's values; docs/migrating.md shows them as a spec";
+const NO_REGEX: &str =
+    "write * for one or more characters other than a dot; docs/migrating.md has an example";
+
 type Result<T> = std::result::Result<T, SpecError>;
 
 pub(super) fn spec(yaml: &Yaml, lines: &Lines) -> Result<Spec> {
     let root = Field::root(yaml, lines);
+    if yaml.get("providerRegex").and_then(Yaml::text).is_some() {
+        return Err(SpecError::whole(OTHER_APPROVERS));
+    }
     // A plain spec may have a node called `apiversion`, whose value is a mapping.
     let has_version = yaml
         .pairs()
@@ -130,12 +138,24 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
     spec.keys.reserve(nodes.value.pairs().len());
     for field in nodes.children(format_args!("a mapping of node names to their names and ips"))? {
         let key = normalise(field.key.trim());
-        if !is_node_key(&key) {
+        let is_a_regex = key.contains(['^', '$', '[', '(', '\\', '+', '|']) || key.contains(".*");
+        if is_node_key(&key) {
+            if is_a_regex && key.matches('*').count() == key.matches(".*").count() {
+                warn(
+                    spec,
+                    "regex-key",
+                    &field,
+                    "a key is no regular expression, so .* is a dot and then one label",
+                    &NO_REGEX,
+                );
+            }
+        } else {
+            let remedy = if is_a_regex { NO_REGEX } else { "use the name that `oc get nodes` shows" };
             if spec.full_form {
-                return Err(field.error(NOT_A_NODE_NAME));
+                return Err(field.error(format_args!("{NOT_A_NODE_NAME}; {remedy}")));
             }
             // The plain form always allowed any key. What such an entry lists stays pinned.
-            warn(spec, "unusable-key", &field, NOT_A_NODE_NAME, &"use the name that `oc get nodes` shows");
+            warn(spec, "unusable-key", &field, NOT_A_NODE_NAME, &remedy);
             if !matches!(field.value, Yaml::Map(_)) {
                 continue;
             }
@@ -183,7 +203,8 @@ fn plain_entry(field: &Field, entry: &mut Entry, spec: &mut Spec) -> Result<()> 
         if &*entry.key == "nodes" && matches!(unknown.value, Yaml::Map(_)) {
             return Err(field.error(needs_full_form()));
         }
-        let full_form = FULL_FORM_KEYS.iter().any(|key| key.eq_ignore_ascii_case(unknown.key));
+        let full_form = matches!(&*entry.key, "client" | "ignore")
+            || FULL_FORM_KEYS.iter().any(|key| key.eq_ignore_ascii_case(unknown.key));
         let remedy: &dyn Display = if full_form { &needs_full_form() } else { suggestion };
         warn(spec, "unknown-key", &unknown, "this key is unknown, and has no effect", remedy);
         Ok(())

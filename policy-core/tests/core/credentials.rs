@@ -115,9 +115,9 @@ fn lint_asks_for_a_window_only_where_a_credential_is_not_bound() {
             "shared-credential client.bootstrap.groups, open-join nodes.*.z.join",
         ),
         (
-            "'w.*': {bootstrap: {users: '{host}', rejoinUntil: 2027-01-16T00:00:00Z}}",
+            "'w*.*': {bootstrap: {users: '{host}', rejoinUntil: 2027-01-16T00:00:00Z}}",
             "",
-            "shared-credential nodes.w.*.bootstrap.users",
+            "shared-credential nodes.w*.*.bootstrap.users",
         ),
     ] {
         let findings =

@@ -98,3 +98,57 @@ fn other_files_are_named_for_what_they_are_without_being_quoted() {
     }
     assert!(Import::default().finish().is_err());
 }
+
+#[test]
+fn an_installers_inventory_gives_its_nodes_and_their_own_addresses() {
+    let hostvars = json!({
+        "w1": {"ansible_host": "203.0.113.1", "ip": "10.0.0.1", "ip6": "2001:db8::1", "access_ip": "10.1.0.1"},
+        "w2": {"ansible_ssh_host": "10.0.0.2"},
+    });
+    let inventory = |group: &str| {
+        json!({"_meta": {"hostvars": hostvars}, "all": {"children": [group, "etcd", "nodes"]}, group: {"hosts": ["w1", "w2"]}, "etcd": {"hosts": ["etcd1"]}}).to_string()
+    };
+    let talos = || Import::default().with_platform(Platform::Talos);
+    let token = Csr { groups: vec!["system:bootstrappers:nodes"], ..Csr::bootstrap("w1").by("t") };
+    let joins = |spec: &str| codes(&judge(&policy(spec), &token, &cluster(&[])));
+    for group in ["k8s_cluster", "kube-node", "kube_control_plane", "k3s_cluster", "workers", "new_nodes"] {
+        let (spec, notes) = import(talos(), &[&inventory(group)]);
+        assert!(
+            spec.contains("[10.0.0.1, 10.1.0.1, \"2001:db8::1\"]")
+                && spec.contains("[10.0.0.2]")
+                && !spec.contains("etcd1"),
+            "{spec}"
+        );
+        assert_eq!(
+            (notes, joins(&spec)),
+            (format!("groups taken: {group}; hosts not taken: etcd1"), String::new())
+        );
+    }
+    let (spec, notes) = import(talos(), &[&inventory("ours")]);
+    assert!(
+        spec.contains("etcd1")
+            && notes.contains("every host is taken, and none may join; choose with --group"),
+        "{notes}"
+    );
+    assert_eq!(joins(&spec), "join-closed");
+    assert_eq!(joins(&import(talos().with_groups(["ours"]), &[&inventory("ours")]).0), "");
+}
+
+#[test]
+fn an_installer_file_without_names_leads_somewhere_and_what_is_off_grants_nothing() {
+    for (platform, expected) in [
+        ("none: {}", "lists no hosts"),
+        ("vsphere: {hosts: [{networkDevice: {ipAddrs: [10.0.0.9/24]}}]}", "addresses 10.0.0.9"),
+    ] {
+        let mut import = Import::default();
+        import.add(&format!("platform: {{{platform}}}")).unwrap();
+        let error = import.finish().unwrap_err().to_string();
+        assert!(error.contains(expected) && error.contains("write a pattern"), "{error}");
+    }
+    for off in ["ipv4: {enabled: no,", "ipv4: {enabled: 'Off',", "state: absent, ipv4: {"] {
+        let file = format!(
+            "hosts: [{{hostname: a, networkConfig: {{interfaces: [{{{off} address: [{{ip: 10.0.0.1}}]}}}}]}}}}]"
+        );
+        assert!(import(Import::default(), &[&file]).0.contains("ips: []"), "{off}");
+    }
+}

@@ -87,6 +87,12 @@ fn a_fault_is_given_its_place_and_cause() {
         ("*-gpu: {}", "a value that starts with * or { needs quotes"),
         ("a:\n  ips: [::1,\n    x]", "line 3: a.ips[1]: x is not"),
         ("a: &x {}\nb: &x {}\nc: &y {}\nd: *x", "line 2: the anchor &x is defined twice"),
+        (
+            "providerRegex: ^node.*\nbypassDnsResolution: true",
+            "kubelet-csr-approver's values; docs/migrating.md",
+        ),
+        ("'^node-[0-9]+$': {}", "docs/migrating.md"),
+        (&full("nodes: {'node-.*': {}}"), "docs/migrating.md"),
         ("", "the spec is empty"),
         ("# nothing\n", "the spec is empty"),
         ("a_b: {}", "the spec is empty: it lists no node (a_b: this is not a node name"),
@@ -121,6 +127,7 @@ fn the_plain_form_warns_of_unknown_keys_and_approves_only_serving() {
     let warnings: Vec<_> = policy.warnings().iter().map(ToString::to_string).collect();
     assert_eq!(warnings[0], "a.name: this key is unknown, and has no effect (line 2); did you mean names?");
     assert!(warnings[1].contains("full form") && warnings[2].starts_with("b_c: "), "{warnings:?}");
+    assert!(crate::policy("a: {}\nclient: {renew: true}").warnings()[0].remedy().contains("full form"));
     assert_eq!(outcome(&policy, &Csr::agent("ovn", "a")), "not-enabled");
     assert_eq!(outcome(&policy, &Csr::serving("b_c", &["10.0.0.1"])), "unknown-node");
     assert_eq!(outcome(&policy, &Csr::serving("d", &["10.0.0.1"])), "ip-not-allowed");
