@@ -1,14 +1,18 @@
 //! The log on standard error, and the progress line beneath it on a terminal.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::sync::{LazyLock, OnceLock, mpsc};
 use std::time::Duration;
 
 use indicatif::ProgressBar;
-use tracing::Level;
+use tracing::{Event, Level, Subscriber};
 use tracing_appender::non_blocking::{NonBlocking, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::filter::Targets;
+use tracing_subscriber::fmt::format::{DefaultFields, Writer};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::registry::LookupSpan;
 
 /// Draws only on a terminal, and only once it is given a message.
 pub static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::new_spinner);
@@ -22,15 +26,36 @@ pub enum Format {
     Json,
 }
 
-pub fn start(format: Format) {
+/// Commands that only read files write as command-line tools do, with no `timestamps`.
+pub fn start(format: Format, timestamps: bool) {
     let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Stderr);
     let lines = match format {
-        Format::Text => lines.boxed(),
+        Format::Text if timestamps => lines.boxed(),
+        Format::Text => lines.event_format(Plain).boxed(),
         Format::Json => lines.json().flatten_event(true).boxed(),
     };
     // Libraries' own logs would hold the API server's text unescaped.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
     tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+}
+
+struct Plain;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> FormatEvent<S, DefaultFields> for Plain {
+    fn format_event(
+        &self,
+        context: &FmtContext<'_, S, DefaultFields>,
+        mut line: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
+        line.write_str(match *event.metadata().level() {
+            Level::ERROR => "error: ",
+            Level::WARN => "warning: ",
+            _ => "note: ",
+        })?;
+        context.format_fields(line.by_ref(), event)?;
+        writeln!(line)
+    }
 }
 
 /// While this lives a thread writes the log, and lines that it cannot keep up with are lost, so

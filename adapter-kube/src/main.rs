@@ -27,7 +27,7 @@ use commands::{check, diff, doctor, import, lint, manifests, run};
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::from_arguments();
-    log::start(cli.log_format);
+    log::start(cli.log_format, matches!(cli.command, None | Some(Command::Run(_) | Command::Webhook(_))));
     let _queued = cli.is_a_server().then(log::Queued::start);
 
     // Commands that report use 1 for a finding, so for them a failure is 2.

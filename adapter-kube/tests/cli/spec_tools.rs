@@ -18,7 +18,10 @@ fn lint_exits_by_what_it_finds() {
     );
     lint("a: {ip: x, ips: 10.96.0.1}", "text --ignore unknown-key").exits(1);
     lint("a: {ip: x, ips: 10.96.0.1}", "text --ignore unknown-key --ignore api-server-address").success();
-    lint("a: {ips: x}", "text").exits(2).logs("line 1: a.ips: x is not an IP address");
+    assert_eq!(
+        lint("a: {ips: x}", "text").exits(2).stderr,
+        "error: --spec -: line 1: a.ips: x is not an IP address or CIDR\n"
+    );
 }
 
 #[test]

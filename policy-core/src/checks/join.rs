@@ -6,6 +6,8 @@ use super::{Case, Reasons};
 use crate::spec::{Deadline, Entry, Window};
 use crate::{Code, Kind, Ready, Value};
 
+const NODES: &str = "the cluster's Nodes, which `check` takes as --nodes";
+
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
 pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
     let (Some(node), Some(entry)) = (case.claim.node, case.entry) else {
@@ -26,11 +28,18 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
         unknown("the time", reasons);
     }
     match nodes.map(|nodes| nodes.get(node)) {
-        None => unknown("the cluster's Nodes", reasons),
+        None => unknown(NODES, reasons),
         Some(None) => may_join(case, entry, now, reasons),
         Some(Some(Ready::Unknown)) => may_rejoin(case, entry, now, reasons),
         Some(Some(ready)) => {
-            let wording = "this Node exists and its kubelet reports (Ready is {}); if the machine was replaced, delete the Node";
+            let wording = match case.spec.rescuer {
+                Some(_) => {
+                    "this Node exists, and Ready is still {}; if that is stale, this is approved once Kubernetes notices, in about a minute"
+                }
+                None => {
+                    "this Node exists and its kubelet reports (Ready is {}); if the machine was replaced, delete the Node"
+                }
+            };
             reasons.add(Code::NodeExists, wording).word(if *ready == Ready::True { "True" } else { "False" });
         }
     }
@@ -68,21 +77,23 @@ fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut R
 /// A node whose certificate expired looks the same as one that is rebooting, hence the window.
 fn may_rejoin(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
     let (wording, until) = match case.spec.rejoin_window(entry) {
-        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => {
-            ("this Node exists and is silent, but may not rejoin: rejoinUntil passed at {found}", Some(until))
-        }
+        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => (
+            "this Node exists and is silent, but may not rejoin: rejoinUntil passed at {found}; {}",
+            Some(until),
+        ),
         Window::Until(_) | Window::Open => return,
         Window::Closed => (
-            "this Node exists and is silent, but may not rejoin: the spec has no client.bootstrap.rejoinUntil",
+            "this Node exists and is silent, but may not rejoin: the spec has no client.bootstrap.rejoinUntil; {}",
             None,
         ),
     };
-    reasons.add(Code::NodeExists, wording).found(until.map(Deadline::value));
+    let way_out = "if its certificate ran out, run `csr-approver run --watch --rejoin` from a workstation";
+    reasons.add(Code::NodeExists, wording).found(until.map(Deadline::value)).word(way_out);
 }
 
 fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {
     match &case.facts.nodes {
-        None => unknown("the cluster's Nodes", reasons),
+        None => unknown(NODES, reasons),
         Some(nodes) if nodes.contains_key(node) => {}
         Some(_) => {
             reasons.add(Code::NodeAbsent, "there is no such Node yet, and a shared account proves none");

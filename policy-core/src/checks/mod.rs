@@ -2,6 +2,7 @@
 
 mod join;
 mod key;
+mod near_miss;
 pub(crate) mod others;
 mod purpose;
 mod requester;
@@ -11,7 +12,6 @@ mod subject;
 pub(crate) use sans::Granter;
 
 use crate::classify::Claim;
-use crate::name::is_node_name;
 use crate::reason::Reasons;
 use crate::spec::{Entry, Spec};
 use crate::x509::Csr;
@@ -55,13 +55,7 @@ pub(crate) fn malformed(cause: &'static str, reasons: &mut Reasons) {
 fn listed_in_spec(case: &Case, reasons: &mut Reasons) {
     let agent = case.claim.identity;
     match (case.claim.node, case.entry) {
-        (Some(node), None) => {
-            let wording = match is_node_name(node) {
-                true => "no entry of the spec matches this node",
-                false => "this is not a lower-case DNS subdomain, so no entry of the spec can match",
-            };
-            reasons.add(Code::UnknownNode, wording).found([Value::text(node)]);
-        }
+        (Some(node), None) => near_miss::unknown_node(case, node, reasons),
         (_, Some(entry)) if case.claim.kind == Kind::Agent && !entry.agents.contains(&agent) => {
             reasons
                 .add(Code::AgentNotAllowed, "agent {found} is not allowed; the spec allows {allowed}")

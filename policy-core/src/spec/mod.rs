@@ -56,6 +56,8 @@ pub(crate) struct Spec {
     pub has_entry_credentials: bool,
     /// Every entry, by its key.
     keys: Map<Arc<str>, usize>,
+    /// For each first label of a key with a dot, the first entry that has it.
+    first_labels: Map<Box<str>, usize>,
     /// The pattern entries, the one that wins first.
     patterns: Vec<usize>,
     /// For each literal name, the first entry that has it.
@@ -75,6 +77,10 @@ impl Spec {
 
     pub fn keyed(&self, key: &str) -> Option<&Entry> {
         self.entries.get(*self.keys.get(key)?)
+    }
+
+    pub fn with_first_label(&self, label: &str) -> Option<&Entry> {
+        self.entries.get(*self.first_labels.get(label)?)
     }
 
     pub fn patterns(&self) -> impl Iterator<Item = &Entry> {
@@ -100,6 +106,9 @@ impl Spec {
         self.pinned_names.reserve(self.entries.iter().map(|e| e.grants.names.len()).sum());
         self.pinned_ips.reserve(self.entries.iter().map(|e| e.grants.ips.len()).sum());
         for entry in &self.entries {
+            if let Some((label, _)) = entry.key.split_once('.') {
+                self.first_labels.entry(label.into()).or_insert(entry.id);
+            }
             for name in &entry.grants.names {
                 self.pinned_names.entry(name.clone()).or_insert(entry.id);
             }

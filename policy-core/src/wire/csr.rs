@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::{Condition, InputError, Metadata, documents, expect_kind, object};
 use crate::request::Outcome;
 use crate::text::without_bom;
-use crate::x509::pem;
+use crate::x509::{mistaken, pem};
 use crate::{Certificate, Request};
 
 pub(super) const KIND: &str = "CertificateSigningRequest";
@@ -110,7 +110,9 @@ impl Request {
             requests.push(request.map(|request| request.with_signature_check(true)));
         })?;
         match requests.first() {
-            Some(Err(error)) if !any_csr => Err(error.clone()),
+            Some(Err(error)) if !any_csr => {
+                Err(mistaken::what_it_is(text.as_bytes()).map_or_else(|| error.clone(), InputError::new))
+            }
             _ => Ok(requests),
         }
     }

@@ -72,8 +72,12 @@ fn object<'a, T: Deserialize<'a>>(json: &'a [u8], what: &str) -> Result<T, Input
     if !json.trim_ascii_start().starts_with(b"{") {
         return Err(InputError::new(format!("it is not {what}: expected an object")));
     }
-    serde_json::from_slice(json)
-        .map_err(|error| InputError::new(format!("it is not {what}: {}", Shown(&error.to_string()))))
+    serde_json::from_slice(json).map_err(|error| {
+        // The place would be in one item of a List, or in JSON that we made from YAML.
+        let error = error.to_string();
+        let cause = error.rsplit_once(" at line ").map_or(error.as_str(), |(cause, _)| cause);
+        InputError::new(format!("it is not {what}: {}", Shown(cause)))
+    })
 }
 
 /// Items of a List often have no `kind`, but one that is given must be right.

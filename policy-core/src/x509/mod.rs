@@ -8,6 +8,7 @@ mod certificate;
 mod der;
 mod extensions;
 mod key;
+pub(crate) mod mistaken;
 pub(crate) mod pem;
 mod signature;
 mod subject;

@@ -17,6 +17,10 @@ pub(crate) fn within_limit(pem: &[u8]) -> Result<&[u8]> {
 }
 
 pub(crate) fn decode(pem: &[u8]) -> Result<Vec<u8>> {
+    one_block(pem).map_err(|cause| super::mistaken::what_it_is(pem).unwrap_or(cause))
+}
+
+fn one_block(pem: &[u8]) -> Result<Vec<u8>> {
     let body = body(pem).ok_or(NOT_ONE_BLOCK)?;
     let mut base64 = Vec::with_capacity(body.len());
     let mut start = 0;

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use policy_core::Request;
 use policy_core::Value::{Cidr, Ip, Number, Text};
+use policy_core::{Ready, Request};
 use testkit::Csr;
 
 use crate::{full, judge, now};
@@ -70,4 +70,57 @@ fn a_verdict_shows_what_was_asked_and_the_entry_if_told_to() {
     );
     let unreadable = policy.evaluate(&request(Csr::renewal("x").with_pem("")).with_details(), &now());
     assert_eq!((unreadable.asked(), unreadable.entry()), (None, None));
+}
+
+#[test]
+fn an_unknown_node_is_told_its_near_miss() {
+    let policy = full("nodes: {m1: {}, m2.lab: {}, 'w-*': {}, 'e-*.lab': {}}");
+    for (node, entry, hint) in [
+        ("m1.lab", Some("m1"), "whole name"),
+        ("m2", Some("m2.lab"), "whole name"),
+        ("e-1.other", Some("e-*.lab"), "whole name"),
+        ("w-1.lab", Some("w-*"), "* stops at a dot"),
+        ("localhost.localdomain", None, "mend its host name"),
+        ("other", None, "matches this node"),
+    ] {
+        let verdict = judge(&policy, &Csr::serving(node, &[node]), &now());
+        let reason = &verdict.reasons()[0];
+        assert!(reason.entry() == entry && reason.message().ends_with(hint), "{reason}");
+    }
+}
+
+#[test]
+fn a_silent_node_leads_to_rejoin_and_a_stale_one_is_not_to_be_deleted() {
+    let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}");
+    let told = |policy, ready| {
+        judge(policy, &Csr::bootstrap("a").by("u"), &crate::cluster(&[("a", ready)])).reasons()[0].to_string()
+    };
+    assert!(told(&policy, Ready::Unknown).contains("run --watch --rejoin"));
+    assert!(
+        told(&policy, Ready::True).ends_with("(Ready is True); if the machine was replaced, delete the Node")
+    );
+    assert!(!told(&policy.clone().with_rejoin(), Ready::True).contains("delete"));
+}
+
+#[test]
+fn what_is_pasted_in_place_of_a_request_is_called_what_it_is() {
+    let csr = Csr::serving("a", &["a"]);
+    let text = "Certificate Request:\n    Data:\n        Version: 1 (0x0)\n";
+    for (pasted, expected) in [
+        (include_str!("../expired-ca.crt").into(), "it is a certificate"),
+        (testkit::Key::generate().private_pem() + &csr.pem, "private key"),
+        (text.into(), "openssl req -text"),
+        (text.to_owned() + &csr.pem, "openssl req -text"),
+        ("Name:   csr-1\nRequesting User:  system:node:a\n".into(), "get csr -o yaml"),
+        (csr.object()["spec"]["request"].as_str().unwrap().into(), "base64 -d"),
+        ("Name: csr-1".into(), "missing field `spec`"),
+    ] {
+        let told = match Request::from_documents(&pasted) {
+            Ok(mut requests) => {
+                full("nodes: {a: {}}").evaluate(&requests.remove(0).unwrap(), &now()).reasons()[0].to_string()
+            }
+            Err(error) => error.to_string(),
+        };
+        assert!(told.contains(expected) && !told.contains("column"), "{told}");
+    }
 }
