@@ -81,9 +81,7 @@ pub enum Command {
     Manifests(manifests::Args),
 
     /// Find what will stop approvals on a cluster, changing nothing
-    #[command(
-        after_help = "Example:\n  csr-approver doctor --spec spec.yaml --as system:serviceaccount:csr-approver:openshift-csr-approver"
-    )]
+    #[command(after_help = "Example:\n  csr-approver doctor --node worker-07")]
     Doctor(doctor::Args),
 
     /// Refuse other people's approvals of CSRs that the spec rejects

@@ -10,6 +10,10 @@ use crate::x509::San;
 use crate::{Code, Finding, Map, Node, Policy, Set};
 
 impl Policy {
+    /// The key of the entry that this node has, if it has one.
+    pub fn entry(&self, node: &str) -> Option<&str> {
+        self.spec.entry(node).map(|entry| &*entry.key)
+    }
     /// Compares the spec with all of a cluster's Nodes: those that it lacks, entries with no Node,
     /// and reported addresses that the next serving request would be refused for.
     pub fn drift(&self, nodes: &[Node]) -> Vec<Finding> {

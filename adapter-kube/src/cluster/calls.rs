@@ -9,6 +9,7 @@ use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{ListParams, ObjectList, Patch, PatchParams, PostParams};
+use kube::core::NamespaceResourceScope;
 use kube::{Api, Resource};
 use policy_core::{Decision, Node, Verdict};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -90,7 +91,22 @@ impl Cluster {
         Ok(self.get::<v1::Node>(name).await?.map(|object| object.node()))
     }
 
-    /// The same by a list, for the webhook, whose role has no `get`.
+    /// The objects of this name, in one namespace or in all.
+    pub async fn named<K: Kind<Scope = NamespaceResourceScope>>(
+        &self,
+        name: &str,
+        namespace: Option<&str>,
+    ) -> Result<Vec<K>> {
+        let api = namespace.map_or_else(
+            || Api::all(self.client.clone()),
+            |namespace| Api::<K>::namespaced(self.client.clone(), namespace),
+        );
+        let (params, needs) =
+            (ListParams::default().fields(&format!("metadata.name={name}")), Permission::on::<K>("list"));
+        Ok(retry(|| call(CALL_TIMEOUT, &needs, api.list(&params))).await?.items)
+    }
+
+    /// One Node by a list, for the webhook, whose role has no `get`.
     pub async fn listed_node(&self, name: &str, limit: Duration) -> Result<Option<Node>> {
         let api = Api::<Object<v1::Node>>::all(self.client.clone());
         let params = ListParams::default().fields(&format!("metadata.name={name}"));

@@ -104,10 +104,18 @@ pub const OUR_APPROVAL: &str = "CSRApproverApprove";
 impl Csr {
     /// Whether it says that csr-approver approved it. Any approver could write the same.
     pub fn bears_our_approval(&self) -> bool {
+        self.has_condition("reason", OUR_APPROVAL)
+    }
+
+    pub fn is_denied(&self) -> bool {
+        self.has_condition("type", "Denied")
+    }
+
+    fn has_condition(&self, key: &str, value: &str) -> bool {
         let object = serde_json::from_str::<Value>(self.json.get()).unwrap_or_default();
         let mut conditions =
             object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
-        conditions.any(|condition| condition.get("reason").is_some_and(|reason| reason == OUR_APPROVAL))
+        conditions.any(|condition| condition.get(key).is_some_and(|found| found == value))
     }
 }
 

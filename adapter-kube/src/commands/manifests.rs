@@ -14,7 +14,7 @@ use crate::input::{decode, own_bytes};
 use crate::output;
 
 /// openshift-csr-approver's name for all its objects, so that applying ours upgrades it.
-const NAME: &str = "openshift-csr-approver";
+pub const NAME: &str = "openshift-csr-approver";
 const FILE_PREFIX: &str = "csr-approver-";
 
 #[derive(clap::Args)]
@@ -212,7 +212,7 @@ fn user(text: &str) -> Result<String> {
     Ok(text.into())
 }
 
-fn namespace(text: &str) -> Result<String> {
+pub fn namespace(text: &str) -> Result<String> {
     let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
     let valid = (1..=63).contains(&text.len()) && text.bytes().all(allowed) && text.trim_matches('-') == text;
     ensure!(valid, "a namespace is up to 63 lower-case letters, digits and inner hyphens");

@@ -1,8 +1,21 @@
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
-use testbed::{ControlPlane, Proxy};
+use testbed::{Api, ControlPlane, Proxy, finish};
 use testkit::Csr;
 
-use crate::{NAME, PLAIN, bad, good, install, joining, run};
+use crate::{NAME, PLAIN, bad, good, joining, run};
+
+/// No pod runs here, so the Deployment is told that one does.
+fn install(plane: &ControlPlane, spec: &str) {
+    crate::install(plane, spec);
+    let status = json!({"status": {"replicas": 1, "readyReplicas": 1}});
+    plane.api.ok(
+        "PATCH",
+        &format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}/status"),
+        &status,
+    );
+}
 
 /// Each finding as `code path`, and the whole report.
 fn doctor(plane: &ControlPlane, flags: &str) -> (Vec<String>, String) {
@@ -26,7 +39,7 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
 
     plane.write("next.yaml", &joining("{m1: {names: m1, ips: 10.0.0.1}, m2: {}, gone: {}}"));
     let (findings, report) = doctor(&plane, &format!("--spec next.yaml --mode cronjob {account}"));
-    assert_eq!(findings[..2], ["missing-permission signers", "missing-permission nodes"]);
+    assert_eq!(findings[1..3], ["missing-permission signers", "missing-permission nodes"]);
     assert!(report.contains("may not approve signers kubernetes.io/kube-apiserver-client-kubelet"));
 
     plane.api.add_node("m2", "True", &["10.0.0.2"]);
@@ -54,12 +67,12 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
     let proxy = Proxy::start(&plane, |_| None);
     let (findings, report) = doctor(&plane, "--spec next.yaml --kubeconfig proxy/kubeconfig");
     let expected = [
+        "spec-differs configmap/openshift-csr-approver",
         "address-not-in-spec nodes.m2.ips",
         "node-not-in-spec nodes",
         "entry-without-node nodes.gone",
         "approved-against-spec csr/blind",
         "csr-pending csr/waits",
-        "certificate-expiring node/m1 client certificate",
         "nodeclient-binding clusterrolebinding/auto",
     ];
     assert_eq!(findings, expected);
@@ -78,6 +91,7 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
 fn it_reports_every_ca_in_the_bundle() {
     let plane = ControlPlane::start();
     plane.write("spec.yaml", PLAIN);
+    install(&plane, PLAIN);
     plane.api.add_node("m1", "True", &[]);
     plane.issue("soon", None, 20);
     plane.write(
@@ -107,5 +121,75 @@ fn it_finds_who_could_go_around_bound_credentials() {
     let role = "system:certificates.k8s.io:kube-apiserver-client-kubelet-approver";
     plane.kubectl(&format!("create clusterrolebinding machines --clusterrole {role} --serviceaccount default:machine-approver"), "").success();
     assert_eq!(doctor(&plane, "--spec config/spec.yaml").0, ["other-approver clusterrolebinding/machines"]);
-    assert_eq!(doctor(&plane, "--spec shared.yaml").0, [""; 0]);
+    assert_eq!(doctor(&plane, "--spec shared.yaml").0, ["spec-differs configmap/openshift-csr-approver"]);
+}
+
+#[test]
+fn with_no_arguments_it_finds_the_spec_and_the_approver() {
+    let plane = ControlPlane::start();
+    plane.api.add_node("m1", "True", &[]);
+    run(&plane, "doctor").exits(2).logs("error: there is no ConfigMap");
+    plane.apply(&crate::manifests(&plane, PLAIN, "-n elsewhere"));
+    assert_eq!(doctor(&plane, "").0, [format!("approver-not-ready deployment/{NAME}")]);
+    run(&plane, "doctor -n default").exits(2).logs("there is no ConfigMap");
+    plane.kubectl(&format!("delete deployment {NAME} -n elsewhere"), "").success();
+    assert_eq!(doctor(&plane, "-n elsewhere").0, [format!("approver-absent deployment/{NAME}")]);
+    plane.apply(&crate::manifests(&plane, PLAIN, "-n elsewhere --mode cronjob"));
+    plane.write("respelt.yaml", &PLAIN.to_uppercase());
+    assert_eq!(doctor(&plane, "--spec respelt.yaml").0, [""; 0]);
+}
+
+#[test]
+fn it_tells_one_nodes_story() {
+    let plane = ControlPlane::start_with(&[("CP_CONTROLLER_ARGS", "--cluster-signing-duration=24h")]);
+    install(&plane, &joining("{m1: {names: m1, ips: 10.0.0.1}, off: {}, new: {}}"));
+    plane.api.add_node("m1", "True", &["10.0.0.1"]);
+    plane.api.add_node("off", "Unknown", &[]);
+    plane.api.submit_all(&[good("ours"), Csr::bootstrap("off").named("back")]);
+    run(&plane, "run --spec config/spec.yaml").success();
+    plane.api.certificate("ours");
+    let tells = |node: &str, expected: &[&str], lines: &[&str]| {
+        let (findings, report) = doctor(&plane, &format!("--node {node}"));
+        assert_eq!(findings, expected);
+        lines.iter().for_each(|line| assert!(report.contains(line), "no {line} in {report}"));
+    };
+    tells(
+        "m1",
+        &[],
+        &[
+            "its entry is m1",
+            "Ready is True",
+            "approved by csr-approver",
+            "serving certificate runs out in 23 hours",
+            "next step: none",
+        ],
+    );
+    tells("off", &[], &["client CSR back", "next step: if its certificate ran out"]);
+    tells("new", &[], &["no such Node", "next step: start its kubelet"]);
+    tells("stray", &[], &["next step: add it to the spec"]);
+
+    // The address changes, and our own earlier approval is nobody else's fault.
+    install(&plane, &joining("{m1: {names: m1, ips: 10.0.0.2}, off: {}, new: {}}"));
+    tells("m1", &["address-not-in-spec nodes.m1.ips"], &["own approval, by an earlier spec"]);
+
+    // The newest certificate has run out, though an older one would last longer.
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    let brief = "req -x509 -key admin.key -subj /CN=brief -days 1 -outform DER -out brief.der";
+    finish(&mut plane.command("openssl", brief), "").success();
+    let mut der = std::fs::read(plane.path("brief.der")).unwrap();
+    let [start, end] =
+        [0, 1].map(|n| der.windows(2).enumerate().filter(|(_, tag)| *tag == [0x17, 13]).nth(n).unwrap().0);
+    der.copy_within(start..start + 15, end);
+    plane.stop("kube-controller-manager");
+    plane.api.submit_all(&[Csr::serving("m1", &["m1"]).named("brief"), Csr::renewal("m1").named("no")]);
+    plane.api.approve(plane.api.csr("brief"));
+    let status = json!({"status": {"certificate": STANDARD.encode(testkit::pem("CERTIFICATE", &der))}});
+    plane.api.ok("PATCH", &format!("{}/status", Api::csr_path("brief")), &status);
+    plane.kubectl("certificate deny no", "").success();
+    let expected = [
+        "address-not-in-spec nodes.m1.ips",
+        "csr-denied csr/no",
+        "certificate-expired node/m1 serving certificate",
+    ];
+    tells("m1", &expected, &["next step: find who denies"]);
 }

@@ -12,6 +12,7 @@ use crate::text::Shown;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Certificate {
     subject: String,
+    not_before: SystemTime,
     not_after: SystemTime,
 }
 
@@ -22,6 +23,8 @@ impl Certificate {
         let (_, certificate) = x509_parser::parse_x509_certificate(der).map_err(|_| unreadable())?;
         Ok(Self {
             subject: Shown(&certificate.subject().to_string()).to_string(),
+            not_before: from_calendar(certificate.validity().not_before.to_datetime())
+                .ok_or_else(unreadable)?,
             not_after: from_calendar(certificate.validity().not_after.to_datetime())
                 .ok_or_else(unreadable)?,
         })
@@ -34,6 +37,11 @@ impl Certificate {
     /// Its subject, safe to print.
     pub fn subject(&self) -> &str {
         &self.subject
+    }
+
+    /// The first moment at which it is valid.
+    pub fn not_before(&self) -> SystemTime {
+        self.not_before
     }
 
     /// The last moment at which it is valid.

@@ -1,29 +1,17 @@
 //! Permissions that the approver lacks, and ones that let others go around it.
 
-use anyhow::Result;
-use futures::TryStreamExt;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
 use kube::ResourceExt;
 use policy_core::Policy;
 
 use super::Report;
-use crate::cluster::permissions::{Mode, lacking, needed, optional};
-use crate::cluster::{Cluster, retry};
-use crate::output::printable;
+use super::reading::Permissions;
 
 const NODE_CLIENT: [&str; 2] = ["certificatesigningrequests/nodeclient", "*/nodeclient"];
 
-pub async fn permissions(
-    cluster: &Cluster,
-    policy: &Policy,
-    mode: Mode,
-    user: Option<&str>,
-    report: &mut Report,
-) -> Result<()> {
-    let who = printable(user.unwrap_or("the caller"));
-    let missing = retry(|| lacking(cluster, user, needed(policy, mode))).await?;
+pub fn permissions(Permissions { who, needed: missing, optional }: &Permissions, report: &mut Report) {
     if missing.is_empty() {
-        report.notes.push(format!("{who} has every permission that this spec needs"));
+        report.note(format!("{who} has every permission that this spec needs"));
     }
     for permission in missing {
         let message = format!("{who} may not {permission}, which this spec needs");
@@ -34,21 +22,23 @@ pub async fn permissions(
             "apply `csr-approver manifests` for this spec",
         );
     }
-    for permission in retry(|| lacking(cluster, user, optional(mode))).await? {
-        report.notes.push(format!("{who} may not {permission}, so reasons show only in the log"));
+    for permission in optional {
+        report.note(format!("{who} may not {permission}, so reasons show only in the log"));
     }
-    Ok(())
 }
 
 /// Kubernetes' own approver gives any node's name to whoever may create `nodeclient`.
-pub async fn other_approvers(cluster: &Cluster, policy: &Policy, report: &mut Report) -> Result<()> {
-    let roles: Vec<ClusterRole> = cluster.list(None).try_collect().await?;
-    let mut bindings = cluster.list::<ClusterRoleBinding>(None);
-    while let Some(binding) = bindings.try_next().await? {
+pub fn other_approvers(
+    policy: &Policy,
+    roles: &[ClusterRole],
+    bindings: &[ClusterRoleBinding],
+    report: &mut Report,
+) {
+    for binding in bindings {
         let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
         if policy.binds_credentials() && role.is_some_and(|r| r.rules.iter().flatten().any(approves_joins)) {
             let is_another = |subject: &&Subject| {
-                !["openshift-csr-approver", "certificate-controller"].contains(&&*subject.name)
+                ![crate::commands::manifests::NAME, "certificate-controller"].contains(&&*subject.name)
             };
             for subject in binding.subjects.iter().flatten().filter(is_another) {
                 report.find(
@@ -82,7 +72,6 @@ pub async fn other_approvers(cluster: &Cluster, policy: &Policy, report: &mut Re
             );
         }
     }
-    Ok(())
 }
 
 /// Admins, who may do everything, are no news.

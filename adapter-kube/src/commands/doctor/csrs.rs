@@ -1,104 +1,136 @@
-//! What the cluster's CSRs tell: approvals that went around the spec, long waits, and expiry.
+//! What the cluster's CSRs tell: approvals that went around the spec, denials, long waits, and expiry.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
-use futures::TryStreamExt;
-use policy_core::{Certificate, Decision, Facts, Kind, Policy, Verdict};
+use policy_core::{Certificate, Code, Decision, Facts, Kind, Policy, Verdict};
 
-use super::{Report, expiry};
-use crate::cluster::{Cluster, Csr};
+use super::Report;
+use super::expiry::{Calendar, span};
+use crate::cluster::Csr;
 use crate::output::reasons;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
 
-/// The pending CSRs of one node and kind. A kubelet files four an hour.
-struct Waiting {
-    count: usize,
-    oldest: SystemTime,
-    newest: (SystemTime, Verdict),
+/// For each node and purpose, its requests, the oldest first.
+pub type Histories = BTreeMap<(Option<String>, &'static str), Vec<Filed>>;
+
+pub struct Filed {
+    pub created: SystemTime,
+    /// What it deserves, or deserved.
+    pub verdict: Verdict,
+    pub state: State,
 }
 
-pub async fn examine(
-    cluster: &Cluster,
-    policy: &Policy,
-    facts: &Facts,
-    warn_within: Duration,
-    report: &mut Report,
-) -> Result<()> {
-    let mut waiting = BTreeMap::<_, Waiting>::new();
-    let mut issued = BTreeMap::<_, Certificate>::new();
-    let mut csrs = std::pin::pin!(cluster.list_csrs());
-    while let Some(csr) = csrs.try_next().await? {
-        if let Some(verdict) = policy.audit(&csr.request) {
-            approved_anyway(&verdict, report);
-            // Only a node's latest certificate for each purpose is in use.
-            if let Some((key, certificate)) = node_certificate(&csr, &verdict)
-                && issued.get(&key).is_none_or(|earlier| earlier.not_after() < certificate.not_after())
-            {
-                issued.insert(key, certificate);
+pub enum State {
+    Pending,
+    Denied,
+    Approved { by_us: bool, certificate: Option<Certificate> },
+}
+
+pub fn histories(policy: &Policy, csrs: &[Csr], facts: &mut Facts) -> Histories {
+    facts.set_joins(&csrs.iter().filter_map(|csr| policy.join(&csr.request)).collect::<Vec<_>>());
+    let mut histories = Histories::new();
+    for csr in csrs {
+        let (verdict, state) = match policy.audit(&csr.request) {
+            Some(verdict) => {
+                let certificate = Certificate::issued_for(csr.json.get().as_bytes());
+                (verdict, State::Approved { by_us: csr.bears_our_approval(), certificate })
             }
-        } else if csr.request.is_pending()
-            && let verdict = policy.evaluate(&csr.request, facts)
-            && !verdict.has(policy_core::Code::OtherSigner)
-            && !verdict.has(policy_core::Code::IgnoredRequester)
-        {
-            let key = (verdict.node().map(String::from), verdict.kind().map(Kind::as_str));
-            let newest = (csr.created, verdict);
-            let group = waiting.entry(key).or_insert_with(|| Waiting {
-                count: 0,
-                oldest: csr.created,
-                newest: newest.clone(),
-            });
-            (group.count, group.oldest) = (group.count + 1, group.oldest.min(csr.created));
-            if group.newest.0 < csr.created {
-                group.newest = newest;
-            }
+            None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),
+            None if csr.request.is_pending() => (policy.evaluate(&csr.request, facts), State::Pending),
+            None => continue,
+        };
+        let purpose = match verdict.kind() {
+            _ if verdict.has(Code::OtherSigner) || verdict.has(Code::IgnoredRequester) => continue,
+            _ if matches!(state, State::Denied) && verdict.node().is_none() => continue,
+            Some(Kind::Renewal | Kind::Bootstrap) => "client",
+            kind => kind.map_or("other", Kind::as_str),
+        };
+        let history = histories.entry((verdict.node().map(String::from), purpose)).or_default();
+        history.push(Filed { created: csr.created, verdict, state });
+    }
+    histories.values_mut().for_each(|history| history.sort_by_key(|filed| filed.created));
+    histories
+}
+
+/// A node uses the newest, even if an older one would last longer.
+pub fn in_use(history: &[Filed]) -> Option<&Certificate> {
+    let issued = history.iter().filter_map(|filed| match &filed.state {
+        State::Approved { certificate, .. } => certificate.as_ref(),
+        _ => None,
+    });
+    issued.max_by_key(|certificate| certificate.not_before())
+}
+
+pub fn examine(histories: &Histories, calendar: Calendar, report: &mut Report) {
+    histories.values().flatten().for_each(|filed| approved_anyway(filed, report));
+    if !histories.values().flatten().any(|filed| matches!(filed.state, State::Pending)) {
+        report.note("no node's CSR is pending");
+    }
+    for history in histories.values() {
+        waits(history, calendar, report);
+        denials(history, report);
+    }
+    // Agents' certificates last a day at most, by design.
+    let of_kubelets = histories.iter().filter(|((_, purpose), _)| matches!(*purpose, "client" | "serving"));
+    let issued = of_kubelets
+        .filter_map(|((node, purpose), history)| Some((node.as_deref()?, *purpose, in_use(history)?)));
+    calendar.node_certificates(&issued.collect::<Vec<_>>(), report);
+}
+
+fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
+    let path = format!("csr/{}", verdict.name());
+    match state {
+        _ if verdict.decision() != Decision::Reject => {}
+        State::Approved { by_us: true, .. } => {
+            report.note(format!("{path}: it bears csr-approver's own approval, by an earlier spec; now: {}", reasons(verdict)));
         }
-    }
-    if waiting.is_empty() {
-        report.notes.push("no node's CSR is pending".into());
-    }
-    waiting.into_values().for_each(|group| waits(&group, report));
-    expiry::node_certificates(&issued, warn_within, report);
-    Ok(())
-}
-
-fn node_certificate(csr: &Csr, verdict: &Verdict) -> Option<((String, &'static str), Certificate)> {
-    let purpose = match verdict.kind()? {
-        Kind::Serving => "serving",
-        Kind::Renewal | Kind::Bootstrap => "client",
-        // Agents' certificates last a day at most, by design.
-        _ => return None,
-    };
-    Some(((verdict.node()?.into(), purpose), Certificate::issued_for(csr.json.get().as_bytes())?))
-}
-
-fn approved_anyway(verdict: &Verdict, report: &mut Report) {
-    if verdict.decision() == Decision::Reject {
-        report.find(
+        State::Approved { .. } => report.find(
             "approved-against-spec",
-            &format!("csr/{}", verdict.name()),
+            &path,
             &format!("somebody approved this, although the spec rejects it: {}", reasons(verdict)),
             "mend the spec if the request was right; if not, the certificate cannot be revoked, so find who approved it and add the webhook",
-        );
+        ),
+        State::Pending | State::Denied => {}
     }
 }
 
-fn waits(Waiting { count, oldest, newest: (_, verdict) }: &Waiting, report: &mut Report) {
-    let waited = oldest.elapsed().unwrap_or_default();
+/// Whether the node has had a certificate for this purpose since.
+fn is_past(filed: &Filed, history: &[Filed]) -> bool {
+    history.iter().any(|later| later.created > filed.created && matches!(later.state, State::Approved { .. }))
+}
+
+/// A kubelet files four an hour, so they are told as one.
+fn waits(history: &[Filed], calendar: Calendar, report: &mut Report) {
+    let pending: Vec<_> = history.iter().filter(|filed| matches!(filed.state, State::Pending)).collect();
+    let (Some(oldest), Some(newest @ Filed { verdict, .. })) = (pending.first(), pending.last()) else {
+        return;
+    };
+    let waited = calendar.now.duration_since(oldest.created).unwrap_or_default();
     let (why, remedy) = match verdict.decision() {
         Decision::Approve => ("the spec allows it".into(), "start the approver, or read its log"),
         _ => (reasons(verdict), "mend the spec if the request is right, or else delete the CSR"),
     };
     let path = format!("csr/{}", verdict.name());
     let message =
-        format!("{count} pending for this node and kind, the oldest for {}; {why}", expiry::span(waited));
-    if waited >= TOO_LONG || verdict.decision() == Decision::Reject {
+        format!("{} pending for this node and kind, the oldest for {}; {why}", pending.len(), span(waited));
+    if verdict.decision() == Decision::Reject || (waited >= TOO_LONG && !is_past(newest, history)) {
         report.find("csr-pending", &path, &message, remedy);
     } else {
-        report.notes.push(crate::output::printable(&format!("{path}: {message}")));
+        report.note(format!("{path}: {message}"));
+    }
+}
+
+fn denials(history: &[Filed], report: &mut Report) {
+    let denied: Vec<_> = history.iter().filter(|filed| matches!(filed.state, State::Denied)).collect();
+    if let Some(newest) = denied.last().filter(|newest| !is_past(newest, history)) {
+        report.find(
+            "csr-denied",
+            &format!("csr/{}", newest.verdict.name()),
+            &format!("{} denied for this node and kind, and none approved since", denied.len()),
+            "`oc get csr NAME -o yaml` says why; a denial is final, so mend the cause, or stop the approver that denies",
+        );
     }
 }

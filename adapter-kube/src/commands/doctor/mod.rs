@@ -1,26 +1,43 @@
 //! `doctor`: what will stop approvals on a cluster, before it does. It writes nothing.
+//!
+//! `reading.rs` asks the cluster. The other files are rules, with no IO and no clock.
 
 mod access;
 mod csrs;
 mod expiry;
+mod install;
+mod reading;
+mod report;
+mod story;
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use futures::TryStreamExt;
-use k8s_openapi::api::core::v1;
-use policy_core::{Facts, Node};
-use serde::Serialize;
+use policy_core::{Facts, Policy};
 
-use super::SpecFile;
+use super::manifests::namespace;
 use crate::cluster::permissions::Mode;
-use crate::cluster::{Cluster, Connect, Object};
-use crate::output::{self, Finding, Format, describe};
+use crate::cluster::{Cluster, Connect};
+use crate::input::Source;
+use crate::output::{Finding, Format};
+use expiry::Calendar;
+use reading::Seen;
+use report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    spec: SpecFile,
+    /// The list of nodes, or a ConfigMap that holds it; - for standard input [default: the installed one]
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+
+    /// Where the approver is installed [default: wherever it is found]
+    #[arg(short, long, value_parser = namespace)]
+    namespace: Option<String>,
+
+    /// Tell this node's story: its entry, Node, requests and certificates, and the next step
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
 
     /// Check this user's or service account's permissions instead of yours
     #[arg(long = "as", value_name = "USER")]
@@ -42,66 +59,60 @@ pub struct Args {
     connect: Connect,
 }
 
-#[derive(Default, Serialize)]
-struct Report {
-    findings: Vec<Finding>,
-    /// What was looked at and is in order.
-    notes: Vec<String>,
-}
-
-impl Report {
-    fn find(&mut self, code: &str, path: &str, message: &str, remedy: &str) {
-        self.findings.push(Finding::new(code, path, message, remedy));
-    }
-
-    /// What could not be examined is not known to be sound.
-    fn not_examined(&mut self, what: &str, error: &anyhow::Error) {
-        self.find("not-examined", what, &describe(error), "run doctor as a user who may read these");
-    }
-
-    fn print(&self, format: Format) -> Result<()> {
-        if format == Format::Json {
-            return output::print_json(self);
-        }
-        output::print(&self.notes.iter().map(|note| format!("note: {note}\n")).collect::<String>())?;
-        output::print_findings(&self.findings)
-    }
-}
-
 pub async fn run(args: Args) -> Result<bool> {
-    let policy = args.spec.source().policy()?;
+    let given = args.spec.as_ref().map(|path| Source::new("--spec", path).policy()).transpose()?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
-    let warn_within = Duration::from_secs(u64::from(args.warn_days) * expiry::DAY);
+    let calendar = Calendar {
+        now: SystemTime::now(),
+        warn_within: Duration::from_secs(u64::from(args.warn_days) * expiry::DAY),
+    };
     let mut report = Report::default();
-    expiry::authorities(cluster.authorities(), warn_within, &mut report);
+    calendar.authorities(cluster.authorities(), &mut report);
 
-    if let Err(error) =
-        access::permissions(&cluster, &policy, args.mode, args.user.as_deref(), &mut report).await
-    {
-        // A CA that has run out may be the very reason.
-        if !report.findings.is_empty() {
-            report.print(args.output)?;
+    let who = (args.user.as_deref(), args.mode);
+    match reading::read(&cluster, given, args.namespace.as_deref(), who).await {
+        Ok((policy, seen)) => examine(&policy, &seen, calendar, args.node.as_deref(), &mut report),
+        Err(error) => {
+            // A CA that has run out may be the very reason.
+            if !report.findings.is_empty() {
+                report.print(args.output)?;
+            }
+            return Err(error);
         }
-        return Err(error);
     }
-
-    let mut facts = Facts::default().with_time(SystemTime::now());
-    let nodes = cluster.list(None).and_then(async |node: Object<v1::Node>| Ok(Node::from_json(node.json())?));
-    match nodes.try_collect::<Vec<_>>().await {
-        Ok(nodes) => {
-            report.notes.push(format!("Nodes compared with the spec: {}", nodes.len()));
-            report.findings.extend(policy.drift(&nodes).iter().map(Finding::from));
-            facts = facts.with_nodes(nodes);
-        }
-        Err(error) => report.not_examined("nodes", &error),
-    }
-    if let Err(error) = csrs::examine(&cluster, &policy, &facts, warn_within, &mut report).await {
-        report.not_examined("certificatesigningrequests", &error);
-    }
-    if let Err(error) = access::other_approvers(&cluster, &policy, &mut report).await {
-        report.not_examined("clusterrolebindings", &error);
-    }
-
     report.print(args.output)?;
     Ok(report.findings.is_empty())
+}
+
+fn examine(policy: &Policy, seen: &Seen, calendar: Calendar, node: Option<&str>, report: &mut Report) {
+    let before = report.findings.len();
+    install::spec(policy, &seen.spec, report);
+    if let Some(workloads) = report.examined("deployments", &seen.workloads) {
+        install::approver(workloads, report);
+    }
+    access::permissions(&seen.permissions, report);
+    let approver_is_well = report.findings.len() == before;
+
+    let mut facts = Facts::default().with_time(calendar.now);
+    let nodes = report.examined("nodes", &seen.nodes);
+    if let Some(nodes) = nodes {
+        report.note(format!("Nodes compared with the spec: {}", nodes.len()));
+        let drift = match node {
+            Some(node) => story::drift(policy, nodes, node),
+            None => policy.drift(nodes),
+        };
+        report.findings.extend(drift.iter().map(Finding::from));
+        facts = facts.with_nodes(nodes.clone());
+    }
+    if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
+        let mut histories = csrs::histories(policy, all, &mut facts);
+        histories.retain(|(of, _), _| node.is_none() || of.as_deref() == node);
+        csrs::examine(&histories, calendar, report);
+        if let Some((node, nodes)) = node.zip(nodes) {
+            story::tell(policy, node, nodes, &histories, approver_is_well, calendar, report);
+        }
+    }
+    if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {
+        access::other_approvers(policy, roles, bindings, report);
+    }
 }

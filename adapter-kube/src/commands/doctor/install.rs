@@ -1,0 +1,60 @@
+//! Is the approver there, working, and working from this spec?
+
+use anyhow::Result;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::batch::v1::CronJob;
+use kube::ResourceExt;
+use policy_core::Policy;
+
+use super::Report;
+use super::reading::Installed;
+use crate::commands::manifests::NAME;
+
+pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut Report) {
+    let Some(Some(Installed { namespace, policy: installed })) = report.examined("configmaps", installed)
+    else {
+        return;
+    };
+    let message = match installed.as_ref().map(|installed| installed.diff(policy)) {
+        Err(error) => format!("the installed spec is broken: {error}"),
+        Ok(changes) => match changes.first() {
+            None => return report.note(format!("the spec is the one installed in namespace {namespace}")),
+            Some(first) => format!(
+                "--spec differs from the installed spec, first at {}: {}",
+                first.path(),
+                first.message()
+            ),
+        },
+    };
+    let remedy = "`csr-approver diff` shows all that differs; install the right one";
+    report.find("spec-differs", &format!("configmap/{NAME}"), &message, remedy);
+}
+
+pub fn approver((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), report: &mut Report) {
+    let path = format!("deployment/{NAME}");
+    let ready = |deployment: &Deployment| deployment.status.as_ref()?.ready_replicas;
+    let ready: i32 = deployments.iter().filter_map(ready).sum();
+    let is_scheduled = |job: &CronJob| serde_json::json!(job.spec).get("suspend") != Some(&true.into());
+    let namespace = deployments
+        .iter()
+        .map(Deployment::namespace)
+        .chain(cron_jobs.iter().map(CronJob::namespace))
+        .flatten()
+        .next();
+    match namespace {
+        _ if ready > 0 => report.note(format!("replicas of the approver that are ready: {ready}")),
+        _ if cron_jobs.iter().any(is_scheduled) => report.note("the approver is a CronJob"),
+        Some(namespace) => report.find(
+            "approver-not-ready",
+            &path,
+            "no replica is ready, or the CronJob is suspended, so nothing is approved",
+            &format!("see `oc -n {namespace} describe pods` and their logs; meanwhile `csr-approver run` works from here"),
+        ),
+        None => report.find(
+            "approver-absent",
+            &path,
+            "there is no such Deployment or CronJob, so nothing is approved unless it runs elsewhere",
+            "install it with Helm or `csr-approver manifests`; meanwhile `csr-approver run` works from here",
+        ),
+    }
+}

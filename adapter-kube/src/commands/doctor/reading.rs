@@ -1,0 +1,90 @@
+//! All that `doctor` asks of the cluster. Most of it may be refused, and the rest is still examined.
+
+use anyhow::{Context, Result, bail};
+use futures::TryStreamExt;
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::batch::v1::CronJob;
+use k8s_openapi::api::core::v1::{self, ConfigMap};
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
+use kube::ResourceExt;
+use policy_core::{Node, Policy, SpecError};
+
+use crate::cluster::permissions::{Mode, Permission, lacking, needed, optional};
+use crate::cluster::{Cluster, Csr, Object, retry};
+use crate::commands::manifests::NAME;
+
+pub struct Seen {
+    pub spec: Result<Option<Installed>>,
+    pub workloads: Result<(Vec<Deployment>, Vec<CronJob>)>,
+    pub permissions: Permissions,
+    pub nodes: Result<Vec<Node>>,
+    pub csrs: Result<Vec<Csr>>,
+    pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
+}
+
+pub struct Installed {
+    pub namespace: String,
+    pub policy: Result<Policy, SpecError>,
+}
+
+pub struct Permissions {
+    pub who: String,
+    pub needed: Vec<Permission>,
+    pub optional: Vec<Permission>,
+}
+
+/// Also gives the spec to judge by: the one given, or else the installed one.
+pub async fn read(
+    cluster: &Cluster,
+    given: Option<Policy>,
+    namespace: Option<&str>,
+    (user, mode): (Option<&str>, Mode),
+) -> Result<(Policy, Seen)> {
+    // The first call, so that a cluster that cannot be reached is one error.
+    let optional = retry(|| lacking(cluster, user, optional(mode))).await?;
+    let spec = installed(cluster, namespace).await;
+    let policy = match (given, &spec) {
+        (Some(policy), _) => policy,
+        (None, Ok(Some(Installed { namespace, policy }))) => {
+            policy.clone().with_context(|| format!("the installed spec, ConfigMap {namespace}/{NAME}"))?
+        }
+        (None, Ok(None)) => {
+            bail!("there is no ConfigMap {NAME} with a spec.yaml; install the approver, or give --spec")
+        }
+        (None, Err(error)) => bail!(
+            "cannot read the installed spec, so give --namespace or --spec: {}",
+            crate::output::describe(error)
+        ),
+    };
+    let needed = retry(|| lacking(cluster, user, needed(&policy, mode))).await?;
+    let namespace = namespace.or(spec.iter().flatten().map(|spec| spec.namespace.as_str()).next());
+    let seen = Seen {
+        workloads: futures::future::try_join(cluster.named(NAME, namespace), cluster.named(NAME, namespace))
+            .await,
+        permissions: Permissions { who: user.unwrap_or("the caller").into(), needed, optional },
+        nodes: cluster.list(None).map_ok(|node: Object<v1::Node>| node.node()).try_collect().await,
+        csrs: cluster.list_csrs().try_collect().await,
+        roles: futures::future::try_join(cluster.list(None).try_collect(), cluster.list(None).try_collect())
+            .await,
+        spec,
+    };
+    Ok((policy, seen))
+}
+
+async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<Installed>> {
+    let found: Vec<ConfigMap> = cluster.named(NAME, namespace).await?;
+    // Anybody with a namespace can make one of this name, so among several only the default is believed.
+    let config_map = match &found[..] {
+        [] => return Ok(None),
+        [only] => only,
+        several => several
+            .iter()
+            .find(|found| found.namespace().as_deref() == Some("csr-approver"))
+            .context("several namespaces have one")?,
+    };
+    let text = config_map.data.as_ref().and_then(|data| data.get("spec.yaml"));
+    Ok(text.map(|text| Installed {
+        namespace: config_map.namespace().unwrap_or_default(),
+        policy: Policy::from_yaml(text),
+    }))
+}

@@ -1,0 +1,39 @@
+//! What `doctor` prints.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::output::{self, Finding, Format, describe, printable};
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    /// What was looked at and is in order, and a node's story.
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    pub fn find(&mut self, code: &str, path: &str, message: &str, remedy: &str) {
+        self.findings.push(Finding::new(code, path, message, remedy));
+    }
+
+    pub fn note(&mut self, note: impl AsRef<str>) {
+        self.notes.push(printable(note.as_ref()));
+    }
+
+    /// What could not be read is not known to be sound.
+    pub fn examined<'a, T>(&mut self, what: &str, read: &'a Result<T>) -> Option<&'a T> {
+        let complain = |error| {
+            self.find("not-examined", what, &describe(error), "run doctor as a user who may read these")
+        };
+        read.as_ref().map_err(complain).ok()
+    }
+
+    pub fn print(&self, format: Format) -> Result<()> {
+        if format == Format::Json {
+            return output::print_json(self);
+        }
+        output::print(&self.notes.iter().map(|note| format!("note: {note}\n")).collect::<String>())?;
+        output::print_findings(&self.findings)
+    }
+}
