@@ -81,7 +81,8 @@ pub fn describe(error: &anyhow::Error) -> String {
             line += &(cause + ": ");
         }
     }
-    printable(line.trim_end_matches(": "))
+    let way_round = crate::cluster::way_round(error).map(|way| format!("; {way}"));
+    printable(line.trim_end_matches(": ")) + &way_round.unwrap_or_default()
 }
 
 /// A finding of `lint` or `doctor`.

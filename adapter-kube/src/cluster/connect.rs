@@ -1,11 +1,14 @@
 //! Where the server's address and the credentials come from.
 
 use std::env;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use hyper_util::client::proxy::matcher::Matcher;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use secrecy::ExposeSecret;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
@@ -123,7 +126,8 @@ fn read_kubeconfig(setting: &str, path: &Path) -> Result<Kubeconfig> {
         .map_err(|error| anyhow!("{source}: {}", error.to_string().lines().next().unwrap_or_default()))
 }
 
-async fn from_kubeconfig(kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config> {
+async fn from_kubeconfig(mut kubeconfig: Kubeconfig, context: Option<String>) -> Result<Config> {
+    unwrap_base64(&mut kubeconfig);
     let name = context
         .as_ref()
         .or(kubeconfig.current_context.as_ref())
@@ -143,12 +147,22 @@ async fn from_kubeconfig(kubeconfig: Kubeconfig, context: Option<String>) -> Res
         ca_bundle(&Source::new("certificate-authority", path))?;
     }
 
+    let proxy_url = cluster.and_then(|cluster| cluster.proxy_url.clone()).filter(|url| !url.is_empty());
     let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
     let mut config = Config::from_custom_kubeconfig(kubeconfig, &options).await?;
     ensure!(
         config.root_cert.as_ref().is_none_or(|ca| !ca.is_empty()),
         "certificate-authority-data holds no certificate"
     );
+    let server = &config.cluster_url;
+    ensure!(
+        server.scheme().is_some() && server.host().is_some(),
+        "the server {server} needs https:// in front"
+    );
+    config.proxy_url = match proxy_url {
+        Some(url) => Some(url.parse()?),
+        None => config.proxy_url.take().filter(|_| !is_reached_directly(server)),
+    };
     let user = &mut config.auth_info;
     // kube would send a file's final newline as part of the token.
     if let Some(path) = user.token_file.take() {
@@ -163,6 +177,28 @@ async fn from_kubeconfig(kubeconfig: Kubeconfig, context: Option<String>) -> Res
         }
     }
     Ok(config)
+}
+
+/// `base64` and YAML blocks break lines, which kubectl passes over.
+fn unwrap_base64(kubeconfig: &mut Kubeconfig) {
+    let join = |text: &str| text.replace(['\r', '\n'], "");
+    let authorities = kubeconfig
+        .clusters
+        .iter_mut()
+        .filter_map(|named| named.cluster.as_mut()?.certificate_authority_data.as_mut());
+    authorities.for_each(|data| *data = join(data));
+    for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
+        user.client_certificate_data = user.client_certificate_data.as_deref().map(join);
+        user.client_key_data = user.client_key_data.as_ref().map(|key| join(key.expose_secret()).into());
+    }
+}
+
+/// As for kubectl, the environment's proxy is never for loopback, and a domain covers its hosts.
+fn is_reached_directly(server: &http::Uri) -> bool {
+    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
+        || Matcher::from_env().intercept(server).is_none()
 }
 
 fn token(source: &Source) -> Result<String> {

@@ -3,6 +3,7 @@
 mod calls;
 mod connect;
 mod feed;
+mod hopeless;
 mod objects;
 pub mod permissions;
 mod retry;
@@ -15,6 +16,7 @@ use anyhow::Result;
 pub use calls::CONCURRENCY;
 pub use connect::{Connect, Credentials};
 pub use feed::Change;
+pub use hopeless::way_round;
 pub use objects::{Csr, Object};
 pub use retry::{Complaints, retry, status_code};
 use transport::Transport;

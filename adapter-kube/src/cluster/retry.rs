@@ -28,6 +28,7 @@ pub(super) fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder 
 pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
     let start = Instant::now();
     let again = |error: &Error| match status_code(error) {
+        None if super::way_round(error).is_some() => false,
         None | Some(429 | 500..) => start.elapsed() < PATIENCE,
         Some(401) => start.elapsed() < Duration::from_secs(1),
         Some(_) => false,

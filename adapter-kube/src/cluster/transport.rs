@@ -14,6 +14,8 @@ use tokio::sync::Mutex;
 use super::Credentials;
 
 const REREAD_AFTER_FAILURE: Duration = Duration::from_millis(500);
+/// To read again is to run an exec plugin again, which may prompt.
+const RERUN_AFTER_FAILURE: Duration = Duration::from_secs(60);
 const REREAD_ANYWAY: Duration = Duration::from_secs(300);
 /// Shorter than a call's timeout, so that a 429 is reported as one.
 const LONGEST_RETRY_AFTER: u64 = 8;
@@ -26,6 +28,9 @@ pub struct Transport {
     /// The client, and when the credentials were last read.
     current: Mutex<(Client, Instant)>,
     failing: AtomicBool,
+    reread_after_failure: Duration,
+    /// Without its user and password.
+    proxy: Option<String>,
     /// The CAs that were trusted at the start, as DER.
     pub authorities: Vec<Vec<u8>>,
 }
@@ -34,21 +39,44 @@ impl Transport {
     pub async fn new(credentials: Credentials) -> Result<Self> {
         let config = credentials.config().await?;
         let authorities = config.root_cert.clone().unwrap_or_default();
-        let current = Mutex::new((client(config).with_context(|| credentials.to_string())?, Instant::now()));
-        Ok(Self { credentials, current, failing: AtomicBool::new(false), authorities })
+        let proxy = config
+            .proxy_url
+            .as_ref()
+            .and_then(|url| url.authority()?.as_str().rsplit('@').next())
+            .map(String::from);
+        let plugin = config.auth_info.exec.as_ref().and_then(|exec| exec.command.clone());
+        let reread_after_failure = if plugin.is_some() { RERUN_AFTER_FAILURE } else { REREAD_AFTER_FAILURE };
+        let named = || {
+            format!(
+                "{credentials}{}",
+                plugin.map(|plugin| format!(", with the exec plugin {plugin}")).unwrap_or_default()
+            )
+        };
+        let current = Mutex::new((client(config).with_context(named)?, Instant::now()));
+        Ok(Self {
+            credentials,
+            current,
+            failing: AtomicBool::new(false),
+            reread_after_failure,
+            proxy,
+            authorities,
+        })
     }
 
     fn is_reachable(&self) -> bool {
         !self.failing.load(Ordering::Relaxed)
     }
 
-    pub async fn send(self: Arc<Self>, request: Request<Body>) -> kube::Result<Response<Body>> {
+    pub async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>> {
         let response = self.client().await.send(request).await;
         let failed = !response.as_ref().is_ok_and(|response| response.status() != StatusCode::UNAUTHORIZED);
         self.failing.store(failed, Ordering::Relaxed);
 
         // Waiting here holds back every kind of caller, watchers included.
-        let response = response?;
+        let response = response.map_err(|error| match &self.proxy {
+            Some(proxy) => anyhow::Error::new(error).context(format!("through the proxy {proxy}")),
+            None => error.into(),
+        })?;
         let retry_after =
             response.headers().get(header::RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
         if let Some(seconds) = retry_after.filter(|_| !response.status().is_success()) {
@@ -59,7 +87,7 @@ impl Transport {
 
     async fn client(&self) -> Client {
         let mut current = self.current.lock().await;
-        if current.1.elapsed() > if self.is_reachable() { REREAD_ANYWAY } else { REREAD_AFTER_FAILURE } {
+        if current.1.elapsed() > if self.is_reachable() { REREAD_ANYWAY } else { self.reread_after_failure } {
             // Files may be missing in mid-rotation; the old credentials are then the best there are.
             if let Ok(client) = self.credentials.config().await.and_then(client) {
                 current.0 = client;
