@@ -3,6 +3,7 @@
 
 mod connecting;
 mod controller;
+mod day_two;
 mod doctor;
 mod health;
 mod install;
