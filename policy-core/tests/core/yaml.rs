@@ -124,3 +124,19 @@ fn an_entry_that_hides_behind_a_comment_is_warned_of() {
     let twice = policy("a: {} #\rb: {}\nc: {} #\rd: {}");
     assert!(twice.warnings()[0].message().ends_with("(and on 1 more lines)"));
 }
+
+#[test]
+fn an_error_is_placed_in_the_whole_file_and_quotes_only_what_helps() {
+    assert!(error("kind: ConfigMap\ndata:\n  spec.yaml: |\n    a: {}\n    b: ]").starts_with("line 5: "));
+    assert!(error("a: ]").ends_with("the line is \"a: ]\""));
+    assert!(error("a: !tag b").contains("use no !tag"));
+    let listed = "apiVersion: csr-approver/v1\nnodes:\n  a: {<<: [{<<: {agents: sdn}}]}";
+    assert!(error(listed).contains("sdn is not an agent"));
+
+    let good = Csr::serving("a", &["a"]).object();
+    let requests =
+        policy_core::Request::from_documents(&format!("{good}\n{good}\n---\n# a\n---x: 1\n---\n\nb: ]"))
+            .unwrap();
+    assert_eq!(requests.len(), 4);
+    assert!(requests[3].as_ref().unwrap_err().to_string().starts_with("line 8: "));
+}
