@@ -1,9 +1,10 @@
 // The serving check on Go's standard library, which is what other approvers run.
-// Usage: go run serving.go CSR.pem. It prints the median nanoseconds for one verdict.
+// Usage: go run serving.go CSR.pem [verify]. It prints the median nanoseconds for one verdict.
 package main
 
 import (
 	"crypto/ecdsa"
+	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -27,7 +28,7 @@ var (
 	usages = []string{"digital signature", "server auth"}
 )
 
-func approves(text []byte) bool {
+func approves(text []byte, verify bool) bool {
 	node, isNode := strings.CutPrefix(user, "system:node:")
 	allowed, listed := spec[node]
 	block, rest := pem.Decode(text)
@@ -35,10 +36,13 @@ func approves(text []byte) bool {
 		return false
 	}
 	csr, err := x509.ParseCertificateRequest(block.Bytes)
-	if err != nil {
+	if err != nil || (verify && csr.CheckSignature() != nil) {
 		return false
 	}
 	_, strong := csr.PublicKey.(*ecdsa.PublicKey)
+	if key, isRSA := csr.PublicKey.(*rsa.PublicKey); isRSA {
+		strong = key.N.BitLen() >= 2048
+	}
 	ok := strong && csr.Subject.CommonName == user && slices.Equal(csr.Subject.Organization, []string{"system:nodes"}) &&
 		slices.Contains(groups, "system:nodes") && slices.Contains(groups, "system:authenticated") &&
 		len(usages) == 2 && slices.Contains(usages, "digital signature") && slices.Contains(usages, "server auth") &&
@@ -57,12 +61,16 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	const rounds, each = 15, 20000
+	const rounds = 15
+	verify, each := len(os.Args) > 2, int64(10000)
+	if verify {
+		each = 500
+	}
 	var times []int64
 	for range rounds {
 		start := time.Now()
 		for range each {
-			if !approves(text) {
+			if !approves(text, verify) {
 				log.Fatal("not approved")
 			}
 		}

@@ -11,9 +11,9 @@ use testbed::Process;
 
 pub const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-/// The release build, which lies beside this program.
+/// The static binary that the image holds.
 pub fn approver() -> String {
-    std::env::current_exe().unwrap().with_file_name("csr-approver").display().to_string()
+    std::env::var("APPROVER").expect("run benches/run")
 }
 
 pub fn row(measure: &str, ours: &str, baseline: &str, result: &str, target: &str, met: bool) {

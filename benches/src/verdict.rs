@@ -5,9 +5,10 @@ use std::process::Command;
 
 use policy_core::{Decision, Facts, Policy, Request};
 use testbed::finish;
+use testkit::Csr;
 
 use crate::fleet;
-use crate::measure::{ROOT, Scratch, medians, row, time, timed};
+use crate::measure::{ROOT, Scratch, approver, medians, row, time, timed};
 
 /// The time for one verdict, going round the requests.
 fn each(policy: &Policy, requests: &[Request], count: usize) -> f64 {
@@ -24,33 +25,49 @@ fn requests(numbers: impl Iterator<Item = usize>) -> Vec<Request> {
 pub fn run() {
     let [few, many] = [10, 50_000].map(|nodes| Policy::from_yaml(&fleet::spec(nodes)).unwrap());
     let scratch = Scratch::new();
-    let pem = scratch.write("csr.pem", fleet::serving(0).pem);
-    let one = requests(0..1);
-    let go = || {
+    let p256 = fleet::serving(0);
+    let openssl = "req -new -newkey rsa:2048 -nodes -keyout /dev/null -subj /O=system:nodes/CN=system:node:node-0 -addext subjectAltName=DNS:node-0,IP:10.0.0.0";
+    let rsa =
+        p256.clone().with_pem(finish(Command::new("openssl").args(openssl.split(' ')), "").success().stdout);
+    let go = |csr: &Csr, verify: bool| {
         let mut go = Command::new("go");
-        go.arg("run").arg(format!("{ROOT}/benches/baselines/serving.go")).arg(&pem).env("GOMAXPROCS", "1");
+        go.arg("run")
+            .arg(format!("{ROOT}/benches/baselines/serving.go"))
+            .arg(scratch.write("csr.pem", &csr.pem));
+        go.args(verify.then_some("verify")).env("GOMAXPROCS", "1");
         finish(&mut go, "").success().stdout.trim().parse::<f64>().unwrap() / 1e9
     };
-    let [ours, go] = medians(3, [&|| medians(15, [&|| each(&few, &one, 100_000)])[0], &go]);
-    let (baseline, ratio) = (format!("Go's standard library: {}", time(go)), go / ours);
-    row(
-        "PEM to verdict, P-256",
-        &time(ours),
-        &baseline,
-        &format!("{ratio:.1}× faster"),
-        "6×, aiming at 10×",
-        ratio >= 6.0,
-    );
+    let compare = |measure, [ours, go]: [f64; 2], target: f64| {
+        let (baseline, ratio) = (format!("Go's standard library: {}", time(go)), go / ours);
+        row(
+            measure,
+            &time(ours),
+            &baseline,
+            &format!("{ratio:.1}× as fast"),
+            &format!("{target}×"),
+            ratio >= target,
+        );
+    };
+    for (measure, csr, verify, count, target) in [
+        ("PEM to verdict, P-256", &p256, false, 100_000, 6.0),
+        ("The same, verifying the signature", &p256, true, 500, 1.5),
+        ("The same, RSA-2048", &rsa, true, 500, 1.0),
+    ] {
+        let request = [Request::from_json(&csr.json()).unwrap().with_signature_check(verify)];
+        let ours = || medians(15, [&|| each(&few, &request, count)])[0];
+        compare(measure, medians(3, [&ours, &|| go(csr, verify)]), target);
+    }
 
-    let verified = [one[0].clone().with_signature_check(true)];
-    let [with] = medians(5, [&|| each(&few, &verified, 500)]);
-    row(
-        "The same, verifying the signature",
-        &time(with),
-        &format!("without: {}", time(ours)),
-        "",
-        "none",
-        true,
+    let items: Vec<_> = (0..5_000).map(|number| fleet::serving(number).object()).collect();
+    let files = [("spec.yaml", fleet::spec(5_000)), ("csrs.json", serde_json::json!(items).to_string())]
+        .map(|(name, text)| scratch.write(name, text));
+    let check = || {
+        timed(|| drop(finish(Command::new(approver()).args(["check", "--spec"]).args(&files), "").success()))
+    };
+    compare(
+        "`check` of 5,000 CSRs, the whole command",
+        medians(3, [&check, &|| 5_000.0 * go(&p256, true)]),
+        1.5,
     );
 
     // Both sides judge as many distinct requests, so that only the spec's size differs.

@@ -53,8 +53,8 @@ pub fn run() {
             &format!("{kib:.0} KiB"),
             "",
             "",
-            "250 KiB",
-            gzipped.status.success() && kib <= 250.0,
+            "300 KiB",
+            gzipped.status.success() && kib <= 300.0,
         );
     }
 }

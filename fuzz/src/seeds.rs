@@ -16,6 +16,9 @@ pub fn seeds() -> Vec<(&'static str, Vec<u8>)> {
         seeds.extend([0, 2, 4, 6, 0xf8].map(|choice| ("pem", [&[choice], &der[..]].concat())));
         seeds.push(("pem", [&[1], pem].concat()));
     };
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../policy-core/tests/keys")).unwrap() {
+        add_pem(&fs::read(file.unwrap().path()).unwrap());
+    }
     let generated: Vec<_> = (0..100)
         .map(|seed| odd::request(&mut Unstructured::new(&odd::seeded(seed)), Key::Ed25519).unwrap().csr)
         .collect();

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
 use policy_core::{Decision, InputError, Node, Request, Verdict};
+use rayon::prelude::*;
 
 use super::SpecFile;
 use crate::input::{self, Source};
@@ -51,11 +52,12 @@ pub fn run(args: &Args) -> Result<bool> {
             }
         }
     }
-    facts
-        .set_joins(&requests.iter().flatten().filter_map(|request| policy.join(request)).collect::<Vec<_>>());
+    facts.set_joins(
+        &requests.par_iter().flatten().filter_map(|request| policy.join(request)).collect::<Vec<_>>(),
+    );
     let evaluate = |request| policy.evaluate(&request, &facts);
     let verdicts: Vec<_> =
-        requests.into_iter().map(|request| request.map_or_else(Verdict::from, evaluate)).collect();
+        requests.into_par_iter().map(|request| request.map_or_else(Verdict::from, evaluate)).collect();
 
     match args.output {
         Format::Json => output::print_json(&verdicts)?,

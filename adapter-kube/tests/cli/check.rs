@@ -41,6 +41,21 @@ bad   serving    m1    reject
 }
 
 #[test]
+fn many_verdicts_keep_their_order() {
+    let csr = Csr::serving("m1", &["m1"]);
+    let items: Vec<_> = (0..300).map(|number| csr.clone().named(number.to_string()).object()).collect();
+    let verdicts = json(
+        &Dir::with(&[SPEC]).run("check --spec spec.yaml -o json -", &json!(items).to_string()).success(),
+    );
+    assert!(
+        verdicts
+            .iter()
+            .map(|verdict| &verdict["name"])
+            .eq(items.iter().map(|item| &item["metadata"]["name"]))
+    );
+}
+
+#[test]
 fn bare_pem_says_what_it_assumes() {
     let dir = Dir::with(&[SPEC, ("m1.pem", &Forge::kubelet("m1", &["m1"]).pem())]);
     let outcome =

@@ -12,6 +12,8 @@ pub(crate) mod mistaken;
 pub(crate) mod pem;
 mod signature;
 mod subject;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod tuned;
 
 use x509_parser::oid_registry::OID_PKCS9_EXTENSION_REQUEST;
 

@@ -28,6 +28,16 @@ impl<'a> Signature<'a> {
     }
 
     pub fn is_by(&self, key: &Key) -> bool {
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if let Some(verified) = super::tuned::verify(key, self.algorithm.oid, self.signed, self.value) {
+            #[cfg(fuzzing)]
+            assert_eq!(verified, self.is_portably_by(key), "the two verifiers disagree");
+            return verified;
+        }
+        self.is_portably_by(key)
+    }
+
+    fn is_portably_by(&self, key: &Key) -> bool {
         macro_rules! ecdsa {
             ($curve:ident, $size:literal, $point:expr) => {
                 self.ecdsa($size).is_some_and(|(digest, scalars)| {
@@ -105,4 +115,36 @@ fn padded(number: &[u8], size: usize) -> Vec<u8> {
     let mut padded = vec![0; size.saturating_sub(number.len())];
     padded.extend_from_slice(number);
     padded
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use crate::x509::{Csr, pem};
+
+    const SIGNED: [&[u8]; 3] = [
+        include_bytes!("../../examples/master-01.pem"),
+        include_bytes!("../../tests/keys/p384-sha384.pem"),
+        include_bytes!("../../tests/keys/rsa2048-sha256.pem"),
+    ];
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(150) })]
+
+        #[test]
+        fn the_tuned_and_the_portable_verifier_agree(which in 0..3usize, change in prop::option::weighted(0.9, (any::<Index>(), 1..=255u8))) {
+            let mut der = pem::decode(SIGNED[which]).unwrap();
+            if let Some((place, bits)) = change {
+                *place.get_mut(&mut der) ^= bits;
+            }
+            if let Ok(csr) = Csr::parse(&der) {
+                let verified = csr.signature.is_by(&csr.key);
+                prop_assert_eq!(verified, csr.signature.is_portably_by(&csr.key));
+                prop_assert!(verified || change.is_some());
+            }
+        }
+    }
 }
