@@ -210,6 +210,6 @@ impl From<InputError> for Verdict {
     fn from(error: InputError) -> Self {
         let mut reasons = Reasons::about(None);
         reasons.add(Code::MalformedRequest, "{}").word(error.to_string());
-        Self::new(error.object_name(), None, None, reasons.into_vec())
+        Self::new(&error.object_name, None, None, reasons.into_vec())
     }
 }

@@ -84,10 +84,9 @@ impl Request {
     pub fn from_json(json: &[u8]) -> Result<Self, InputError> {
         read(json).map_err(|error| {
             let outline = Outline::read(json).unwrap_or_default();
-            InputError {
-                object_name: outline.metadata.and_then(|metadata| metadata.name).unwrap_or_default(),
-                ..expect_kind(outline.kind.as_deref(), KIND).err().unwrap_or(error)
-            }
+            let mut error = expect_kind(outline.kind.as_deref(), KIND).err().unwrap_or(error);
+            error.object_name = outline.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+            error
         })
     }
 

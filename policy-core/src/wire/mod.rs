@@ -5,7 +5,6 @@ mod documents;
 mod node;
 mod review;
 
-use std::fmt;
 use std::time::SystemTime;
 
 use serde::Deserialize;
@@ -13,33 +12,9 @@ use serde_json::value::RawValue;
 
 pub use review::Review;
 
+use crate::InputError;
 use crate::facts::parse_time;
 use crate::text::Shown;
-
-/// Why some input is not the object that it should be. It is safe to print.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct InputError {
-    message: String,
-    object_name: String,
-}
-
-impl InputError {
-    pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), object_name: String::new() }
-    }
-
-    pub(crate) fn object_name(&self) -> &str {
-        &self.object_name
-    }
-}
-
-impl fmt::Display for InputError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for InputError {}
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
