@@ -43,6 +43,8 @@ export interface Verdict {
   decision: Decision;
   /** Empty exactly when the decision is `approve`. */
   reasons: Reason[];
+  /** The requester was only assumed from bare PEM's CN. Never sign on such a verdict. */
+  barePem?: true;
 }
 
 /** A key of a plain spec that has no effect. */
@@ -87,8 +89,8 @@ export interface Node {
 export interface Facts {
   /** A Date, or RFC 3339 text. */
   now?: Date | string;
-  /** All of the cluster's Nodes. */
-  nodes?: readonly Node[] | { items: readonly Node[] };
+  /** All of the cluster's Nodes, also as JSON or YAML text. */
+  nodes?: readonly Node[] | { items: readonly Node[] } | string;
 }
 
 export interface Options {

@@ -34,6 +34,7 @@ test("bare PEM is verified with every algorithm, and an object on request", () =
   for (const file of readdirSync(dir).filter((name) => name.endsWith(".pem"))) {
     assert.deepEqual(codes(policy.evaluatePem(readFileSync(`${dir}/${file}`, "utf8"))), file.startsWith("weak") ? ["weak-key"] : []);
   }
+  assert.equal(policy.evaluateText(atob(good.spec.request))[0].barePem, true);
   const lines = atob(good.spec.request).split("\n");
   lines[6] = lines[6].replace(/[a-z]/, (letter) => letter.toUpperCase());
   const forged = { spec: { ...good.spec, request: btoa(lines.join("\n")) } };

@@ -102,6 +102,13 @@ impl Node {
         Self { name: name.into(), ready, addresses: Vec::new() }
     }
 
+    /// Sets the names and addresses that it reports, for [`Policy::drift`](crate::Policy::drift).
+    #[must_use]
+    pub fn with_addresses(mut self, addresses: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.addresses = addresses.into_iter().map(Into::into).collect();
+        self
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name

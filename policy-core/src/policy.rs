@@ -145,6 +145,7 @@ impl Policy {
             }
         }
         let mut verdict = Verdict::new(&request.name, kind, node, reasons.into_vec());
+        verdict.is_bare_pem = request.requester_assumed;
         verdict.details = request.wants_details.then(|| {
             let entry = node.and_then(|node| self.spec.entry(node)).map(|entry| entry.key.clone());
             Box::new(Details { asked: csr.ok().map(|csr| Asked::new(request, csr)), entry })

@@ -1,11 +1,13 @@
 //! The answer: a decision, and every reason for it.
 
 use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::reason::Reasons;
+use crate::text::Shown;
 use crate::{Asked, InputError, Reason};
 
 /// Declares an enum whose variants have fixed names in text and JSON.
@@ -17,6 +19,8 @@ macro_rules! named {
         pub enum $name { $($(#[$vdoc])* $variant,)* }
 
         impl $name {
+            /// All that this release has.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
             /// The name that it has in text and JSON.
             pub fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $text,)* }
@@ -26,6 +30,21 @@ macro_rules! named {
         impl fmt::Display for $name {
             fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.pad(self.as_str())
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = InputError;
+
+            fn from_str(text: &str) -> Result<Self, InputError> {
+                let known = Self::ALL.iter().copied().find(|known| known.as_str() == text);
+                known.ok_or_else(|| InputError::new(format!("this release has no {} {}", stringify!($name), Shown(text))))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
             }
         }
 
@@ -135,7 +154,8 @@ impl Code {
     }
 }
 
-/// The answer to one request. It serialises as `{name, kind, node, decision, reasons}`.
+/// The answer to one request. It serialises as `{name, kind, node, decision, reasons}`, and for
+/// [bare PEM](Verdict::is_bare_pem) also `barePem: true`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[must_use]
 pub struct Verdict {
@@ -144,6 +164,8 @@ pub struct Verdict {
     node: Option<String>,
     decision: Decision,
     reasons: Vec<Reason>,
+    #[serde(rename = "barePem", skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_bare_pem: bool,
     #[serde(skip)]
     pub(crate) details: Option<Box<Details>>,
 }
@@ -161,7 +183,15 @@ impl Verdict {
             .into_iter()
             .find(|decision| reasons.iter().any(|reason| reason.code().decision() == *decision))
             .unwrap_or(Decision::Approve);
-        Self { name: name.to_owned(), kind, node: node.map(str::to_owned), decision, reasons, details: None }
+        Self {
+            name: name.to_owned(),
+            kind,
+            node: node.map(str::to_owned),
+            decision,
+            reasons,
+            is_bare_pem: false,
+            details: None,
+        }
     }
 
     /// The CSR's name, or `""`. The requester chose it: escape it before you print it.
@@ -187,6 +217,11 @@ impl Verdict {
     /// Every reason that could be established. An approval has none.
     pub fn reasons(&self) -> &[Reason] {
         &self.reasons
+    }
+
+    /// Whether the requester was only assumed from the CN, so that nobody may sign on the strength of this.
+    pub fn is_bare_pem(&self) -> bool {
+        self.is_bare_pem
     }
 
     /// What was asked, for a readable request made [`with_details`](crate::Request::with_details).

@@ -62,7 +62,9 @@ fn bare_pem_says_what_it_assumes() {
         dir.run("check --spec spec.yaml -o json m1.pem", "").success().logs("taken as the node in its CN");
     assert_eq!(
         json(&outcome),
-        [json!({"name": "m1.pem", "kind": "serving", "node": "m1", "decision": "approve", "reasons": []})]
+        [
+            json!({"name": "m1.pem", "kind": "serving", "node": "m1", "decision": "approve", "reasons": [], "barePem": true})
+        ]
     );
 }
 

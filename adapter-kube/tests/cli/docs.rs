@@ -58,15 +58,7 @@ fn every_command_in_the_manual_has_the_flags_that_it_is_given() {
 
 #[test]
 fn every_reason_code_is_in_the_manual_and_in_the_typescript_types() {
-    let source = read("policy-core/src/verdict.rs");
-    let codes: Vec<_> = source
-        .split_once("    Code {")
-        .unwrap()
-        .1
-        .split(" = \"")
-        .skip(1)
-        .map(|rest| rest.split('"').next().unwrap())
-        .collect();
+    let codes = policy_core::Code::ALL;
     let (manual, types) = (read("docs/reasons.md"), read("adapter-wasm/js/index.d.ts"));
     assert_eq!(codes.len(), types.matches("\n  | \"").count());
     for code in codes {

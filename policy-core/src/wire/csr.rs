@@ -80,7 +80,7 @@ impl Status {
 
 impl Request {
     /// Reads a CertificateSigningRequest object as an API server sends it. That server has verified
-    /// its self-signature; for an object from anywhere else, add [`Request::with_signature_check`].
+    /// its self-signature; for an object from anywhere else, use [`Request::from_untrusted_json`].
     pub fn from_json(json: &[u8]) -> Result<Self, InputError> {
         read(json).map_err(|error| {
             let outline = Outline::read(json).unwrap_or_default();
@@ -90,23 +90,34 @@ impl Request {
         })
     }
 
-    /// Reads a file: CSR objects as JSON or YAML (one, a List, several documents), or bare PEM as
-    /// [`Request::from_pem`] takes it. Every self-signature will be verified.
-    ///
-    /// A broken CSR is an error in its place among the others. The whole is an error only if the
-    /// text holds nothing that could be a CSR.
+    /// Reads such an object, and will verify its self-signature. Its requester is still taken on trust.
+    pub fn from_untrusted_json(json: &[u8]) -> Result<Self, InputError> {
+        Ok(Self::from_json(json)?.with_signature_check(true))
+    }
+
+    /// Reads what [`Request::from_objects`] does, or bare PEM as [`Request::from_pem`] takes it.
+    /// Whoever can hand in bare PEM is any node: check [`Verdict::is_bare_pem`](crate::Verdict::is_bare_pem).
     pub fn from_documents(text: &str) -> Result<Vec<Result<Self, InputError>>, InputError> {
         let text = without_bom(text);
         if text.trim_start().starts_with("-----BEGIN") || text.contains("\n-----BEGIN") {
             return Ok(vec![Ok(Self::from_pem(text))]);
         }
+        Self::from_objects(text)
+    }
+
+    /// Reads CSR objects as JSON or YAML: one, a List, or several documents. Every self-signature
+    /// will be verified.
+    ///
+    /// A broken CSR is an error in its place among the others. The whole is an error only if the
+    /// text holds nothing that could be a CSR.
+    pub fn from_objects(text: &str) -> Result<Vec<Result<Self, InputError>>, InputError> {
         let mut requests = Vec::new();
         let mut any_csr = false;
         documents::each_object(text, documents::Wanted { kind: KIND, all: false }, &mut |object| {
             let json = object.as_ref().map_or(&[][..], |json| json.as_bytes());
-            let request = object.clone().and_then(|_| Self::from_json(json));
+            let request = object.clone().and_then(|_| Self::from_untrusted_json(json));
             any_csr |= request.is_ok() || Outline::read(json).is_ok_and(|o| o.kind.as_deref() == Some(KIND));
-            requests.push(request.map(|request| request.with_signature_check(true)));
+            requests.push(request);
         })?;
         match requests.first() {
             Some(Err(error)) if !any_csr => {

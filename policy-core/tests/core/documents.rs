@@ -77,6 +77,10 @@ fn what_a_file_holds_has_its_signature_verified() {
         ..Forge::kubelet("m1", &["m1"])
     };
     assert_eq!(verdicts(&unsigned.pem()), [":bad-signature"]);
+    let untrusted =
+        Request::from_untrusted_json(&Csr::serving("m1", &[]).with_pem(unsigned.pem()).json()).unwrap();
+    let verdict = policy(odd::SPEC).evaluate(&untrusted, &now());
+    assert!(codes(&verdict) == "bad-signature" && !verdict.is_bare_pem());
     assert_eq!(
         verdicts(&Csr::serving("m1", &[]).with_pem(unsigned.pem()).object().to_string()),
         ["csr:bad-signature"]
@@ -92,7 +96,9 @@ fn bare_pem_is_its_node_asking_for_itself() {
     ] {
         let request = Request::from_pem(forge.pem());
         let verdict = policy(odd::SPEC).evaluate(&request, &now());
-        assert!(request.is_bare_pem());
+        assert!(
+            request.is_bare_pem() && verdict.is_bare_pem() && Request::from_objects(&forge.pem()).is_err()
+        );
         assert_eq!(
             (verdict.kind(), verdict.node(), codes(&verdict).as_str()),
             (Some(kind), Some("m1"), expected)

@@ -70,9 +70,8 @@ fn each_way_to_anothers_identity_is_found() {
 
 #[test]
 fn drift_gives_the_lines_to_add() {
-    let node = |name, addresses| {
-        Node::from_json(testkit::node(name, "True", addresses).to_string().as_bytes()).unwrap()
-    };
+    let node =
+        |name, addresses: &[&str]| Node::new(name, Ready::True).with_addresses(addresses.iter().copied());
     let nodes =
         [node("a", &["A", "10.0.0.9"][..]), node("w-1", &["10.0.1.1"]), node("new", &["new", "2001:db8::1"])];
     let findings = policy("a: {names: a}\ngone: {}\n'w-*': {ips: 10.0.1.0/24}").drift(&nodes);

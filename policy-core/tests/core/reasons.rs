@@ -124,3 +124,12 @@ fn what_is_pasted_in_place_of_a_request_is_called_what_it_is() {
         assert!(told.contains(expected) && !told.contains("column"), "{told}");
     }
 }
+
+#[test]
+fn codes_kinds_and_decisions_are_listed_and_read_back() {
+    use policy_core::{Code, Decision, Kind};
+    let all = (Code::ALL.to_vec(), Kind::ALL.to_vec(), Decision::ALL.to_vec());
+    assert_eq!(all, serde_json::from_str(&serde_json::to_string(&all).unwrap()).unwrap());
+    assert_eq!("defer".parse(), Ok(Decision::Defer));
+    assert_eq!("deny\n".parse::<Decision>().unwrap_err().to_string(), r"this release has no Decision deny\n");
+}
