@@ -27,6 +27,8 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
     if now.is_none() {
         unknown("the time", reasons);
     }
+    // Whatever the time is, a window that had closed when this was filed is closed.
+    let now = now.or(case.request.created);
     match nodes.map(|nodes| nodes.get(node)) {
         None => unknown(NODES, reasons),
         Some(None) => may_join(case, entry, now, reasons),

@@ -84,3 +84,15 @@ fn a_join_is_contested_by_a_hasty_request_or_a_second_key() {
     assert_eq!((pending.name(), pending.node(), approved.approved()), ("10:00", "m1", Some(at_one)));
     assert_eq!(Join::with_approval(pending, at_one), approved);
 }
+
+#[test]
+fn with_no_time_a_window_that_had_closed_at_creation_is_closed() {
+    let policy = crate::full("nodes: {a: {joinUntil: 2027-01-15T12:10:00Z, bootstrap: {users: u}}}");
+    let judge = |at| {
+        codes(&policy.evaluate(
+            &filed(&Csr::bootstrap("a").by("u"), at, None),
+            &policy_core::Facts::default().with_nodes([]),
+        ))
+    };
+    assert_eq!(["10:00", "10:01"].map(judge), ["facts-unknown", "facts-unknown join-closed"]);
+}
