@@ -13,6 +13,9 @@ spec:
       apiVersions: [v1]
       resources: [certificatesigningrequests/approval]
       operations: [UPDATE]
+  # The policy server's account must be allowed to get, list and watch them.
+  contextAwareResources:
+    - {apiVersion: v1, kind: Node}
   settings:
     spec: |
       master-01:

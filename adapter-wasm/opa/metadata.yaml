@@ -4,6 +4,8 @@ rules:
     apiVersions: [v1]
     resources: [certificatesigningrequests/approval]
     operations: [UPDATE]
+contextAwareResources:
+  - {apiVersion: v1, kind: Node}
 mutating: false
 executionMode: gatekeeper
 backgroundAudit: false

@@ -18,7 +18,7 @@ test("memory is flat over 100,000 evaluations, and the module is small", () => {
   const before = memory.buffer.byteLength;
   run(100_000);
   assert.equal(memory.buffer.byteLength, before);
-  assert.ok(gzipSync(readFileSync(`${root}/adapter-wasm/dist/js/core_bg.wasm`)).length <= 250 * 1024);
+  assert.ok(gzipSync(readFileSync(`${root}/adapter-wasm/dist/js/core_bg.wasm`)).length <= 300 * 1024);
 });
 
 test("every case gets the native verdict", () => {

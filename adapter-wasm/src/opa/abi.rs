@@ -8,7 +8,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::rules::{Document, ENTRYPOINTS, evaluate};
+use super::rules::{ENTRYPOINTS, evaluate};
+use super::settings::Document;
 
 enum Object {
     Freed,

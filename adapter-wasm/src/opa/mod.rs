@@ -2,3 +2,4 @@
 
 mod abi;
 mod rules;
+mod settings;

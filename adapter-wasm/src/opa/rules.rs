@@ -1,79 +1,16 @@
 //! The entrypoints. Kubewarden takes a malformed result for "allow", so every failure is a
 //! well-formed refusal.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use policy_core::{Decision, Facts, Guard, Policy, Request, Review, Verdict};
+use policy_core::{Decision, Guard, Request, Review, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::settings::Document;
+
 pub const ENTRYPOINTS: &str = r#"{"csr/violation":0,"csr/verdict":1,"csr/allow":2}"#;
-
-/// JSON from the host and, once it has been used as data or parameters, what it compiles to.
-pub struct Document {
-    pub json: Vec<u8>,
-    settings: OnceCell<Result<Settings, String>>,
-}
-
-#[derive(Default)]
-struct Settings {
-    policy: Option<Result<Policy, String>>,
-    facts: Facts,
-    warn_only: Option<bool>,
-    exempt: Option<Vec<String>>,
-    also_exempt: Vec<String>,
-}
-
-impl Document {
-    pub fn new(json: Vec<u8>) -> Self {
-        Self { json, settings: OnceCell::new() }
-    }
-
-    fn settings(&self) -> Result<&Settings, String> {
-        self.settings.get_or_init(|| compile(&self.json)).as_ref().map_err(String::clone)
-    }
-}
-
-impl Settings {
-    fn policy(&self) -> Result<&Policy, String> {
-        self.policy
-            .as_ref()
-            .ok_or("there is no spec in the data or the parameters")?
-            .as_ref()
-            .map_err(String::clone)
-    }
-}
-
-fn compile(json: &[u8]) -> Result<Settings, String> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Given<'a> {
-        #[serde(borrow)]
-        spec: Option<&'a RawValue>,
-        nodes: Option<&'a RawValue>,
-        now: Option<String>,
-        warn_only: Option<bool>,
-        exempt: Option<Vec<String>>,
-        also_exempt: Option<Vec<String>>,
-    }
-    let Some(given) = serde_json::from_slice::<Option<Given>>(json).map_err(|error| error.to_string())?
-    else {
-        return Ok(Settings::default());
-    };
-    // A spec that is an object is JSON, and so YAML already.
-    let policy = given.spec.map(|spec| {
-        let text = serde_json::from_str::<String>(spec.get());
-        Policy::from_yaml(text.as_deref().unwrap_or(spec.get())).map_err(|error| format!("spec: {error}"))
-    });
-    Ok(Settings {
-        policy,
-        facts: crate::facts::read(given.now.as_deref(), given.nodes)?,
-        warn_only: given.warn_only,
-        exempt: given.exempt,
-        also_exempt: given.also_exempt.unwrap_or_default(),
-    })
-}
 
 /// OPA's result set. An unknown entrypoint is undefined.
 pub fn evaluate(entrypoint: usize, input: &[u8], data: &Document) -> String {
@@ -105,10 +42,17 @@ fn bad_spec(error: &str) -> String {
 }
 
 fn verdict(input: &[u8], data: &Document) -> Result<Verdict, String> {
+    #[derive(Deserialize)]
+    struct Timed<'a> {
+        #[serde(borrow)]
+        now: Option<&'a RawValue>,
+    }
     let data = data.settings()?;
     let policy = data.policy()?;
-    let evaluate = |request| policy.evaluate(&request, &data.facts);
-    Ok(Request::from_json(input).map_or_else(Verdict::from, evaluate))
+    let now = serde_json::from_slice(input).ok().and_then(|input: Timed| input.now);
+    data.with_facts(now, |facts| {
+        Request::from_json(input).map_or_else(Verdict::from, |request| policy.evaluate(&request, facts))
+    })
 }
 
 fn violations(input: &[u8], data: &Document) -> Result<Vec<String>, String> {
@@ -117,6 +61,7 @@ fn violations(input: &[u8], data: &Document) -> Result<Vec<String>, String> {
         #[serde(borrow)]
         review: &'a RawValue,
         parameters: Option<&'a RawValue>,
+        now: Option<&'a RawValue>,
     }
     let input: Input = serde_json::from_slice(input).map_err(|error| format!("input: {error}"))?;
     let review =
@@ -138,7 +83,7 @@ fn violations(input: &[u8], data: &Document) -> Result<Vec<String>, String> {
         return Ok(Vec::new());
     }
     let policy = if parameters.policy.is_some() { parameters.policy()? } else { data.policy()? };
-    let admission = guard.admit(policy, &review, &data.facts);
+    let admission = data.with_facts(input.now, |facts| guard.admit(policy, &review, facts))?;
     Ok(if admission.allowed() { Vec::new() } else { admission.messages().into() })
 }
 
