@@ -104,18 +104,22 @@ pub const OUR_APPROVAL: &str = "CSRApproverApprove";
 impl Csr {
     /// Whether it says that csr-approver approved it. Any approver could write the same.
     pub fn bears_our_approval(&self) -> bool {
-        self.has_condition("reason", OUR_APPROVAL)
+        self.has_condition("reason", |reason| reason == OUR_APPROVAL)
+    }
+
+    pub fn names_spec(&self, sha256: &str) -> bool {
+        self.has_condition("message", |message| message.contains(&format!("{sha256:.12}")))
     }
 
     pub fn is_denied(&self) -> bool {
-        self.has_condition("type", "Denied")
+        self.has_condition("type", |sort| sort == "Denied")
     }
 
-    fn has_condition(&self, key: &str, value: &str) -> bool {
+    fn has_condition(&self, key: &str, is_it: impl Fn(&str) -> bool) -> bool {
         let object = serde_json::from_str::<Value>(self.json.get()).unwrap_or_default();
         let mut conditions =
             object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
-        conditions.any(|condition| condition.get(key).is_some_and(|found| found == value))
+        conditions.any(|condition| condition.get(key).and_then(Value::as_str).is_some_and(&is_it))
     }
 }
 

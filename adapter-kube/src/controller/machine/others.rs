@@ -7,6 +7,7 @@ use policy_core::{Code, Decision, Facts, Guard};
 use super::pending::State;
 use super::{Action, Failure, Machine, Now, Uid};
 use crate::cluster::{Change, Csr};
+use crate::output::{printable, reasons};
 use crate::record::Ruling;
 
 /// Of each decided CSR that exists: its signer, and whether the list under way has had it.
@@ -38,9 +39,17 @@ impl Machine {
         let Some(admission) = Guard::default().audit(&self.spec.policy, &csr.request, facts) else { return };
         let (Some(verdict), refused) = (admission.verdict(), !admission.allowed()) else { return };
         // Our mark is believed, unless we watched it appear on a CSR that we were refusing.
-        let is_ours = csr.bears_our_approval()
-            && !(refused && tracked.is_some_and(|tracked| tracked.state == State::Waiting));
-        if !is_ours && (verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled)) {
+        let is_doubtful = refused && tracked.is_some_and(|tracked| tracked.state == State::Waiting);
+        if csr.bears_our_approval() && is_doubtful && !csr.names_spec(&self.spec.sha256) {
+            // Most likely a replica has had an edit before us.
+            let (name, why) = (printable(verdict.name()), reasons(verdict));
+            let line =
+                format!("CSR {name} bears csr-approver's approval under another spec; by this one: {why}");
+            return self.out.push_back(Action::Warn(line));
+        }
+        if (is_doubtful || !csr.bears_our_approval())
+            && (verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled))
+        {
             let ruling = Ruling { csr: csr.clone(), verdict: verdict.clone(), spec: self.spec.clone() };
             self.out.push_back(Action::RecordAnothers { ruling, refused });
         }

@@ -240,3 +240,17 @@ fn when_the_newest_is_withdrawn_the_next_is_approved_and_the_contest_told_once()
     assert!(rig.tally.approved.len() == 1 && rig.world.csrs[&first].ended.is_none());
     assert_eq!(rig.tally.contests, 2);
 }
+
+#[test]
+fn a_replica_that_has_an_edit_first_is_not_somebody_else() {
+    let mut rig = Rig::new(0, Spec { bootstrap: false, ..EVERYBODY }, Orders::default());
+    rig.run(1);
+    let uid = rig.file(0, Asks::Address(1));
+    rig.run(1);
+    let filed = rig.world.csrs.get_mut(&uid).unwrap();
+    filed.ended = Some("Approved");
+    let filed = filed.clone();
+    rig.csr_changed(Change::Seen, &filed);
+    rig.run(1);
+    assert_eq!((rig.tally.anothers.len(), rig.machine.pending().count()), (0, 0));
+}

@@ -32,7 +32,10 @@ impl Spec {
         let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER}))});
         let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
         let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
-        Arc::new(crate::spec::Spec { policy: Policy::from_yaml(&text).unwrap(), sha256: String::new() })
+        Arc::new(crate::spec::Spec {
+            policy: Policy::from_yaml(&text).unwrap(),
+            sha256: if self.bootstrap { "1" } else { "2" }.into(),
+        })
     }
 
     pub fn allows(self, filed: &Filed, node_exists: bool) -> bool {
@@ -88,7 +91,7 @@ impl Filed {
             k8s_openapi::jiff::Timestamp::from_second(self.created.as_secs().cast_signed()).unwrap();
         object["metadata"] = json!({"name": self.uid, "uid": self.uid, "resourceVersion": self.version.to_string(), "creationTimestamp": created.to_string()});
         let reason = if self.by_another { "KubectlApprove" } else { "CSRApproverApprove" };
-        object["status"] = json!({"conditions": self.ended.map(|ended| [json!({"type": ended, "status": "True", "reason": reason})])});
+        object["status"] = json!({"conditions": self.ended.map(|ended| [json!({"type": ended, "status": "True", "reason": reason, "message": "spec 1"})])});
         serde_json::from_str::<Object<_>>(&object.to_string()).unwrap().try_into().unwrap()
     }
 }
