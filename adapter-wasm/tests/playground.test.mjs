@@ -5,39 +5,52 @@ import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { extname, join } from "node:path";
-import { test } from "node:test";
+import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
 import { cases, csr, root } from "./cases.mjs";
 
 const types = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
 
-test("the playground shows verdicts, and sends nothing", async (t) => {
-  const server = createServer(({ url }, response) =>
-    readFile(join(root, "adapter-wasm/dist/js", url)).then(
+let browser, server, missing;
+
+before(async () => {
+  server = createServer(({ url }, response) =>
+    readFile(join(root, "adapter-wasm/dist/js", url === missing ? "absent" : url)).then(
       (body) => response.writeHead(200, { "content-type": types[extname(url)] }).end(body),
       () => response.writeHead(404).end(),
     ),
   ).listen(0, "127.0.0.1");
-  t.after(() => server.close());
   await once(server, "listening");
   const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
-  t.after(() => browser.close());
+  browser = await chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+});
 
-  const page = await browser.newPage({ viewport: { width: 1100, height: 560 } });
+after(async () => {
+  await browser?.close();
+  server.close();
+});
+
+// `texts` waits until the result is that of what has been typed.
+async function open() {
+  const page = await browser.newPage({ viewport: { width: 1100, height: 620 } });
+  await page.goto(`http://127.0.0.1:${server.address().port}/playground/index.html`);
+  const texts = async (selector) => {
+    await page.waitForSelector('#result[aria-busy="false"]', { timeout: 120_000 });
+    return page.locator(`#result ${selector}`).allTextContents();
+  };
+  await texts("h2");
+  return { page, texts };
+}
+
+test("the playground shows verdicts, refusals first, and sends nothing", async () => {
+  const { page, texts } = await open();
   const unexpected = [];
   page.on("pageerror", (error) => unexpected.push(error.message));
-  await page.goto(`http://127.0.0.1:${server.address().port}/playground/index.html`);
-  await page.waitForSelector("article");
   page.on("request", (request) => unexpected.push(request.url()));
-  const texts = (selector) => page.locator(selector).allTextContents();
-  assert.deepEqual(await texts("h2, li code"), ["reject", "name-not-allowed", "ip-not-allowed"]);
+  assert.deepEqual(await texts(":is(h2, li code)"), ["reject", "name-not-allowed", "ip-not-allowed"]);
   if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
-
   await page.fill("#spec", cases.serving.spec);
   assert.deepEqual(await texts("h2"), ["approve"]);
-  await page.fill("#spec", "a: {ips: x}");
-  assert.match((await texts("article"))[0], /Spec: line 1: a.ips/);
 
   // In a browser too, each case gets the native verdict, as far as it does not depend on the clock.
   await page.click("summary");
@@ -45,11 +58,55 @@ test("the playground shows verdicts, and sends nothing", async (t) => {
     await page.fill("#spec", spec);
     await page.fill("#csr", JSON.stringify(csrs));
     await page.fill("#nodes", nodes ? JSON.stringify(nodes) : "");
-    assert.deepEqual(await texts("article:not(.warning) h2"), verdicts.map(({ decision }) => decision));
-    assert.deepEqual(await texts("li"), verdicts.flatMap(({ reasons }) => reasons.map(({ code, message }) => code + message)));
+    const sorted = ["reject", "defer", "approve", "ignore"].flatMap((wanted) => verdicts.filter(({ decision }) => decision === wanted));
+    assert.deepEqual(await texts("article:not(.warning) h2"), sorted.map(({ decision }) => decision));
+    assert.deepEqual(await texts("li"), sorted.flatMap(({ reasons }) => reasons.map(({ code, message }) => code + message)));
   }
 
   await page.fill("#csr", JSON.stringify({ ...csr("wildcard"), metadata: { name: "<img src=x>" } }));
   assert.match((await texts("article")).at(-1), /<img src=x>/);
   assert.deepEqual(unexpected, []);
+});
+
+test("each box's trouble is told as its own", async () => {
+  const { page, texts } = await open();
+  await page.click("#joining");
+  assert.deepEqual(await texts("h2"), ["approve"]);
+  const nodes = page.getByRole("textbox", { name: /^Nodes/ });
+  await nodes.fill("kind: Node\nmetadata: {name: worker-1}");
+  assert.deepEqual(await texts("li code"), ["node-exists"]);
+  await nodes.fill("kind: NodeList");
+  assert.deepEqual(await texts("h2"), ["error", "defer"]);
+  assert.match((await texts("article"))[0], /^errorNodes: this list has no items/);
+
+  await page.click("#serving");
+  for (const [id, text, expected] of [["#csr", "kind: List\nitems: []", /no CSR in it/], ["#csr", "hello", /^errorCSR: it is not a Cert/], ["#spec", "a: {ips: x}", /^errorSpec: line 1: a.ips/]]) {
+    await page.fill(id, text);
+    assert.match((await texts("> *")).join(), expected);
+  }
+  assert.equal(await page.locator('textarea[autocorrect="off"][autocapitalize="off"]').count(), 3);
+});
+
+test("a file of 2,000 is counted, and typing goes on while it is judged", async () => {
+  const { page, texts } = await open();
+  await page.fill("#spec", cases.serving.spec);
+  const items = [...Array(1999).fill(csr("todays-kubelet")), csr("another-nodes-address")];
+  await page.setInputFiles("#file", { name: "csrs.json", mimeType: "application/json", buffer: Buffer.from(JSON.stringify({ items }, null, 1)) });
+  await page.getByText("1 reject, 0 defer, 1999 approve").waitFor({ timeout: 120_000 });
+  assert.deepEqual((await texts("h2")).slice(0, 2), ["reject", "approve"]);
+  // The handler returns before any verdict is in.
+  const busy = await page.locator("#spec").evaluate((spec) => {
+    spec.value = "other: {}";
+    spec.dispatchEvent(new Event("input"));
+    return spec.ownerDocument.getElementById("result").ariaBusy;
+  });
+  assert.equal(busy, "true");
+  assert.deepEqual(await texts("p"), ["2000 reject, 0 defer, 0 approve, 0 ignore. The first 200 are shown."]);
+});
+
+test("a module that does not load says so", async (t) => {
+  t.after(() => (missing = undefined));
+  for (missing of ["/core_bg.wasm", "/playground/judge.js"]) {
+    assert.match((await (await open()).texts("article"))[0], /The module did not load/);
+  }
 });

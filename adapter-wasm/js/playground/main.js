@@ -1,12 +1,21 @@
-/** @import { Reason } from "../index.js" */
-import { Policy } from "../browser.js";
+/** @import { Reason, Verdict } from "../index.js" */
+/** @typedef {{ spec: string, csr: string, nodes: string }} Typed */
+/** @typedef {{ errors: string[], warnings: string[], verdicts?: Verdict[] }} Outcome */
+import { joining } from "./joining.js";
+
+const ORDER = ["reject", "defer", "approve", "ignore"];
+const MOST_CARDS = 200;
+
+const result = /** @type {HTMLElement} */ (document.getElementById("result"));
+const worker = new Worker(new URL("judge.js", import.meta.url), { type: "module" });
+let [busy, stale] = [false, false];
 
 /**
  * @param {string} id
- * @returns {string}
+ * @returns {HTMLTextAreaElement}
  */
-function typed(id) {
-  return /** @type {HTMLTextAreaElement} */ (document.getElementById(id)).value;
+function box(id) {
+  return /** @type {HTMLTextAreaElement} */ (document.getElementById(id));
 }
 
 /**
@@ -34,37 +43,67 @@ function card(title, detail, reasons = []) {
   return made;
 }
 
-/** @returns {HTMLElement[]} */
-function judge() {
-  let field = "Spec";
-  /** @type {Policy | undefined} */
-  let policy;
-  try {
-    policy = new Policy(typed("spec"));
-    const cards = policy.warnings.map(({ path, message, remedy }) => card("warning", `${path}: ${message}; ${remedy}`));
-    if (!typed("csr").trim()) return [...cards, element("p", "Paste a CSR.")];
-
-    field = "Nodes";
-    const nodes = typed("nodes").trim() ? JSON.parse(typed("nodes")) : undefined;
-    for (const { name, kind, node, decision, reasons } of policy.evaluateText(typed("csr"), { now: new Date(), nodes })) {
-      const about = [name && `${name}:`, kind && `${kind} certificate`, node && `for ${node}`];
-      cards.push(card(decision, about.filter(Boolean).join(" "), reasons));
-    }
-    if (typed("csr").trimStart().startsWith("-----BEGIN")) {
-      cards.push(element("small", "Bare PEM is taken as the node in its CN asking for itself."));
-    }
-    return cards;
-  } catch (error) {
-    return [card("error", `${field}: ${error instanceof Error ? error.message : error}`)];
-  } finally {
-    policy?.free();
-  }
+/**
+ * @param {Verdict[]} verdicts
+ * @returns {HTMLElement[]}
+ */
+function list(verdicts) {
+  if (verdicts.length === 0) return [element("p", "The list is empty: there is no CSR in it.")];
+  const groups = ORDER.map((decision) => verdicts.filter((verdict) => verdict.decision === decision));
+  const counts = groups.map((group, place) => `${group.length} ${ORDER[place]}`).join(", ");
+  const cards = groups.flat().slice(0, MOST_CARDS).map(({ name, kind, node, decision, reasons }) => {
+    const about = [name && `${name}:`, kind && `${kind} certificate`, node && `for ${node}`];
+    return card(decision, about.filter(Boolean).join(" "), reasons);
+  });
+  const summary = element("p", counts, verdicts.length > MOST_CARDS ? `. The first ${MOST_CARDS} are shown.` : "");
+  const assumed = verdicts[0]?.barePem ? [element("small", "Bare PEM is taken as the node in its CN asking for itself.")] : [];
+  return [summary, ...cards, ...assumed];
 }
 
-/** @returns {void} */
-function show() {
-  document.getElementById("result")?.replaceChildren(...judge());
+/**
+ * @param {Outcome} outcome
+ * @returns {void}
+ */
+function show({ errors, warnings, verdicts }) {
+  const prompt = errors.length === 0 ? [element("p", "Paste a CSR.")] : [];
+  const notices = [...errors.map((error) => card("error", error)), ...warnings.map((warning) => card("warning", warning))];
+  result.replaceChildren(...notices, ...(verdicts ? list(verdicts) : prompt));
+  result.ariaBusy = "false";
 }
 
-document.addEventListener("input", show);
-show();
+/**
+ * One question is under way at a time, and only the answer to the latest is shown.
+ * @returns {void}
+ */
+function ask() {
+  result.ariaBusy = "true";
+  stale = busy;
+  if (busy) return;
+  busy = true;
+  worker.postMessage({ spec: box("spec").value, csr: box("csr").value, nodes: box("nodes").value });
+}
+
+worker.addEventListener("message", ({ data }) => {
+  busy = false;
+  if (stale) ask();
+  else show(data);
+});
+worker.addEventListener("error", () => show({ errors: ["The module did not load."], warnings: [] }));
+
+const examples = { serving: { spec: box("spec").defaultValue, csr: box("csr").defaultValue, nodes: "" }, joining };
+for (const [name, example] of Object.entries(examples)) {
+  document.getElementById(name)?.addEventListener("click", () => {
+    for (const [id, text] of Object.entries(example)) box(id).value = text;
+    document.querySelector("details")?.toggleAttribute("open", example.nodes !== "");
+    ask();
+  });
+}
+
+const file = /** @type {HTMLInputElement} */ (document.getElementById("file"));
+file.addEventListener("change", async () => {
+  box("csr").value = (await file.files?.[0]?.text()) ?? box("csr").value;
+  file.value = "";
+  ask();
+});
+for (const id of ["spec", "csr", "nodes"]) box(id).addEventListener("input", ask);
+ask();
