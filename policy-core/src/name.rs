@@ -26,8 +26,9 @@ pub(crate) fn is_node_name(name: &str) -> bool {
 
 /// Whether a normalised name may stand in a spec. Real host names do hold underscores.
 pub(crate) fn is_dns_name(name: &str) -> bool {
-    let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-' || b == b'_';
-    name.len() <= 253 && name.split('.').all(|l| !l.is_empty() && l.bytes().all(allowed))
+    let allowed = |b: &u8| b.is_ascii_lowercase() || b.is_ascii_digit() || matches!(b, b'-' | b'_');
+    name.len() <= 253
+        && name.as_bytes().split(|&b| b == b'.').all(|label| !label.is_empty() && label.iter().all(allowed))
 }
 
 /// The name up to its first dot.

@@ -7,6 +7,9 @@ const ODD_BREAKS: [char; 4] = ['\r', '\u{85}', '\u{2028}', '\u{2029}'];
 
 /// Finds the lines on which such a break ends a comment and live text follows.
 pub(super) fn behind_comments(text: &str) -> Option<Finding> {
+    if text.is_ascii() && !text.contains('\r') {
+        return None;
+    }
     let mut found = (1..).zip(text.lines()).filter_map(|(number, line)| {
         let (_, comment) = line.split_once('#')?;
         let rest = comment.get(comment.find(ODD_BREAKS)?..)?;

@@ -38,11 +38,12 @@ impl Limits {
         if text.len() > self.values && separators(text.as_bytes()) > self.values {
             return Err(Error::whole(TOO_MANY));
         }
-        if text.matches("%TAG").count() > DIRECTIVE_LIMIT {
+        if memchr::memmem::find_iter(text.as_bytes(), "%TAG").count() > DIRECTIVE_LIMIT {
             return Err(Error::whole("it is over the limit of 100 %TAG directives"));
         }
         // The parser would refuse these too, but with no line.
-        match text.char_indices().find(|&(_, c)| is_forbidden(c)) {
+        let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~' | b'\n'));
+        match text.char_indices().take_while(|_| !is_plain).find(|&(_, c)| is_forbidden(c)) {
             Some((at, c)) => {
                 let cause = format!("YAML does not allow the control character {}", c.escape_unicode());
                 Err(Error::at(text, at, cause))

@@ -107,7 +107,7 @@ struct LineByLine<'a> {
 
 impl io::Read for LineByLine<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let line = self.rest.iter().take(buffer.len()).position(|&byte| byte == b'\n');
+        let line = memchr::memchr(b'\n', self.rest.get(..buffer.len()).unwrap_or(self.rest));
         let length = line.map_or(buffer.len(), |end| end + 1);
         let count = self.rest.read(buffer.get_mut(..length).unwrap_or_default())?;
         self.read.set(self.read.get() + count);
