@@ -40,12 +40,7 @@ fn crowds(plane: &ControlPlane) {
             })
         };
         let alone = ask();
-        let slowest = std::thread::scope(|scope| {
-            let gathering = scope.spawn(|| crowd.gather(&address, &ca));
-            let during = std::iter::from_fn(|| (!gathering.is_finished()).then(ask)).fold(0.0, f64::max);
-            let _crowd = gathering.join().unwrap();
-            during.max(ask())
-        });
+        let slowest = crowd.meanwhile(&address, &ca, ask).into_iter().fold(0.0, f64::max);
         let mib = webhook.peak_mib().unwrap();
         let (ours, baseline) =
             (format!("{}, {mib:.0} MiB", time(slowest)), format!("alone: {}", time(alone)));

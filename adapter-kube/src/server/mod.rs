@@ -5,9 +5,11 @@ mod room;
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
 use http::{HeaderValue, Request, StatusCode, header};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -22,6 +24,13 @@ use room::Room;
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// One more closes the one that has gone longest without a request.
 const MOST_CONNECTIONS: usize = 256;
+/// With more open, each is closed after its answer. Otherwise a crowd that asks without a pause would
+/// keep every place, and a newcomer would be closed in mid-handshake.
+const MOST_KEPT_ALIVE: usize = 32;
+/// On one connection, so that the few that are kept alive cannot take all the time either.
+const MOST_REQUESTS: usize = 100;
+/// A client that finds this queue full tries again only after a second.
+const BACKLOG: i32 = 4096;
 const BUFFER: usize = 16 << 10;
 
 pub type Response = http::Response<String>;
@@ -31,7 +40,9 @@ pub async fn listen(setting: &str, address: &str) -> Result<TcpListener> {
     let bound = async {
         let (host, port) =
             address.rsplit_once(':').filter(|(host, _)| !host.is_empty()).context("write HOST:PORT")?;
-        anyhow::Ok(TcpListener::bind((host.trim_matches(['[', ']']), port.parse()?)).await?)
+        let listener = TcpListener::bind((host.trim_matches(['[', ']']), port.parse()?)).await?;
+        socket2::SockRef::from(&listener).listen(BACKLOG)?;
+        anyhow::Ok(listener)
     };
     let listener = bound.await.with_context(|| format!("{setting} {address}: cannot listen"))?;
     tracing::info!(address = %listener.local_addr()?, "listening");
@@ -60,12 +71,20 @@ where
         let (opening, answer) = (open(stream), answer.clone());
         let place = Arc::new(room.enter());
         place.take(1);
-        let in_use = place.clone();
+        let (in_use, room) = (place.clone(), room.clone());
         let connection = async move {
             let io = timeout(TIMEOUT, opening).await.ok()?.ok()?;
+            let served = AtomicUsize::new(1);
             let service = hyper::service::service_fn(move |request| {
                 in_use.renew();
-                futures::FutureExt::map(answer(request), Ok::<_, Infallible>)
+                let is_last =
+                    served.fetch_add(1, Relaxed) == MOST_REQUESTS || room.holders() > MOST_KEPT_ALIVE;
+                answer(request).map(move |mut response| {
+                    if is_last {
+                        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                    }
+                    Ok::<_, Infallible>(response)
+                })
             });
             let mut http = hyper::server::conn::http1::Builder::new();
             http.timer(TokioTimer::new()).header_read_timeout(TIMEOUT).max_buf_size(BUFFER);

@@ -32,6 +32,10 @@ impl Room {
         Self(Arc::new(Mutex::new(Holders { free: size, next: 0, all: BTreeMap::new() })))
     }
 
+    pub fn holders(&self) -> usize {
+        lock(&self.0).all.len()
+    }
+
     pub fn enter(&self) -> Place {
         let evicted = Arc::new(Notify::new());
         let number = lock(&self.0).add((0, evicted.clone()));

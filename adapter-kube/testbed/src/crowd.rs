@@ -20,6 +20,16 @@ pub enum Crowd {
 }
 
 impl Crowd {
+    /// Calls `ask` again and again while it gathers, and once more when it is there.
+    pub fn meanwhile<T>(self, address: &str, ca: &str, ask: impl Fn() -> T) -> Vec<T> {
+        std::thread::scope(|scope| {
+            let gathering = scope.spawn(|| self.gather(address, ca));
+            let mut answers: Vec<_> = std::iter::from_fn(|| (!gathering.is_finished()).then(&ask)).collect();
+            let _crowd = gathering.join().unwrap();
+            answers.push(ask());
+            answers
+        })
+    }
     pub fn gather(self, address: &str, ca: &str) -> Vec<TcpStream> {
         assert!(address.starts_with("127.0.0.1:"));
         let (count, bytes) = match self {

@@ -161,6 +161,17 @@ fn no_crowd_switches_it_off() {
 }
 
 #[test]
+fn a_crowd_that_never_stops_asking_does_not_push_a_review_out() {
+    let plane = ControlPlane::start();
+    let webhook = guard(&plane, PLAIN, "");
+    let review = bad("bad").approval_review("admin");
+    let ask = || client(&plane, &webhook).ok("POST", "/validate", &review);
+    for answer in Crowd::NeverReading(300).meanwhile(&webhook.address(), &plane.read("hook-ca.crt"), ask) {
+        assert_eq!(answer["response"]["allowed"], false);
+    }
+}
+
+#[test]
 fn cut_off_it_says_that_the_nodes_are_unknown() {
     let plane = ControlPlane::start();
     let webhook = guard(&plane, PLAIN, "");
