@@ -94,6 +94,7 @@ test("a file of 2,000 is counted, and typing goes on while it is judged", async 
   await page.setInputFiles("#file", { name: "csrs.json", mimeType: "application/json", buffer: Buffer.from(JSON.stringify({ items }, null, 1)) });
   await page.getByText("1 reject, 0 defer, 1999 approve").waitFor({ timeout: 120_000 });
   assert.deepEqual((await texts("h2")).slice(0, 2), ["reject", "approve"]);
+  assert.equal(await page.inputValue("#csr"), "");
   // The handler returns before any verdict is in.
   const busy = await page.locator("#spec").evaluate((spec) => {
     spec.value = "other: {}";

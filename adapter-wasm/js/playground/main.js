@@ -5,10 +5,13 @@ import { joining } from "./joining.js";
 
 const ORDER = ["reject", "defer", "approve", "ignore"];
 const MOST_CARDS = 200;
+const LONGEST_IN_A_BOX = 100_000;
 
 const result = /** @type {HTMLElement} */ (document.getElementById("result"));
 const worker = new Worker(new URL("judge.js", import.meta.url), { type: "module" });
 let [busy, stale] = [false, false];
+/** CSRs too long for their box: a browser lays all of it out again for each key. */
+let held = "";
 
 /**
  * @param {string} id
@@ -80,7 +83,19 @@ function ask() {
   stale = busy;
   if (busy) return;
   busy = true;
-  worker.postMessage({ spec: box("spec").value, csr: box("csr").value, nodes: box("nodes").value });
+  worker.postMessage({ spec: box("spec").value, csr: held || box("csr").value, nodes: box("nodes").value });
+}
+
+/**
+ * @param {string} text
+ * @returns {void}
+ */
+function takeCsrs(text) {
+  held = text.length > LONGEST_IN_A_BOX ? text : "";
+  box("csr").placeholder = held && `${Math.round(held.length / 1024)} KiB are being judged, and not shown. Type or paste to replace them.`;
+  const shown = held ? "" : text;
+  if (box("csr").value !== shown) box("csr").value = shown;
+  ask();
 }
 
 worker.addEventListener("message", ({ data }) => {
@@ -95,15 +110,16 @@ for (const [name, example] of Object.entries(examples)) {
   document.getElementById(name)?.addEventListener("click", () => {
     for (const [id, text] of Object.entries(example)) box(id).value = text;
     document.querySelector("details")?.toggleAttribute("open", example.nodes !== "");
-    ask();
+    takeCsrs(example.csr);
   });
 }
 
 const file = /** @type {HTMLInputElement} */ (document.getElementById("file"));
 file.addEventListener("change", async () => {
-  box("csr").value = (await file.files?.[0]?.text()) ?? box("csr").value;
+  const text = await file.files?.[0]?.text();
+  if (text !== undefined) takeCsrs(text);
   file.value = "";
-  ask();
 });
-for (const id of ["spec", "csr", "nodes"]) box(id).addEventListener("input", ask);
+box("csr").addEventListener("input", () => takeCsrs(box("csr").value));
+for (const id of ["spec", "nodes"]) box(id).addEventListener("input", ask);
 ask();
