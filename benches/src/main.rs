@@ -4,6 +4,7 @@ mod cluster;
 mod fleet;
 mod limits;
 mod measure;
+mod released;
 mod scale;
 mod trouble;
 mod verdict;
@@ -14,6 +15,7 @@ fn main() {
     for section in std::env::args().skip(1) {
         match section.as_str() {
             "verdict" => verdict::run(),
+            "released" => released::run(),
             "scale" => scale::run(),
             "limits" => limits::run(),
             "wasm" => wasm::run(),

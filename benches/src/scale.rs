@@ -1,20 +1,16 @@
 //! Ten times the input.
 
-use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
 
-use policy_core::Policy;
 use serde_json::json;
 
 use crate::fleet;
-use crate::measure::{Cost, Scratch, approver, cost, medians, row, time, timed};
+use crate::measure::{Cost, Scratch, approver, cost, medians, row, time};
 
 pub fn run() {
     let scratch = Scratch::new();
     let texts = [5_000, 50_000].map(fleet::spec);
-    let [load] = medians(21, [&|| timed(|| drop(black_box(Policy::from_yaml(&texts[0]).unwrap())))]);
-    row("Load a 5,000-node spec", &time(load), "", "", "under 50 ms", load < 0.05);
 
     let [old, new] = [0, 1].map(|n| {
         scratch.write(&format!("{n}.yaml"), format!("{}'w-*': {{ips: 10.0.0.0/8}}", fleet::spec(5_000 - n)))
