@@ -57,7 +57,9 @@ fn each_decision_is_one_line_that_names_the_key_and_the_spec() {
     controller.logs(&["INFO somebody else approved this", "by-hand", &key_sha256]);
     plane.kubectl("certificate approve blind", "").success();
     controller.logs(&["WARN somebody else approved this against the spec", "blind", "ip-not-allowed"]);
-    plane.restart_api_server();
+    plane.stop("kube-apiserver");
+    controller.logs(&["not ready"]);
+    plane.resume("kube-apiserver");
     controller.logs(&["ready again"]);
     assert_eq!(controller.lines(&["somebody else"]).len(), 2);
     let info = format!(r#"info{{version="{}",spec_sha256="{spec_sha256}"}}"#, env!("CARGO_PKG_VERSION"));
