@@ -99,7 +99,7 @@ fn backlog(plane: &ControlPlane) {
         let done = format!("time_to_approve_seconds_count {NODES}\n");
         eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));
     };
-    let [bare, watch, pass] = medians(3, [&|| rate(&bare), &|| rate(&watch), &|| rate(&pass)]);
+    let [bare, watch, pass] = medians(5, [&|| rate(&bare), &|| rate(&watch), &|| rate(&pass)]);
     for (how, ours) in [("controller", watch), ("one pass", pass)] {
         let (baseline, share) =
             (format!("a bare client on 32 connections: {bare:.0} a second"), 100.0 * ours / bare);

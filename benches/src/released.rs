@@ -19,7 +19,7 @@ pub fn run() {
     };
     for (measure, files) in [("A verdict that needs nothing new", verdict), ("Load a 5,000-node spec", load)]
     {
-        let [ours, theirs] = medians(7, [&|| seconds("current", &files), &|| seconds("released", &files)]);
+        let [ours, theirs] = medians(15, [&|| seconds("current", &files), &|| seconds("released", &files)]);
         let (baseline, ratio) = (format!("the last release: {}", time(theirs)), ours / theirs);
         row(measure, &time(ours), &baseline, &format!("{ratio:.2}×"), "at most 1.1×", ratio <= 1.1);
     }

@@ -42,11 +42,11 @@ pub fn run() {
         assert!(cost.code == 0 || (name == "lint" && cost.code == 1), "{}", cost.log);
         cost
     };
-    compare("Load 50,000 nodes (`check` of no CSRs)", 5, &|size| command("check", &specs[size], Some(&none)));
-    compare("`lint` 50,000 nodes", 5, &|size| command("lint", &specs[size], None));
+    compare("Load 50,000 nodes (`check` of no CSRs)", 9, &|size| command("check", &specs[size], Some(&none)));
+    compare("`lint` 50,000 nodes", 9, &|size| command("lint", &specs[size], None));
     let lint = |measure, spec: &dyn Fn(usize) -> String| {
         let specs = [5_000, 50_000].map(|count| scratch.write(&format!("lint-{count}.yaml"), spec(count)));
-        compare(measure, 3, &|size| command("lint", &specs[size], None));
+        compare(measure, 9, &|size| command("lint", &specs[size], None));
     };
     lint("`lint` 50,000 patterns", &|count| {
         (0..count).map(|n| format!("'*-r{n}.*': {{names: ['{{node}}', '{{host}}.lab']}}\n")).collect()
