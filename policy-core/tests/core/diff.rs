@@ -21,6 +21,9 @@ fn another_spelling_of_the_same_spec_shows_nothing() {
     );
     assert_eq!(told(&old, &new), [""; 0]);
     assert_eq!(told(&policy(testkit::odd::SPEC), &policy(testkit::odd::SPEC)), [""; 0]);
+    let pinned =
+        full("nodes: {m: {names: w-1.lab}, 'w-*.*': {names: '{host}.lab'}}\nmaxExpirationSeconds: 600");
+    assert_eq!(told(&pinned, &pinned), [""; 0]);
 }
 
 #[test]
@@ -97,6 +100,39 @@ fn each_edit_is_told_in_a_few_lines() {
                 "+ maxExpirationSeconds: lifetimes over 600 seconds",
                 "+ ignore.users: anybody's approval of what u asks for",
             ],
+        ),
+        (
+            "a: {}}\nmaxExpirationSeconds: 600\nreserved: {",
+            "a: {}}\nmaxExpirationSeconds: 601\nreserved: {",
+            &["+ maxExpirationSeconds: lifetimes over 600 seconds"],
+        ),
+        (
+            &format!("a: {{joinUntil: 2027-01-01T00:00:00Z}}{USER}"),
+            &format!("a: {{joinUntil: 2027-01-01T00:00:01Z}}{USER}"),
+            &["+ nodes.a.joinUntil: joining until 2027-01-01T00:00:01Z"],
+        ),
+        (
+            "'w-*': {names: '{node}.a'}, 'e-*.a': {names: '{node}'}",
+            "'w-*': {names: ['{node}.a', '{node}.b']}, 'e-*.a': {names: ['{node}', '{host}']}",
+            &["+ nodes.e-*.a.names: the names {host}", "+ nodes.w-*.names: the names {node}.b"],
+        ),
+        (
+            "'w-*': {join: true, bootstrap: {users: '{node}'}}, 'e-*.a': {join: true, bootstrap: {users: '{node}'}}",
+            "'w-*': {join: true, bootstrap: {users: '{host}'}}, 'e-*.a': {join: true, bootstrap: {users: '{host}'}}",
+            &[
+                "+ nodes.e-*.a.bootstrap.users: the user {host} to bootstrap",
+                "- nodes.e-*.a.bootstrap.users: the user {node} to bootstrap",
+            ],
+        ),
+        (
+            "a: {ips: 10.0.0.0/25}, m: {ips: 10.0.0.0}",
+            "a: {ips: 10.0.0.0/24}, m: {ips: 10.0.0.0}",
+            &["+ nodes.a.ips: the addresses 10.0.0.0/24"],
+        ),
+        (
+            "a: {ips: 10.0.0.0/24}, m: {ips: 10.0.0.0}",
+            "a: {ips: [10.0.0.0, 10.0.0.0/24]}, m: {}",
+            &["+ nodes.a.ips: the addresses 10.0.0.0", "- nodes.m.ips: the addresses 10.0.0.0"],
         ),
     ] {
         let [old, new] = [old, new].map(|spec| full(&format!("nodes: {{{spec}}}")));

@@ -51,11 +51,31 @@ fn a_small_request_has_a_small_verdict() {
 }
 
 #[test]
+fn a_list_that_is_cut_short_says_so() {
+    let told = |names| {
+        let policy = full(&format!("nodes: {{a: {{names: [{names}]}}}}"));
+        judge(&policy, &Csr::serving("a", &["x"]), &now()).reasons()[0].to_string()
+    };
+    assert!(told("a,b,c,d,e,f,g,h").ends_with("g, h"));
+    assert!(told("a,b,c,d,e,f,g,h,i").ends_with("g, h, and more"));
+}
+
+#[test]
+fn a_closed_entry_is_told_which_key_closes_it() {
+    let policy = full("nodes: {a: {join: false}, 'w-*': {}}\nclient: {bootstrap: {users: u}}");
+    for (node, cause) in [("a", "has join: false"), ("w-1", "has no joinUntil")] {
+        let verdict = judge(&policy, &Csr::bootstrap(node).by("u"), &crate::cluster(&[]));
+        assert!(verdict.reasons()[0].message().ends_with(cause), "{verdict:?}");
+    }
+}
+
+#[test]
 fn a_verdict_shows_what_was_asked_and_the_entry_if_told_to() {
     let policy = full("nodes: {'w-*': {names: '{node}', ips: 10.0.0.0/24}}");
     let request = |csr: Csr| Request::from_json(&csr.json()).unwrap();
     let good = request(Csr::serving("w-1", &["W-1.", "", "::ffff:10.0.0.1"]));
     assert_eq!(policy.evaluate(&good, &now()).asked(), None);
+    assert_eq!(good.username(), "system:node:w-1");
 
     let verdict = policy.evaluate(&good.with_details(), &now());
     let asked = verdict.asked().unwrap();
