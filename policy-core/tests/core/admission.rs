@@ -38,6 +38,7 @@ fn an_approval_is_refused_warned_of_or_passed() {
 fn the_guard_names_the_node_that_it_needs() {
     let needs = |csr: Csr, approver| {
         let review = Review::from_json(csr.approval_review(approver).to_string().as_bytes()).unwrap();
+        assert_eq!(review.username(), approver);
         Guard::default().needs_node(&policy("a: {names: a}"), &review)
     };
     assert_eq!(needs(Csr::bootstrap("a"), "admin").as_deref(), Some("a"));
@@ -85,6 +86,28 @@ fn settings_warn_or_exempt() {
     assert_eq!(by(Guard::default().with_warn_only(true), "admin"), (true, 1));
     assert_eq!(by(Guard::default().with_exempt(["admin"]), "admin"), (true, 0));
     assert_eq!(by(Guard::default().with_exempt(["admin"]), controller), (false, 1));
+}
+
+#[test]
+fn a_response_has_its_messages_as_a_status_or_as_warnings() {
+    let review =
+        Review::from_json(Csr::side_door("m1").approval_review("admin").to_string().as_bytes()).unwrap();
+    let answer = |guard: Guard| {
+        let admission = guard.admit(&policy(odd::SPEC), &review, &now());
+        let whole: Value = serde_json::from_str(&review.response(&admission)).unwrap();
+        (whole["response"].clone(), admission.messages().concat())
+    };
+    let (refused, message) = answer(Guard::default());
+    assert_eq!(
+        refused,
+        json!({"uid": "review-1", "allowed": false, "status": {"code": 403, "message": message}})
+    );
+    let (warned, message) = answer(Guard::default().with_warn_only(true));
+    assert_eq!(warned, json!({"uid": "review-1", "allowed": true, "warnings": [message]}));
+    assert_eq!(
+        answer(Guard::default().with_exempt(["admin"])).0,
+        json!({"uid": "review-1", "allowed": true})
+    );
 }
 
 #[test]

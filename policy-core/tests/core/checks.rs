@@ -282,6 +282,8 @@ fn a_policy_names_only_the_signers_and_facts_that_it_needs() {
         assert_eq!(full(rest).signers().skip(1).collect::<Vec<_>>(), signers);
         assert_eq!(full(rest).needs_nodes(), nodes);
     }
+    let rescue = policy("a: {}").with_rejoin();
+    assert!(rescue.needs_nodes() && rescue.signers().any(|signer| signer == KUBELET_CLIENT));
     assert!(policy_core::Policy::known_signers().eq(policy(odd::SPEC).signers()));
 }
 

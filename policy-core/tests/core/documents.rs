@@ -108,11 +108,10 @@ fn bare_pem_is_its_node_asking_for_itself() {
 
 #[test]
 fn nodes_are_read_whole_or_not_at_all() {
-    let list =
-        json!({"items": [testkit::node("a", "Unknown", &[]), {"metadata": {"name": "new"}, "status": {}}]});
+    let list = json!({"items": [testkit::node("a", "Unknown", &[]), testkit::node("b", "True", &[]), {"metadata": {"name": "new"}, "status": {}}]});
     let nodes = Node::from_documents(&list.to_string()).unwrap();
     let read: Vec<_> = nodes.iter().map(|node| (node.name(), node.ready())).collect();
-    assert_eq!(read, [("a", Ready::Unknown), ("new", Ready::False)]);
+    assert_eq!(read, [("a", Ready::Unknown), ("b", Ready::True), ("new", Ready::False)]);
     for bad in [
         "",
         "{}",

@@ -40,6 +40,7 @@ fn each_way_to_anothers_identity_is_found() {
         ("a: {ips: 10.0.0.1}\n10.0.0.1: {}", "shared-address at a.ips"),
         ("a: {ips: 10.0.0.0/16}\nb: {ips: [10.0.7.0/24, 10.1.0.0/24]}", "shared-address at b.ips"),
         ("'w-*': {names: '{node}'}\n'w-e-*': {names: '{node}'}", "overlapping-patterns at w-*"),
+        ("'a*x': {}\n'a*y': {}\n'a*-y': {}", "overlapping-patterns at a*y"),
         ("'*-a': {}\n'b-*': {}\n'*-c.lab': {}", "overlapping-patterns at b-*"),
         ("'w*.*': {names: '{host}.lab'}", "shared-template at w*.*.names"),
         ("'*.x': {names: '{host}'}\n'*.y': {names: '{host}'}", "shared-template at *.y.names"),
