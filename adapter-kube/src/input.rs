@@ -30,10 +30,6 @@ impl Source {
         Self { limit_mib: OBJECTS_LIMIT_MIB, ..Self::new(setting, path) }
     }
 
-    pub fn read(&self) -> Result<String> {
-        Ok(decode(&self.bytes()?).into_owned())
-    }
-
     pub fn bytes(&self) -> Result<Vec<u8>> {
         let limit = self.limit_mib << 20;
         let mut bytes = Vec::new();
@@ -53,12 +49,12 @@ impl Source {
 
     /// Reads it, and names it in whatever `parse` finds wrong.
     pub fn parse<T, E: Into<anyhow::Error>>(&self, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T> {
-        parse(&self.read()?).map_err(|error| error.into().context(self.to_string()))
+        parse(&decode(&self.bytes()?)).map_err(|error| error.into().context(self.to_string()))
     }
 
     /// Reads it as a spec, and logs its warnings.
     pub fn policy(&self) -> Result<Policy> {
-        self.policy_from(&self.read()?)
+        self.policy_from(&decode(&self.bytes()?))
     }
 
     pub fn policy_from(&self, text: &str) -> Result<Policy> {

@@ -119,7 +119,7 @@ fn read_kubeconfig(setting: &str, path: &Path) -> Result<Kubeconfig> {
     let source = Source::new(setting, path);
     // kube takes an empty file for an empty kubeconfig. A pipe can be read only once, by kube.
     if !path.exists() || path.is_file() {
-        source.read()?;
+        source.bytes()?;
     }
     // After its first line the error quotes the file, which holds secrets.
     Kubeconfig::read_from(path)
@@ -173,7 +173,7 @@ async fn from_kubeconfig(mut kubeconfig: Kubeconfig, context: Option<String>) ->
         ("client-key", &user.client_key, user.client_key_data.is_some()),
     ] {
         if let (Some(path), false) = (path, inline) {
-            Source::new(setting, path).read()?;
+            Source::new(setting, path).bytes()?;
         }
     }
     Ok(config)
