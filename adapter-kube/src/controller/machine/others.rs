@@ -33,23 +33,27 @@ impl Machine {
     }
 
     fn record_if_anothers(&mut self, csr: &Csr, now: Now) {
+        let (tracked, is_marked) = (self.csrs.get(&csr.uid), csr.bears_our_approval());
+        // Our mark is believed, unless we watched it appear on a CSR that we were refusing.
+        if is_marked && tracked.is_none_or(|tracked| tracked.state != State::Waiting) {
+            return;
+        }
         // Only if we saw it pending are today's facts those by which it was approved.
-        let (tracked, unknown) = (self.csrs.get(&csr.uid), Facts::default());
+        let unknown = Facts::default();
         let facts = if tracked.is_some() { &*self.nodes.facts(now) } else { &unknown };
         let Some(admission) = Guard::default().audit(&self.spec.policy, &csr.request, facts) else { return };
         let (Some(verdict), refused) = (admission.verdict(), !admission.allowed()) else { return };
-        // Our mark is believed, unless we watched it appear on a CSR that we were refusing.
-        let is_doubtful = refused && tracked.is_some_and(|tracked| tracked.state == State::Waiting);
-        if csr.bears_our_approval() && is_doubtful && !csr.names_spec(&self.spec.sha256) {
+        if is_marked && !refused {
+            return;
+        }
+        if is_marked && !csr.names_spec(&self.spec.sha256) {
             // Most likely a replica has had an edit before us.
             let (name, why) = (printable(verdict.name()), reasons(verdict));
             let line =
                 format!("CSR {name} bears csr-approver's approval under another spec; by this one: {why}");
             return self.out.push_back(Action::Warn(line));
         }
-        if (is_doubtful || !csr.bears_our_approval())
-            && (verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled))
-        {
+        if verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled) {
             let ruling = Ruling { csr: csr.clone(), verdict: verdict.clone(), spec: self.spec.clone() };
             self.out.push_back(Action::RecordAnothers { ruling, refused });
         }
