@@ -15,6 +15,7 @@ use crate::output;
 
 /// openshift-csr-approver's name for all its objects, so that applying ours upgrades it.
 pub const NAME: &str = "openshift-csr-approver";
+pub const DEFAULT_NAMESPACE: &str = "csr-approver";
 const FILE_PREFIX: &str = "csr-approver-";
 
 #[derive(clap::Args)]
@@ -27,7 +28,7 @@ pub struct Args {
     image: String,
 
     /// Where it runs
-    #[arg(short, long, default_value = "csr-approver", value_parser = namespace)]
+    #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
     namespace: String,
 
     /// Leave the Namespace out, as is always done for one of the cluster's own

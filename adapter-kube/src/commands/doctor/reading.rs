@@ -11,7 +11,7 @@ use policy_core::{Node, Policy, SpecError};
 
 use crate::cluster::permissions::{Mode, Permission, lacking, needed, optional};
 use crate::cluster::{Cluster, Csr, Object, retry};
-use crate::commands::manifests::NAME;
+use crate::commands::manifests::{DEFAULT_NAMESPACE, NAME};
 
 pub struct Seen {
     pub spec: Result<Option<Installed>>,
@@ -79,7 +79,7 @@ async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<
         [only] => only,
         several => several
             .iter()
-            .find(|found| found.namespace().as_deref() == Some("csr-approver"))
+            .find(|found| found.namespace().as_deref() == Some(DEFAULT_NAMESPACE))
             .context("several namespaces have one")?,
     };
     let text = config_map.data.as_ref().and_then(|data| data.get("spec.yaml"));
