@@ -72,8 +72,16 @@ pub fn sha256(bytes: &[u8]) -> String {
 pub fn describe(error: &anyhow::Error) -> String {
     let mut line = String::new();
     for cause in error.chain() {
-        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
-            return printable(&format!("{line}the API server answered {}: {}", status.code, status.message));
+        match cause.downcast_ref() {
+            Some(kube::Error::Api(status)) => {
+                return printable(&format!(
+                    "{line}the API server answered {}: {}",
+                    status.code, status.message
+                ));
+            }
+            // It would add only its own name.
+            Some(kube::Error::Service(_)) => continue,
+            _ => {}
         }
         // Many errors repeat their cause.
         let cause = cause.to_string();
