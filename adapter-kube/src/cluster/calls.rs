@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Error, Result, ensure};
 use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
@@ -42,10 +42,9 @@ pub(super) async fn call<T>(
     needs: &Permission,
     call: impl Future<Output = kube::Result<T>>,
 ) -> Result<T> {
-    let late = |_| anyhow!("the API server did not answer within {} s", limit.as_secs());
     tokio::time::timeout(limit, call)
         .await
-        .map_err(late)
+        .map_err(|_| retry::silence(limit))
         .and_then(|answer| Ok(answer?))
         .map_err(|error| needs.explain(error))
 }

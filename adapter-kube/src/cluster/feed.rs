@@ -6,7 +6,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result};
 use backon::BackoffBuilder;
 use futures::channel::mpsc::{Sender, channel};
 use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
@@ -82,9 +82,9 @@ impl<K: Kind> Feed<K> {
         let mut version = self.list().await?;
         while began.elapsed() < LIST_EVERY {
             let start = Instant::now();
-            let watched = timeout(WATCH + CALL_TIMEOUT, self.watch(&mut version)).await;
-            let silent = || Permission::on::<K>("watch").explain(anyhow!("the API server has gone silent"));
-            watched.map_err(|_| silent())??;
+            let limit = WATCH + CALL_TIMEOUT;
+            let watched = timeout(limit, self.watch(&mut version)).await;
+            watched.map_err(|_| Permission::on::<K>("watch").explain(retry::silence(limit)))??;
             if start.elapsed() + PROBATION < WATCH {
                 break;
             }

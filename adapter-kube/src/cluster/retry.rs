@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow};
 use backon::{ExponentialBuilder, Retryable};
 
 use crate::output::describe;
@@ -17,6 +17,11 @@ pub fn status_code(error: &Error) -> Option<u16> {
         Some(kube::Error::Api(status)) => Some(status.code),
         _ => None,
     })
+}
+
+/// A silent server reads the same, whichever timer finds it: a handshake's, a call's or a watch's.
+pub(super) fn silence(limit: Duration) -> Error {
+    anyhow!("the API server did not answer within {} s", limit.as_secs())
 }
 
 /// Pauses that double from `first`, for calls and for watches.

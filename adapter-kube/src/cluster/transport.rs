@@ -1,17 +1,18 @@
 //! Sends requests with current credentials. Tokens, client certificates and CA bundles are all
 //! rotated under a running process, so they are read again after a failure, and now and then.
 
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
 use http::{Request, Response, StatusCode, header};
 use kube::client::Body;
 use kube::{Client, Config};
 use tokio::sync::Mutex;
 
-use super::Credentials;
+use super::{Credentials, retry};
 
 const REREAD_AFTER_FAILURE: Duration = Duration::from_millis(500);
 /// To read again is to run an exec plugin again, which may prompt.
@@ -20,6 +21,7 @@ const REREAD_ANYWAY: Duration = Duration::from_secs(300);
 /// Shorter than a call's timeout, so that a 429 is reported as one.
 const LONGEST_RETRY_AFTER: u64 = 8;
 
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than any call's own timeout.
 const LONGEST_SILENCE: Duration = Duration::from_secs(70);
 
@@ -72,17 +74,26 @@ impl Transport {
         let failed = !response.as_ref().is_ok_and(|response| response.status() != StatusCode::UNAUTHORIZED);
         self.failing.store(failed, Ordering::Relaxed);
 
+        let response = response.map_err(|error| self.explain(error.into()))?;
         // Waiting here holds back every kind of caller, watchers included.
-        let response = response.map_err(|error| match &self.proxy {
-            Some(proxy) => anyhow::Error::new(error).context(format!("through the proxy {proxy}")),
-            None => error.into(),
-        })?;
         let retry_after =
             response.headers().get(header::RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
         if let Some(seconds) = retry_after.filter(|_| !response.status().is_success()) {
             tokio::time::sleep(Duration::from_secs(LONGEST_RETRY_AFTER.min(seconds))).await;
         }
         Ok(response)
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        let timed_out = error
+            .chain()
+            .filter_map(|cause| cause.downcast_ref::<io::Error>())
+            .any(|cause| cause.kind() == ErrorKind::TimedOut);
+        let error = if timed_out { retry::silence(CONNECT_TIMEOUT) } else { error };
+        match &self.proxy {
+            Some(proxy) => error.context(format!("through the proxy {proxy}")),
+            None => error,
+        }
     }
 
     async fn client(&self) -> Client {
@@ -100,7 +111,7 @@ impl Transport {
 
 fn client(mut config: Config) -> Result<Client> {
     config.default_retry = false;
-    config.connect_timeout = Some(Duration::from_secs(10));
+    config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.read_timeout = Some(LONGEST_SILENCE);
     config.reset_reader_on_write = true;
     Ok(Client::try_from(config)?)

@@ -7,7 +7,7 @@ use std::thread;
 use serde_json::{Value, json};
 use testbed::{ControlPlane, Outcome, Process, finish};
 
-use crate::{BIN, PLAIN};
+use crate::{BIN, PLAIN, run};
 
 /// A SOCKS5 server that leads to the API server, whatever it is asked for.
 fn socks(plane: &ControlPlane) -> String {
@@ -93,4 +93,15 @@ fn it_connects_as_kubectl_does_or_names_the_way_round() {
     ));
     testbed::eventually("many refusals", || (controller.metric("api_errors_total")? > 15.0).then_some(()));
     assert_eq!(plane.read("runs").len(), 2 * at_one_start);
+}
+
+/// A list may take a minute, so here it is always the handshake whose time runs out.
+#[test]
+fn a_handshake_that_is_never_answered_is_named() {
+    let plane = ControlPlane::start();
+    plane.write("spec.yaml", PLAIN);
+    plane.signal("kube-apiserver", "STOP");
+    run(&plane, "run --spec spec.yaml")
+        .exits(1)
+        .logs("cannot list certificatesigningrequests: the API server did not answer");
 }
