@@ -43,7 +43,7 @@ fn it_decides_as_csrs_arrive_and_tells_why() {
     ] {
         assert_eq!(controller.metric(sample), Some(value), "{sample}");
     }
-    assert!(controller.metric("oldest_pending_seconds").unwrap() >= 1.0);
+    eventually("them to age", || (controller.metric("oldest_pending_seconds")? >= 1.0).then_some(()));
     let page = plain_get(&controller.address(), "/metrics").1;
     let alerts =
         include_str!("../../deploy/alerts.yaml").split(|c: char| !(c.is_ascii_lowercase() || c == '_'));
@@ -191,7 +191,7 @@ fn a_csr_made_again_in_mid_write_is_a_new_csr() {
         eventually("its Event", || Some(plane.api.items(EVENTS)).filter(|events| !events.is_empty()));
     assert_eq!(events[0]["involvedObject"]["uid"], plane.api.csr("swapped")["metadata"]["uid"]);
     assert_eq!((plane.api.state("swapped").as_str(), proxy.count("PUT")), ("Pending", 1));
-    assert_eq!(controller.metric("pending"), Some(1.0));
+    eventually("it to be counted", || (controller.metric("pending")? == 1.0).then_some(()));
 }
 
 #[test]

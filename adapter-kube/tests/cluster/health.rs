@@ -14,7 +14,8 @@ fn shows_and_clears(controller: &Process, cause: &str, begin: impl FnOnce(), end
     begin();
     controller.readiness_becomes(503);
     eventually("in_sync to be 0", || (controller.metric("in_sync")? == 0.0).then_some(()));
-    assert!(controller.logs_times(before + 1, &["ERROR"]).contains(cause), "{cause}");
+    let line = controller.logs_times(before + 1, &["ERROR"]);
+    assert!(line.contains(cause), "no {cause:?} in: {line}");
     end();
     controller.logs_times(before + 1, &["ready again"]);
     controller.wait_until_ready();
@@ -29,7 +30,8 @@ fn a_stopped_or_silent_server_shows() {
     let controller = start(&plane, ".", "");
     controller.wait_until_ready();
     let server = "kube-apiserver";
-    shows_and_clears(&controller, "Connect", || plane.stop(server), || plane.resume(server));
+    // The first call to notice may be refused, or cut off.
+    shows_and_clears(&controller, "not ready: cannot ", || plane.stop(server), || plane.resume(server));
     shows_and_clears(
         &controller,
         "did not answer",
