@@ -1,5 +1,7 @@
 //! Evaluation: classify the request, then run that kind's checks.
 
+use std::cell::LazyCell;
+
 use crate::checks::{self, Case};
 use crate::classify::{Class, classify};
 use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
@@ -107,6 +109,7 @@ impl Policy {
             Class::SideDoor { node } => (None, node),
             Class::Unreadable(_) | Class::Other => (None, None),
         };
+        let entry = LazyCell::new(|| self.spec.entry(node?));
 
         let mut reasons = Reasons::about(node);
         match (outcome, class) {
@@ -135,19 +138,14 @@ impl Policy {
                     .word(KUBELET_CLIENT_SIGNER);
             }
             (None, Class::Claim(claim)) => {
-                let entry = claim.node.and_then(|node| self.spec.entry(node));
-                self.check(
-                    &Case { spec: &self.spec, request, facts, claim, entry },
-                    csr,
-                    approver,
-                    &mut reasons,
-                );
+                let case = Case { spec: &self.spec, request, facts, claim, entry: *entry };
+                self.check(&case, csr, approver, &mut reasons);
             }
         }
         let mut verdict = Verdict::new(&request.name, kind, node, reasons.into_vec());
         verdict.is_bare_pem = request.requester_assumed;
         verdict.details = request.wants_details.then(|| {
-            let entry = node.and_then(|node| self.spec.entry(node)).map(|entry| entry.key.clone());
+            let entry = entry.map(|entry| entry.key.clone());
             Box::new(Details { asked: csr.ok().map(|csr| Asked::new(request, csr)), entry })
         });
         verdict
