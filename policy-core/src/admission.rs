@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use crate::policy::Approver;
-use crate::request::Outcome;
 use crate::text::Shown;
 use crate::{Code, Decision, Facts, Policy, Ready, Request, Review, Verdict};
 
@@ -91,8 +90,7 @@ impl Guard {
 
     /// If this request is approved already, what the rule would have said to that, by these facts.
     pub fn audit(&self, policy: &Policy, request: &Request, facts: &Facts) -> Option<Admission> {
-        let is_approved = request.outcome == Some(Outcome::Approved);
-        is_approved.then(|| self.weigh(policy.judge(request, None, facts, Approver::Other), facts))
+        policy.deserved(request, facts).map(|verdict| self.weigh(verdict, facts))
     }
 
     fn weigh(&self, verdict: Verdict, facts: &Facts) -> Admission {
