@@ -150,12 +150,12 @@ impl Import {
             }
         }
         let keys: BTreeSet<String> = self.hosts.keys().cloned().collect();
+        let floating = format!("another host has it too; {IF_IT_FLOATS}");
         for (node, host) in &mut self.hosts {
             let mut keep = |value: &str, fault: Option<&str>| {
                 let shared = value != node && (keys.contains(value) || holders.get(value) > Some(&1));
-                let floating = format!("another host has it too; {IF_IT_FLOATS}");
-                let why = if address(value).is_some() { &floating } else { "another host has it too" };
-                let fault = fault.or(shared.then_some(why));
+                let why = || if address(value).is_some() { &floating } else { "another host has it too" };
+                let fault = fault.or(shared.then(why));
                 self.notes.extend(fault.map(|why| format!("{node}: {} is left out: {why}", Shown(value))));
                 fault.is_none()
             };
