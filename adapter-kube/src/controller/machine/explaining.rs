@@ -13,7 +13,6 @@ use super::{Action, Failure, Machine, Now, pause};
 const DELAY: Duration = Duration::from_secs(1);
 /// An Event lasts an hour, and a pending CSR a day.
 const RENEW_AFTER: Duration = Duration::from_secs(30 * 60);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// Stands for a CSR that is waiting for its turn.
 const QUEUED: Duration = Duration::MAX;
 
@@ -86,7 +85,7 @@ impl Machine {
                     self.out.push_back(Action::Warn(line));
                 }
                 explaining.failures = explaining.failures.saturating_add(1);
-                explaining.paused_until = now.uptime + pause(explaining.failures, LONGEST_PAUSE);
+                explaining.paused_until = now.uptime + pause(explaining.failures);
                 Duration::ZERO
             }
         };

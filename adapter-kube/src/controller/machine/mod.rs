@@ -197,6 +197,7 @@ impl Machine {
 }
 
 /// Doubles from half a second with each failure.
-fn pause(failures: u32, longest: Duration) -> Duration {
-    longest.min(Duration::from_millis(250 << failures.min(16)))
+fn pause(failures: u32) -> Duration {
+    const LONGEST: Duration = Duration::from_secs(30);
+    LONGEST.min(Duration::from_millis(250 << failures.min(16)))
 }

@@ -11,7 +11,6 @@ use super::{Action, Failure, Machine, Now, Uid, pause};
 use crate::cluster::CONCURRENCY;
 use crate::record::Ruling;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// After this many failures in a row, a signer's CSRs are tried again one at a time.
 const FAILURES_TO_BRAKE: u32 = 5;
 const PROBE_EVERY: Duration = Duration::from_secs(2);
@@ -114,7 +113,7 @@ impl Machine {
         self.writing.busy -= 1;
         let Some(tracked) = self.csrs.get_mut(uid) else { return };
         tracked.failures = tracked.failures.saturating_add(1);
-        tracked.state = State::PausedUntil(now.uptime + pause(tracked.failures, LONGEST_PAUSE));
+        tracked.state = State::PausedUntil(now.uptime + pause(tracked.failures));
         // If it has ended, the feed has said so or soon will. Until then a try costs one call.
         let Some(failure) = failure else { return };
         let brake = self.writing.brakes.entry(tracked.signer).or_default();
