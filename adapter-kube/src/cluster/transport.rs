@@ -65,10 +65,6 @@ impl Transport {
         })
     }
 
-    fn is_reachable(&self) -> bool {
-        !self.failing.load(Ordering::Relaxed)
-    }
-
     pub async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>> {
         let response = self.client().await.send(request).await;
         let failed = !response.as_ref().is_ok_and(|response| response.status() != StatusCode::UNAUTHORIZED);
@@ -98,7 +94,8 @@ impl Transport {
 
     async fn client(&self) -> Client {
         let mut current = self.current.lock().await;
-        if current.1.elapsed() > if self.is_reachable() { REREAD_ANYWAY } else { self.reread_after_failure } {
+        let failing = self.failing.load(Ordering::Relaxed);
+        if current.1.elapsed() > if failing { self.reread_after_failure } else { REREAD_ANYWAY } {
             // Files may be missing in mid-rotation; the old credentials are then the best there are.
             if let Ok(client) = self.credentials.config().await.and_then(client) {
                 current.0 = client;
