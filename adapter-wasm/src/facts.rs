@@ -1,5 +1,7 @@
 //! Facts as both kinds of host give them.
 
+use std::borrow::Cow;
+
 use policy_core::{Facts, Node};
 use serde_json::value::RawValue;
 
@@ -10,11 +12,13 @@ pub fn read(now: Option<&str>, nodes: Option<&RawValue>) -> Result<Facts, String
         facts = facts.with_rfc3339_time(now).map_err(|error| format!("now: {error}"))?;
     }
     if let Some(nodes) = nodes {
-        let text = serde_json::from_str::<String>(nodes.get());
-        facts = facts.with_nodes(
-            Node::from_documents(text.as_deref().unwrap_or(nodes.get()))
-                .map_err(|error| format!("nodes: {error}"))?,
-        );
+        facts =
+            facts.with_nodes(Node::from_documents(&yaml(nodes)).map_err(|error| format!("nodes: {error}"))?);
     }
     Ok(facts)
+}
+
+/// A host gives a document as text or as a value, which is JSON, and so YAML already.
+pub fn yaml(given: &RawValue) -> Cow<'_, str> {
+    serde_json::from_str(given.get()).map_or(Cow::Borrowed(given.get()), Cow::Owned)
 }

@@ -7,6 +7,8 @@ use policy_core::{Facts, Node, Policy};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::facts::yaml;
+
 /// JSON from the host and, once it has been used as data or parameters, what it compiles to.
 pub struct Document {
     pub json: Vec<u8>,
@@ -76,11 +78,8 @@ fn text(time: &RawValue) -> &str {
 fn compile(json: &[u8]) -> Result<Settings, String> {
     let given =
         serde_json::from_slice::<Option<Given>>(json).map_err(|error| error.to_string())?.unwrap_or_default();
-    // A spec that is an object is JSON, and so YAML already.
-    let policy = given.spec.map(|spec| {
-        let text = serde_json::from_str::<String>(spec.get());
-        Policy::from_yaml(text.as_deref().unwrap_or(spec.get())).map_err(|error| format!("spec: {error}"))
-    });
+    let policy =
+        given.spec.map(|spec| Policy::from_yaml(&yaml(spec)).map_err(|error| format!("spec: {error}")));
     let facts = crate::facts::read(given.now.map(text), given.nodes).and_then(|facts| {
         let nodes = inventory(given.inventory.filter(|_| given.nodes.is_none()));
         Ok(match nodes.map_err(|error| format!("inventory: {error}"))? {
