@@ -30,6 +30,14 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// A Markdown page's fenced blocks in this language.
+pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    page.split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+}
+
 /// The value of one sample on a `/metrics` page.
 pub fn sample(page: &str, name: &str) -> Option<f64> {
     page.lines().find_map(|line| {

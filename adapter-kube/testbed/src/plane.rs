@@ -90,8 +90,7 @@ impl ControlPlane {
         let block = |&(page, marker): &(&str, &str)| {
             let page =
                 fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            let mut blocks = page.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
-            blocks.find(|block| block.contains(marker)).unwrap().to_owned()
+            crate::blocks(&page, "sh").find(|block| block.contains(marker)).unwrap().to_owned()
         };
         let steps: String = blocks.iter().map(block).collect();
         // The last command takes the shell's place, so that a signal reaches it.

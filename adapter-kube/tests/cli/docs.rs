@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use testbed::finish;
+use testbed::{blocks, finish};
 
 use crate::{Dir, ROOT, read};
 
@@ -10,13 +10,6 @@ fn pages() -> Vec<String> {
     let docs = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
     let docs = docs.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     docs.map(|path| fs::read_to_string(path).unwrap()).chain([read("README.md")]).collect()
-}
-
-fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
-    page.split("```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The recipes of docs/joining.md: a machine's own credential joins, and another machine's does not.
 
-use testbed::{Guest, Process, eventually, finish};
+use testbed::{Guest, Process, blocks, eventually, finish};
 use testkit::KUBELET_CLIENT;
 
 use crate::{BIN, bootstrap_kubeconfig, control_plane, issued};
@@ -9,7 +9,7 @@ use crate::{BIN, bootstrap_kubeconfig, control_plane, issued};
 fn only_its_own_credential_lets_a_machine_join() {
     let plane = control_plane("24h");
     let page = include_str!("../../../docs/joining.md");
-    plane.write("spec.yaml", page.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap());
+    plane.write("spec.yaml", blocks(page, "yaml").next().unwrap());
     finish(&mut plane.documented(BIN, &[("joining.md", "create namespace")]), "").success();
     let approver = Process::start(&mut plane.command(BIN, "run --watch --spec spec.yaml"));
     let guest = Guest::start(&plane);
