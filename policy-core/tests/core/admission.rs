@@ -4,7 +4,7 @@ use testkit::{BOOTSTRAPPER, Csr, Forge, WICD_ACCOUNT, odd};
 
 use crate::{cluster, codes, full, judge, now, policy};
 
-fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> Admission {
+pub fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> Admission {
     guard.admit(policy, &Review::from_json(review.to_string().as_bytes()).unwrap(), facts)
 }
 

@@ -1,9 +1,10 @@
 //! Credentials that fit one node, and an entry's own windows.
 
-use policy_core::{Guard, Policy, Ready, Review};
+use policy_core::{Guard, Policy, Ready};
 use proptest::prelude::*;
 use testkit::{BOOTSTRAPPER, Csr, Forge};
 
+use crate::admission::admit;
 use crate::{cluster, codes, full, judge, now};
 
 const SPEC: &str = r#"
@@ -71,8 +72,7 @@ fn an_entrys_credential_enables_that_entry_alone() {
 }
 
 fn passes(policy: &Policy, csr: &Csr) -> bool {
-    let review = Review::from_json(csr.approval_review("admin").to_string().as_bytes()).unwrap();
-    Guard::default().admit(policy, &review, &cluster(&[])).allowed()
+    admit(&Guard::default(), policy, &csr.approval_review("admin"), &cluster(&[])).allowed()
 }
 
 #[test]
