@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::Request;
-use crate::x509::{Csr, San};
+use crate::x509::{Csr, names_and_ips};
 
 /// What to record, or to sign, without parsing the request again. The requester chose all of it
 /// but its own name: escape text before you print it.
@@ -19,14 +19,7 @@ pub struct Asked {
 
 impl Asked {
     pub(crate) fn new(request: &Request, csr: &Csr) -> Self {
-        let (mut dns_names, mut ips) = (Vec::new(), Vec::new());
-        for san in &csr.sans {
-            match *san {
-                San::Dns("") | San::Other { .. } => {}
-                San::Dns(name) => dns_names.push(name.into()),
-                San::Ip(ip) => ips.push(ip),
-            }
-        }
+        let (dns_names, ips) = names_and_ips(&csr.sans);
         Self {
             requester: request.username.clone(),
             common_names: csr.subject.common_names().map(String::from).collect(),

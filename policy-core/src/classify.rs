@@ -26,7 +26,15 @@ pub(crate) enum Class<'a> {
     Other,
 }
 
-impl Class<'_> {
+impl<'a> Class<'a> {
+    pub fn kind_and_node(self) -> (Option<Kind>, Option<&'a str>) {
+        match self {
+            Self::Claim(claim) => (Some(claim.kind), claim.node),
+            Self::SideDoor { node } => (None, node),
+            Self::Unreadable(_) | Self::Other => (None, None),
+        }
+    }
+
     /// Whether the certificate could log in as a node or an agent, or join one's group.
     pub fn may_be_a_machines_login(self, csr: Result<&Csr, &str>) -> bool {
         match self {
@@ -36,6 +44,16 @@ impl Class<'_> {
                 csr.subject.organizations().any(|o| AGENTS.iter().any(|agent| agent.group == o))
             }),
         }
+    }
+}
+
+impl Request {
+    /// What its verdict will say, whatever the spec is.
+    pub(crate) fn kind_and_node(&self) -> (Option<Kind>, Option<String>) {
+        let der = self.der();
+        let csr = der.as_deref().map_err(|cause| *cause).and_then(Csr::parse);
+        let (kind, node) = classify(self, csr.as_ref().map_err(|cause| *cause)).kind_and_node();
+        (kind, node.map(String::from))
     }
 }
 

@@ -56,6 +56,16 @@ pub(crate) static AGENTS: [Identity; 3] = [
     Identity { name: "multus", prefix: "system:multus:", group: "system:multus", shared_account: None },
 ];
 
+/// The kubelet's identity, and each agent's.
+pub(crate) fn all() -> impl Iterator<Item = &'static Identity> {
+    AGENTS.iter().chain([&KUBELET])
+}
+
+/// The node that a kubelet's or an agent's CN or user name belongs to.
+pub(crate) fn node_of(name: &str) -> Option<&str> {
+    all().find_map(|identity| identity.node(name))
+}
+
 impl Identity {
     /// The node that a CN or user name of this identity names.
     pub fn node<'a>(&self, name: &'a str) -> Option<&'a str> {

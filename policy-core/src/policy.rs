@@ -108,11 +108,7 @@ impl Policy {
         let csr = der.as_deref().map_err(|cause| *cause).and_then(Csr::parse);
         let csr = csr.as_ref().map_err(|cause| *cause);
         let class = classify(request, csr);
-        let (kind, node) = match class {
-            Class::Claim(claim) => (Some(claim.kind), claim.node),
-            Class::SideDoor { node } => (None, node),
-            Class::Unreadable(_) | Class::Other => (None, None),
-        };
+        let (kind, node) = class.kind_and_node();
         let entry = LazyCell::new(|| self.spec.entry(node?));
 
         let mut reasons = Reasons::about(node);

@@ -9,6 +9,7 @@ use crate::x509::{Csr, pem};
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(crate) name: String,
+    pub(crate) uid: String,
     /// Empty for a v1beta1 object that has none.
     pub(crate) signer: String,
     /// The PEM text, or why there is none.
@@ -21,6 +22,14 @@ pub struct Request {
     pub(crate) created: Option<SystemTime>,
     /// The time on its Approved condition.
     pub(crate) approved: Option<SystemTime>,
+    /// Whether that condition has the reason that csr-approver writes.
+    pub(crate) claims_our_approval: bool,
+    /// Whether the signer has refused it. Its outcome is then usually still `Approved`.
+    pub(crate) failed: bool,
+    /// `status.certificate`, in base64.
+    pub(crate) certificate: Option<Box<str>>,
+    /// The value of the annotation [`Request::SUPERSEDED_BY`].
+    pub(crate) superseded_by: Option<Box<str>>,
     /// A function and not a flag, so that a program that never asks for it links no cryptography.
     pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
     pub(crate) requester_assumed: bool,
@@ -48,11 +57,18 @@ impl Outcome {
 }
 
 impl Request {
+    /// The annotation that keeps a bootstrap request superseded. Its value names the later request.
+    pub const SUPERSEDED_BY: &str = "csr-approver/superseded-by";
+
+    /// The reason in the Approved conditions that csr-approver writes.
+    pub const APPROVAL_REASON: &str = "CSRApproverApprove";
+
     /// A pending request to `signer` by the authenticated user `username`, with no groups and no
     /// usages yet. Its self-signature will be verified.
     pub fn new(signer: impl Into<String>, pem: impl AsRef<[u8]>, username: impl Into<String>) -> Self {
         Self {
             name: String::new(),
+            uid: String::new(),
             signer: signer.into(),
             pem: pem::within_limit(pem.as_ref()).map(Box::from),
             username: username.into(),
@@ -62,6 +78,10 @@ impl Request {
             outcome: None,
             created: None,
             approved: None,
+            claims_our_approval: false,
+            failed: false,
+            certificate: None,
+            superseded_by: None,
             verify_signature: None,
             requester_assumed: false,
             wants_details: false,
@@ -96,6 +116,13 @@ impl Request {
     #[must_use]
     pub fn with_name(mut self, name: impl Into<String>) -> Self {
         self.name = name.into();
+        self
+    }
+
+    /// Sets the id by which a [`Ledger`](crate::Ledger) recognises later versions of this request.
+    #[must_use]
+    pub fn with_uid(mut self, uid: impl Into<String>) -> Self {
+        self.uid = uid.into();
         self
     }
 
@@ -148,6 +175,11 @@ impl Request {
         &self.name
     }
 
+    /// The object's `metadata.uid`, or `""`.
+    pub fn uid(&self) -> &str {
+        &self.uid
+    }
+
     /// The signer's name, or `""` for an old object without one.
     pub fn signer(&self) -> &str {
         &self.signer
@@ -161,6 +193,16 @@ impl Request {
     /// Whether it is neither approved, denied, failed nor issued.
     pub fn is_pending(&self) -> bool {
         self.outcome.is_none()
+    }
+
+    /// Whether it has the annotation [`Request::SUPERSEDED_BY`].
+    pub fn is_marked_superseded(&self) -> bool {
+        self.superseded_by.is_some()
+    }
+
+    /// Whether its approval has the reason [`Request::APPROVAL_REASON`]. Any approver can write that.
+    pub fn claims_our_approval(&self) -> bool {
+        self.claims_our_approval
     }
 
     /// Whether it came from [`Request::from_pem`], so that its requester is an assumption.

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Condition, InputError, Metadata, documents, expect_kind, object};
+use super::{InputError, Lenient, documents, expect_kind, object};
 use crate::request::Outcome;
 use crate::text::without_bom;
 use crate::x509::{mistaken, pem};
@@ -38,6 +38,30 @@ struct Spec<'a> {
     expiration_seconds: Option<&'a RawValue>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: Option<String>,
+    uid: Option<Lenient>,
+    creation_timestamp: Option<Lenient>,
+    annotations: Option<Lenient>,
+}
+
+#[derive(Deserialize)]
+struct Annotations {
+    #[serde(rename = "csr-approver/superseded-by")]
+    superseded_by: Lenient,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Condition {
+    r#type: String,
+    status: Option<String>,
+    reason: Option<Lenient>,
+    last_update_time: Option<Lenient>,
+}
+
 #[derive(Deserialize)]
 struct Base64<'a>(#[serde(borrow)] Cow<'a, str>);
 
@@ -66,14 +90,15 @@ impl Outline {
 }
 
 impl Status {
+    fn condition(&self, outcome: Outcome) -> Option<&Condition> {
+        let mut conditions = self.conditions.iter().flatten();
+        conditions.find(|c| c.r#type == outcome.as_str() && c.status.as_deref() != Some("False"))
+    }
+
     fn outcome(&self) -> Option<Outcome> {
-        let holds = |name: &str| {
-            let mut conditions = self.conditions.iter().flatten();
-            conditions.any(|c| c.r#type == name && c.status.as_deref() != Some("False"))
-        };
         [Outcome::Approved, Outcome::Denied, Outcome::Failed]
             .into_iter()
-            .find(|outcome| holds(outcome.as_str()))
+            .find(|&outcome| self.condition(outcome).is_some())
             .or(self.certificate.as_ref().filter(|pem| !pem.is_empty()).map(|_| Outcome::Issued))
     }
 }
@@ -131,8 +156,11 @@ impl Request {
 impl Certificate {
     /// The certificate that was issued for a CertificateSigningRequest object, if one was.
     pub fn issued_for(csr_json: &[u8]) -> Option<Self> {
-        let base64 = Outline::read(csr_json).ok()?.status?.certificate?;
-        Self::from_pem(&STANDARD.decode(base64).ok()?)
+        Self::from_base64(&Outline::read(csr_json).ok()?.status?.certificate?)
+    }
+
+    pub(crate) fn from_base64(pem: &str) -> Option<Self> {
+        Self::from_pem(&STANDARD.decode(pem).ok()?)
     }
 }
 
@@ -140,12 +168,18 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
     let Object { kind, metadata, spec, status } = object(json, WHAT)?;
     expect_kind(kind.as_deref(), KIND)?;
     let seconds = spec.expiration_seconds.map(|raw| raw.get().trim_matches('"').parse());
-    let mut conditions = status.iter().flat_map(|status| &status.conditions).flatten();
-    let approval = conditions.find(|condition| condition.r#type == Outcome::Approved.as_str());
+    let (metadata, status) = (metadata.unwrap_or_default(), status.unwrap_or_default());
+    let approval = status.condition(Outcome::Approved);
+    let reason = approval.and_then(|approval| approval.reason.as_ref()?.get::<String>());
+    let annotations = metadata.annotations.and_then(|annotations| annotations.get::<Annotations>());
     Ok(Request {
-        created: metadata.as_ref().and_then(|metadata| metadata.creation_timestamp.as_ref()?.get()),
-        approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.get()),
-        name: metadata.and_then(|metadata| metadata.name).unwrap_or_default(),
+        name: metadata.name.unwrap_or_default(),
+        uid: metadata.uid.and_then(|uid| uid.get()).unwrap_or_default(),
+        created: metadata.creation_timestamp.and_then(|time| time.time()),
+        superseded_by: annotations.map(|mark| mark.superseded_by.get::<String>().unwrap_or_default().into()),
+        approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.time()),
+        claims_our_approval: reason.as_deref() == Some(Request::APPROVAL_REASON),
+        failed: status.condition(Outcome::Failed).is_some(),
         signer: spec.signer_name.unwrap_or_default(),
         pem: spec.request.ok_or("spec.request is missing").and_then(|base64| decode(&base64.0)),
         username: spec.username.unwrap_or_default(),
@@ -154,7 +188,8 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
         expiration_seconds: seconds
             .transpose()
             .map_err(|_| InputError::new("spec.expirationSeconds is not a whole number"))?,
-        outcome: status.as_ref().and_then(Status::outcome),
+        outcome: status.outcome(),
+        certificate: status.certificate.filter(|pem| !pem.is_empty()).map(Box::from),
         verify_signature: None,
         requester_assumed: false,
         wants_details: false,

@@ -8,6 +8,7 @@ mod review;
 use std::time::SystemTime;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 pub use review::Review;
@@ -16,27 +17,16 @@ use crate::InputError;
 use crate::facts::parse_time;
 use crate::text::Shown;
 
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    name: Option<String>,
-    creation_timestamp: Option<Time>,
-}
-
+/// A value of another type counts as missing, and is no reason to refuse an object.
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Condition {
-    r#type: String,
-    status: Option<String>,
-    last_update_time: Option<Time>,
-}
+struct Lenient(Box<RawValue>);
 
-/// What is no time is a missing one, and no reason to refuse an object.
-#[derive(Deserialize)]
-struct Time(Box<RawValue>);
+impl Lenient {
+    fn get<T: DeserializeOwned>(&self) -> Option<T> {
+        serde_json::from_str(self.0.get()).ok()
+    }
 
-impl Time {
-    fn get(&self) -> Option<SystemTime> {
+    fn time(&self) -> Option<SystemTime> {
         parse_time(self.0.get().trim_matches('"')).ok()
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Condition, InputError, documents, expect_kind, object};
+use super::{InputError, documents, expect_kind, object};
 use crate::{Node, Ready};
 
 #[derive(Deserialize)]
@@ -21,6 +21,12 @@ struct Metadata {
 struct Status {
     conditions: Option<Vec<Condition>>,
     addresses: Option<Vec<Address>>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    r#type: String,
+    status: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -1,17 +1,28 @@
-//! Issued certificates, read only for their expiry.
+//! Issued certificates, read for the record and for their expiry.
 
+use std::net::IpAddr;
 use std::time::SystemTime;
 
+use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use x509_parser::pem::parse_x509_pem;
+use x509_parser::x509::AttributeTypeAndValue;
 
+use super::der::Der;
+use super::extensions::{names_and_ips, sans};
 use crate::InputError;
 use crate::facts::from_calendar;
 use crate::text::Shown;
 
-/// Whose a certificate is, and when it runs out. Nothing about it is verified.
+/// What a certificate says. Nothing about it is verified.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Certificate {
     subject: String,
+    pub(crate) common_name: String,
+    pub(crate) organizations: Vec<String>,
+    serial: String,
+    public_key: Vec<u8>,
+    dns_names: Vec<String>,
+    ips: Vec<IpAddr>,
     not_before: SystemTime,
     not_after: SystemTime,
 }
@@ -21,8 +32,20 @@ impl Certificate {
     pub fn from_der(der: &[u8]) -> Result<Self, InputError> {
         let unreadable = || InputError::new("it is not an X.509 certificate");
         let (_, certificate) = x509_parser::parse_x509_certificate(der).map_err(|_| unreadable())?;
+        let subject = certificate.subject();
+        let text = |value: &AttributeTypeAndValue| String::from_utf8_lossy(value.as_slice()).into_owned();
+        let extension = certificate.iter_extensions().find(|e| e.oid == OID_X509_EXT_SUBJECT_ALT_NAME);
+        let sans = extension.and_then(|extension| sans(Der(extension.value), usize::MAX).ok());
+        let (dns_names, ips) = names_and_ips(&sans.unwrap_or_default());
         Ok(Self {
-            subject: Shown(&certificate.subject().to_string()).to_string(),
+            subject: Shown(&subject.to_string()).to_string(),
+            // Kubernetes takes the last CN as the user's name.
+            common_name: subject.iter_common_name().last().map(text).unwrap_or_default(),
+            organizations: subject.iter_organization().map(text).collect(),
+            serial: certificate.serial.to_str_radix(16),
+            public_key: certificate.public_key().raw.into(),
+            dns_names,
+            ips,
             not_before: from_calendar(certificate.validity().not_before.to_datetime())
                 .ok_or_else(unreadable)?,
             not_after: from_calendar(certificate.validity().not_after.to_datetime())
@@ -37,6 +60,26 @@ impl Certificate {
     /// Its subject, safe to print.
     pub fn subject(&self) -> &str {
         &self.subject
+    }
+
+    /// Its serial number in lower-case hex, with no colons and no leading zeros.
+    pub fn serial(&self) -> &str {
+        &self.serial
+    }
+
+    /// The SubjectPublicKeyInfo, as DER.
+    pub fn public_key(&self) -> &[u8] {
+        &self.public_key
+    }
+
+    /// The DNS names among its SANs. The requester chose them: escape them before you print them.
+    pub fn dns_names(&self) -> &[String] {
+        &self.dns_names
+    }
+
+    /// The addresses among its SANs.
+    pub fn ips(&self) -> &[IpAddr] {
+        &self.ips
     }
 
     /// The first moment at which it is valid.

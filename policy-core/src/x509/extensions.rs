@@ -38,7 +38,7 @@ impl<'a> Csr<'a> {
             let _critical = extension.optional_boolean()?;
             let value = extension.only(tag::OCTET_STRING)?;
             if oid == OID_X509_EXT_SUBJECT_ALT_NAME.as_bytes() {
-                self.sans = sans(value)?;
+                self.sans = sans(value, MOST_SANS)?;
             } else if oid == OID_X509_EXT_BASIC_CONSTRAINTS.as_bytes() {
                 self.asks_to_be_ca = is_ca(value)?;
             } else if oid == OID_X509_EXT_KEY_USAGE.as_bytes() {
@@ -50,11 +50,24 @@ impl<'a> Csr<'a> {
     }
 }
 
-fn sans(value: Der<'_>) -> Result<Vec<San<'_>>> {
+/// Leaves out the empty name that old kubelets sent, and every other type of SAN.
+pub(crate) fn names_and_ips(sans: &[San]) -> (Vec<String>, Vec<IpAddr>) {
+    let (mut names, mut ips) = (Vec::new(), Vec::new());
+    for san in sans {
+        match *san {
+            San::Dns("") | San::Other { .. } => {}
+            San::Dns(name) => names.push(name.into()),
+            San::Ip(ip) => ips.push(ip),
+        }
+    }
+    (names, ips)
+}
+
+pub(super) fn sans(value: Der<'_>, most: usize) -> Result<Vec<San<'_>>> {
     let mut names = value.only(tag::SEQUENCE)?;
     let mut sans = Vec::new();
     while !names.is_empty() {
-        if sans.len() == MOST_SANS {
+        if sans.len() == most {
             return Err("it is over the limit of 1,000 SANs");
         }
         sans.push(match names.any()? {

@@ -19,7 +19,7 @@ use x509_parser::oid_registry::OID_PKCS9_EXTENSION_REQUEST;
 
 pub use certificate::Certificate;
 use der::{Der, Result, tag};
-pub(crate) use extensions::San;
+pub(crate) use extensions::{San, names_and_ips};
 pub(crate) use key::Key;
 use signature::Signature;
 use subject::Subject;

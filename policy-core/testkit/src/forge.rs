@@ -59,6 +59,25 @@ impl Forge {
         self.key.sign(seq(&self.info()))
     }
 
+    /// The certificate that a signer would issue, as PEM. Times are such as `270115120000Z`.
+    /// Its signature is no signature.
+    pub fn certificate(&self, serial: &[u8], not_before: &str, not_after: &str) -> String {
+        let algorithm = seq(&[der::oid(&[0x2b, 0x65, 0x70])]);
+        let mut parts = vec![
+            tlv(0xa0, &tlv(2, &[2])),
+            tlv(2, serial),
+            algorithm.clone(),
+            seq(&[der::rdn(CN, PRINTABLE, "ca")]),
+            seq(&[not_before, not_after].map(|time| tlv(0x17, time.as_bytes()))),
+            seq(&self.subject),
+            self.key.public_info(),
+        ];
+        if !self.sans.is_empty() {
+            parts.push(tlv(0xa3, &seq(&[der::extension(der::SAN, &seq(&self.sans))])));
+        }
+        pem("CERTIFICATE", &seq(&[seq(&parts), algorithm, der::bits(&[0; 64])]))
+    }
+
     pub fn pem(&self) -> String {
         pem("CERTIFICATE REQUEST", &self.der())
     }

@@ -9,6 +9,7 @@ mod credentials;
 mod diff;
 mod documents;
 mod import;
+mod issued;
 mod joins;
 mod lint;
 mod parsing;
