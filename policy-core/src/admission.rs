@@ -1,7 +1,5 @@
 //! May this approval, which somebody else is making, stand?
 
-use std::time::SystemTime;
-
 use crate::policy::Approver;
 use crate::text::Shown;
 use crate::{Code, Decision, Facts, Policy, Ready, Request, Review, Verdict};
@@ -71,9 +69,7 @@ impl Guard {
     /// bootstrap for a running node passes with a warning.
     pub fn needs_node(&self, policy: &Policy, review: &Review) -> Option<String> {
         let request = review.approval.as_ref().filter(|_| self.judges(review))?.as_ref().ok()?;
-        let any_time = Facts::default().with_time(SystemTime::UNIX_EPOCH);
-        let verdict = policy.judge(request, request.outcome, &any_time, Approver::Other);
-        verdict.node().filter(|_| verdict.has(Code::FactsUnknown)).map(String::from)
+        policy.node_needed_by(Approver::Other, request)
     }
 
     /// Judges the CSR as it was before the approval.

@@ -46,7 +46,8 @@ impl Facts {
         self
     }
 
-    /// Replaces the bootstrap requests that are known. Without them nothing is superseded.
+    /// Replaces the bootstrap requests that are known, of which the later supersede the earlier.
+    /// [`Policy::evaluate_all`](crate::Policy::evaluate_all) and [`Ledger`](crate::Ledger) do this for you.
     pub fn set_joins<'a>(&mut self, joins: impl IntoIterator<Item = &'a Join>) {
         self.joins.clear();
         for Join { node, created, name, .. } in joins {
@@ -54,6 +55,13 @@ impl Facts {
                 self.joins.insert(node.clone(), (*created, name.clone()));
             }
         }
+    }
+
+    /// A copy that is true of this one node only.
+    pub(crate) fn about(&self, node: &str) -> Self {
+        let only =
+            |nodes: &Map<String, _>| nodes.get(node).map(|state| (node.into(), *state)).into_iter().collect();
+        Self { now: self.now, nodes: self.nodes.as_ref().map(only), joins: Map::default() }
     }
 
     /// Moves the time on.

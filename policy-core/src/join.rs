@@ -1,5 +1,4 @@
-//! One join, one certificate. A kubelet waits only for its newest request, and has thrown away the
-//! keys of the others; a thief's may be among them.
+//! Supersession for a caller that keeps its own list of requests. `ledger/` does the whole job.
 
 use std::time::{Duration, SystemTime};
 
@@ -29,6 +28,7 @@ impl Policy {
             _ if request.signer != KUBELET_CLIENT_SIGNER || KUBELET.node(&request.username).is_some() => {
                 return None;
             }
+            _ if request.failed || request.is_marked_superseded() => return None,
             None => Approver::Policy,
             Some(Outcome::Approved) => Approver::Other,
             Some(_) => return None,
@@ -80,6 +80,7 @@ impl Join {
     /// Whether two machines seem to be after this node's name. Ask once this is approved, when
     /// `other` must be another key approved within an hour; or once this is superseded, when
     /// `other` must have been filed under ten minutes after it.
+    #[deprecated(note = "this takes a kubelet's restart for a second machine; use `Ledger`")]
     pub fn is_contested_by(&self, other: &Self) -> bool {
         let apart = |a: SystemTime, b: SystemTime| a.max(b).duration_since(a.min(b)).unwrap_or_default();
         self.node == other.node

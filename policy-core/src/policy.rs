@@ -1,6 +1,7 @@
 //! Evaluation: classify the request, then run that kind's checks.
 
 use std::cell::LazyCell;
+use std::time::SystemTime;
 
 use crate::checks::{self, Case};
 use crate::classify::{Class, classify};
@@ -73,6 +74,18 @@ impl Policy {
     /// people's approvals, see [`Guard::needs_node`](crate::Guard::needs_node).
     pub fn needs_nodes(&self) -> bool {
         self.spec.bootstraps() || self.spec.agents.iter().any(|a| a.shared_account.is_some())
+    }
+
+    /// The Node on which this request's verdict depends, if there is one. Read that Node just before
+    /// you approve, and evaluate again with it or its absence.
+    pub fn needs_node(&self, request: &Request) -> Option<String> {
+        self.node_needed_by(Approver::Policy, request)
+    }
+
+    pub(crate) fn node_needed_by(&self, approver: Approver, request: &Request) -> Option<String> {
+        let any_time = Facts::default().with_time(SystemTime::UNIX_EPOCH);
+        let verdict = self.judge(request, request.outcome, &any_time, approver);
+        verdict.node().filter(|_| verdict.has(Code::FactsUnknown)).map(String::from)
     }
 
     /// Whether the spec ties any bootstrap credential to some nodes, by a placeholder or in an

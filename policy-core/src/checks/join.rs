@@ -49,13 +49,22 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
 
 /// Stops a request that lay in wait from being issued beside the real one. It is the last check.
 fn is_the_newest(case: &Case, node: &str, reasons: &mut Reasons) {
-    if let (Some(created), Some((newest, name))) = (case.request.created, case.facts.joins.get(node))
-        && created < *newest
-        && reasons.is_empty()
-    {
-        let wording = "CSR {found} is a later request for this node, and a kubelet waits only for its newest";
-        reasons.add(Code::Superseded, wording).found([Value::text(name)]);
+    if !reasons.is_empty() {
+        return;
     }
+    if let Some(later) = &case.request.superseded_by {
+        let wording = "this request is marked as superseded by CSR {found}; if its kubelet still waits for it, delete it so that the kubelet asks again";
+        reasons.add(Code::Superseded, wording).found([Value::text(later)]);
+    } else if let (Some(created), Some((newest, later))) = (case.request.created, case.facts.joins.get(node))
+        && created < *newest
+    {
+        superseded(later, reasons);
+    }
+}
+
+pub(crate) fn superseded(later: &str, reasons: &mut Reasons) {
+    let wording = "CSR {found} is a later request for this node, and a kubelet waits only for its newest";
+    reasons.add(Code::Superseded, wording).found([Value::text(later)]);
 }
 
 fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {

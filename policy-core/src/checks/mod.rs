@@ -9,6 +9,7 @@ mod requester;
 mod sans;
 mod subject;
 
+pub(crate) use join::superseded;
 pub(crate) use sans::Granter;
 
 use crate::classify::Claim;

@@ -22,7 +22,10 @@ fn filed(csr: &Csr, at: &str, condition: Option<(&str, &str)>) -> Request {
 fn beside(policy: &Policy, request: &Request, others: &[Request], nodes: &[(&str, Ready)]) -> String {
     let mut facts = cluster(nodes);
     facts.set_joins(&others.iter().filter_map(|other| policy.join(other)).collect::<Vec<_>>());
-    codes(&policy.evaluate(request, &facts))
+    let verdict = policy.evaluate(request, &facts);
+    let batch = policy.evaluate_all(&[others, std::slice::from_ref(request)].concat(), &cluster(nodes));
+    assert_eq!(batch.last(), Some(&verdict));
+    codes(&verdict)
 }
 
 #[test]
@@ -60,6 +63,7 @@ fn only_a_later_sound_request_for_the_same_node_supersedes() {
 }
 
 #[test]
+#[allow(deprecated, reason = "it was released, so it keeps working")]
 fn a_join_is_contested_by_a_hasty_request_or_a_second_key() {
     let (policy, own) = (policy(odd::SPEC), Csr::bootstrap("m1"));
     let thiefs = own.clone().with_pem(Forge { key: Key::generate(), ..Forge::kubelet("m1", &[]) }.pem());

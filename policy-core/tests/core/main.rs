@@ -11,6 +11,7 @@ mod documents;
 mod import;
 mod issued;
 mod joins;
+mod ledger;
 mod lint;
 mod parsing;
 mod properties;
