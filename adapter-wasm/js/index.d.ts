@@ -64,7 +64,7 @@ export interface Condition {
 export interface CertificateSigningRequest {
   apiVersion?: string;
   kind?: string;
-  metadata?: { name?: string; creationTimestamp?: string | Date | null };
+  metadata?: { name?: string; creationTimestamp?: string | Date | null; annotations?: Record<string, string> };
   spec: {
     /** The PEM, in base64. */
     request: string;

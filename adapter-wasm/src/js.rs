@@ -38,14 +38,12 @@ impl Core {
     }
 
     pub fn documents(&self, text: &str, facts: &str) -> Result<String, JsError> {
-        let mut facts = read_facts(facts)?;
-        let requests = Request::from_documents(text).unwrap_or_else(|error| vec![Err(error)]);
-        facts.set_joins(
-            &requests.iter().flatten().filter_map(|request| self.0.join(request)).collect::<Vec<_>>(),
-        );
-        let verdicts =
-            requests.into_iter().map(|read| read.map_or_else(Verdict::from, |r| self.0.evaluate(&r, &facts)));
-        Ok(serde_json::to_string(&verdicts.collect::<Vec<_>>())?)
+        let read = Request::from_documents(text).unwrap_or_else(|error| vec![Err(error)]);
+        let requests: Vec<_> = read.iter().flatten().cloned().collect();
+        let mut verdicts = self.0.evaluate_all(&requests, &read_facts(facts)?).into_iter();
+        let in_order =
+            read.into_iter().filter_map(|read| read.map_or_else(|e| Some(e.into()), |_| verdicts.next()));
+        Ok(serde_json::to_string(&in_order.collect::<Vec<Verdict>>())?)
     }
 }
 

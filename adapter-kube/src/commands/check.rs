@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use policy_core::{Decision, InputError, Node, Request, Verdict};
+use policy_core::{Decision, InputError, Ledger, Node, Request, Verdict};
 use rayon::prelude::*;
 
 use super::SpecFile;
@@ -52,10 +52,11 @@ pub fn run(args: &Args) -> Result<bool> {
             }
         }
     }
-    facts.set_joins(
-        &requests.par_iter().flatten().filter_map(|request| policy.join(request)).collect::<Vec<_>>(),
-    );
-    let evaluate = |request| policy.evaluate(&request, &facts);
+    let mut ledger = Ledger::new(policy);
+    for request in requests.iter().flatten() {
+        ledger.note(request);
+    }
+    let evaluate = |request| ledger.evaluate(&request, &facts);
     let verdicts: Vec<_> =
         requests.into_par_iter().map(|request| request.map_or_else(Verdict::from, evaluate)).collect();
 
