@@ -14,6 +14,7 @@ mod record;
 mod server;
 mod signal;
 mod spec;
+mod unanswered;
 mod watched;
 mod webhook;
 

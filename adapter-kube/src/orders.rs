@@ -1,9 +1,14 @@
 //! What `run` has been told to do with a verdict.
 
+use std::time::Duration;
+
 use policy_core::{Code, Decision, Policy, Request, Verdict};
 
 use crate::cluster::permissions::{Mode, Permission, needed};
 use crate::record;
+
+/// How long an approval waits for the marks on the requests that it supersedes.
+pub const TIME_TO_MARK: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Default)]
 pub struct Orders {

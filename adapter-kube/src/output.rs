@@ -2,9 +2,11 @@
 
 use std::fmt::Write as _;
 use std::io::{ErrorKind, Write as _};
+use std::time::SystemTime;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+use k8s_openapi::jiff::Timestamp;
 use policy_core::Verdict;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -62,6 +64,11 @@ pub fn reasons(verdict: &Verdict) -> String {
         line += &format!("{}{reason}", if shown == 0 { "" } else { " | " });
     }
     line
+}
+
+/// RFC 3339, in UTC and in whole seconds.
+pub fn timestamp(time: SystemTime) -> String {
+    format!("{:.0}", Timestamp::try_from(time).unwrap_or(Timestamp::MAX))
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

@@ -1,20 +1,21 @@
 //! The log lines about CSRs. Kubernetes deletes a CSR an hour after it is issued, so these are the
 //! only lasting record of what was given to whom.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use policy_core::{Decision, Join, Verdict};
+use policy_core::{Certificate, Contest, Decision, Issued, Request, Verdict};
 
-use crate::cluster::Csr;
-use crate::output::{printable, reasons, sha256};
+use crate::output::{printable, reasons, sha256, timestamp};
 use crate::spec::Spec;
 
-/// A verdict, with the version of the CSR and the spec that it was made from.
+/// A verdict, with all else that its line in the log needs.
 #[derive(Clone)]
 pub struct Ruling {
-    pub csr: Csr,
+    pub uid: String,
+    requester: String,
     pub verdict: Verdict,
-    pub spec: Arc<Spec>,
+    spec: Arc<Spec>,
 }
 
 macro_rules! line {
@@ -37,6 +38,15 @@ pub fn verdict(verdict: &Verdict, what: &str) {
 }
 
 impl Ruling {
+    pub fn new(request: &Request, verdict: Verdict, spec: &Arc<Spec>) -> Self {
+        Self {
+            uid: request.uid().into(),
+            requester: printable(request.username()),
+            verdict,
+            spec: spec.clone(),
+        }
+    }
+
     pub fn approves(&self) -> bool {
         self.verdict.decision() == Decision::Approve
     }
@@ -54,6 +64,11 @@ impl Ruling {
         self.record(!self.approves(), if self.approves() { "approved" } else { "denied" });
     }
 
+    /// For a write that was sent, and that may or may not have reached the API server.
+    pub fn record_unconfirmed(&self) {
+        self.record(true, "unconfirmed");
+    }
+
     pub fn record_anothers(&self, refused: bool) {
         self.record(
             refused,
@@ -66,11 +81,10 @@ impl Ruling {
     }
 
     fn record(&self, is_a_warning: bool, what: &str) {
-        let (uid, requester) = (printable(&self.csr.uid), printable(self.csr.request.username()));
+        let (uid, requester) = (printable(&self.uid), &self.requester);
         let key_sha256 = self.verdict.asked().map(|asked| sha256(asked.public_key()));
         let sans = self.verdict.asked().map(|asked| {
-            let names = asked.dns_names().iter().map(|name| printable(name));
-            let all = names.chain(asked.ips().iter().map(ToString::to_string)).collect::<Vec<_>>().join(",");
+            let all = sans(asked.dns_names(), asked.ips());
             // Anybody can have a request denied, so that line is kept short.
             if what == "denied" { printable(&all) } else { all }
         });
@@ -79,13 +93,60 @@ impl Ruling {
     }
 }
 
-/// Two machines seem to be after one node's name.
-pub fn contest(join: &Join, other: &Join) {
-    let (node, csr, other_csr) = (join.node(), printable(join.name()), printable(other.name()));
-    let how = if join.approved().is_some() {
-        "two keys were approved within an hour"
-    } else {
-        "two requests were filed within ten minutes"
+fn sans(names: &[String], ips: &[IpAddr]) -> String {
+    let names = names.iter().map(|name| printable(name));
+    names.chain(ips.iter().map(ToString::to_string)).collect::<Vec<_>>().join(",")
+}
+
+/// The line has no `decision`, so that it is not counted as a second approval.
+pub fn issued(request: &Request, issued: &Issued) {
+    let certificate = issued.certificate();
+    tracing::info!(
+        csr = printable(request.name()),
+        kind = issued.kind().map(|kind| kind.as_str()),
+        node = issued.node().map(printable),
+        uid = printable(request.uid()),
+        requester = printable(request.username()),
+        key_sha256 = certificate.map(|certificate| sha256(certificate.public_key())),
+        sans = certificate.map(|certificate| sans(certificate.dns_names(), certificate.ips())),
+        serial = certificate.map(Certificate::serial),
+        not_before = certificate.map(Certificate::not_before).map(timestamp),
+        not_after = certificate.map(Certificate::not_after).map(timestamp),
+        "issued"
+    );
+}
+
+pub fn contest(contest: &Contest) {
+    let [csr, other_csr] = contest.requests().map(|request| printable(request.name()));
+    let [requester, other_requester] = contest.requests().map(|request| printable(request.username()));
+    let [key_sha256, other_key_sha256] = contest.public_keys().map(sha256);
+    tracing::warn!(
+        node = contest.node(),
+        csr,
+        requester,
+        key_sha256,
+        other_csr,
+        other_requester,
+        other_key_sha256,
+        "contested join: a second key followed this node's certificate within an hour, so somebody else may have the credential"
+    );
+}
+
+/// The same facts as one sentence, for the Event and for `doctor`.
+pub fn describe_contest(contest: &Contest) -> String {
+    let ([first, second], [first_key, second_key]) = (contest.requests(), contest.public_keys());
+    let side = |request: &Request, key| {
+        format!(
+            "CSR {:.253} by {:.253} with key {}",
+            printable(request.name()),
+            printable(request.username()),
+            sha256(key)
+        )
     };
-    tracing::warn!(node, csr, other_csr, "contested join: {how}, so somebody else may have the credential");
+    format!(
+        "node {} got a certificate for {}, and a second key followed within an hour: {}",
+        contest.node(),
+        side(first, first_key),
+        side(second, second_key)
+    )
 }

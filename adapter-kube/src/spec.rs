@@ -17,7 +17,7 @@ use crate::watched::Watched;
 const ASK_AGAIN: Duration = Duration::from_secs(2);
 
 pub struct Spec {
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     /// Of its own bytes, as `sha256sum` prints it.
     pub sha256: String,
 }
@@ -82,6 +82,6 @@ impl SpecKeeper {
 
 fn load(file: &Watched, rejoin: bool) -> Result<Arc<Spec>> {
     let policy = file.source.policy_from(&decode(file.bytes()?))?;
-    let policy = if rejoin { policy.with_rejoin() } else { policy };
+    let policy = Arc::new(if rejoin { policy.with_rejoin() } else { policy });
     Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes(file.bytes()?)?) }))
 }

@@ -1,4 +1,4 @@
-//! Each call that we make, with a timeout and with the permission that it needs.
+//! Each read that we make, with a timeout and with the permission that it needs.
 
 use std::fmt::Debug;
 use std::time::Duration;
@@ -7,19 +7,15 @@ use anyhow::{Error, Result, ensure};
 use futures::stream::{self, BoxStream, Stream, StreamExt, TryStreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
-use k8s_openapi::jiff::Timestamp;
-use kube::api::{ListParams, ObjectList, Patch, PatchParams, PostParams};
+use kube::api::{ListParams, ObjectList, PostParams};
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Resource};
-use policy_core::{Decision, Node, Verdict};
-use serde::de::{DeserializeOwned, IgnoredAny};
+use policy_core::Node;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::objects::OUR_APPROVAL;
 use super::permissions::Permission;
-use super::{Cluster, Csr, Object, retry, status_code};
-use crate::output::reasons;
-use crate::record::Ruling;
+use super::{Cluster, Csr, Object, retry};
 
 /// As many writes at once as an API server turns into throughput.
 pub const CONCURRENCY: usize = 64;
@@ -131,61 +127,6 @@ impl Cluster {
         call(CALL_TIMEOUT, &Permission::on::<K>("get"), found).await
     }
 
-    /// Approves or denies exactly this version of this object, which carries its `uid` and
-    /// `resourceVersion`. Tells whether it was still that.
-    pub async fn decide(&self, ruling: &Ruling) -> Result<bool> {
-        let (csr, message) = (&ruling.csr, ruling.message());
-        let (condition, reason) =
-            if ruling.approves() { ("Approved", OUR_APPROVAL) } else { ("Denied", "CSRApproverDeny") };
-        let mut object: serde_json::Map<_, _> = serde_json::from_str(csr.json.get())?;
-        let now = now();
-        let mut conditions =
-            object.get("status").and_then(|s| s.get("conditions")?.as_array().cloned()).unwrap_or_default();
-        conditions.push(json!({
-            "type": condition, "status": "True", "reason": reason, "message": message, "lastUpdateTime": now,
-        }));
-        // The server would decode this, the bulk of the metadata, only to keep its own copy.
-        object.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
-        object.insert("status".into(), json!({"conditions": conditions}));
-
-        let request = kube::core::Request::new(CertificateSigningRequest::url_path(&(), None));
-        let body = serde_json::to_vec(&object)?;
-        let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
-        let needs = Permission::update_approval();
-        match call(CALL_TIMEOUT, &needs, self.client.request::<IgnoredAny>(request)).await {
-            Ok(_) => Ok(true),
-            Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Creates or updates the CSR's one Event, whose name every replica derives alike. Either
-    /// starts its hour of life again.
-    pub async fn explain(&self, uid: &str, verdict: &Verdict) -> Result<()> {
-        let reason = if verdict.decision() == Decision::Reject { "Rejected" } else { "Deferred" };
-        let (name, message) = (verdict.name(), reasons(verdict));
-        let (event_name, now) = (format!("csr-approver.{uid}"), now());
-        let event: v1::Event = serde_json::from_value(json!({
-            "metadata": {"name": event_name},
-            "involvedObject": {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "name": name, "uid": uid},
-            "source": {"component": "csr-approver"},
-            "type": "Warning", "reason": reason, "message": message, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
-        }))?;
-        // Events about objects without a namespace live in `default`.
-        let api = Api::<v1::Event>::namespaced(self.client.clone(), "default");
-        match call(CALL_TIMEOUT, &Permission::on::<v1::Event>("create"), api.create(&post(), &event)).await {
-            Err(error) if status_code(&error) == Some(409) => {
-                let change =
-                    Patch::Merge(json!({"reason": reason, "message": message, "lastTimestamp": now}));
-                let needs = Permission::on::<v1::Event>("patch");
-                call(CALL_TIMEOUT, &needs, api.patch(&event_name, &PatchParams::default(), &change))
-                    .await
-                    .map(drop)
-            }
-            created => created.map(drop),
-        }
-    }
-
     /// Asks whether the caller, or else `user`, has a permission. Nothing is stored.
     pub async fn may(&self, user: Option<&str>, permission: &Permission) -> Result<bool> {
         let review = json!({"spec": {"resourceAttributes": permission.attributes()}});
@@ -206,12 +147,4 @@ fn fresh_continue_token(error: &Error) -> Option<String> {
         Some(kube::Error::Api(status)) if status.code == 410 => status.metadata.as_ref()?.continue_.clone(),
         _ => None,
     }
-}
-
-fn post() -> PostParams {
-    PostParams { field_manager: Some("csr-approver".into()), ..PostParams::default() }
-}
-
-fn now() -> String {
-    format!("{:.0}", Timestamp::now())
 }

@@ -8,6 +8,7 @@ mod objects;
 pub mod permissions;
 mod retry;
 mod transport;
+mod writes;
 
 use std::sync::Arc;
 
@@ -18,8 +19,9 @@ pub use connect::{Connect, Credentials};
 pub use feed::Change;
 pub use hopeless::way_round;
 pub use objects::{Csr, Object};
-pub use retry::{Complaints, retry, status_code};
+pub use retry::{Complaints, may_have_landed, retry, status_code};
 use transport::Transport;
+pub use writes::{MOST_CONFLICTS, Mark};
 
 /// A connection that is cheap to clone and follows rotated credentials.
 #[derive(Clone)]

@@ -98,28 +98,20 @@ pub struct Csr {
     pub json: Box<RawValue>,
 }
 
-/// The reason in the Approved conditions that we write.
-pub const OUR_APPROVAL: &str = "CSRApproverApprove";
-
 impl Csr {
-    /// Whether it says that csr-approver approved it. Any approver could write the same.
-    pub fn bears_our_approval(&self) -> bool {
-        self.has_condition("reason", |reason| reason == OUR_APPROVAL)
-    }
-
-    pub fn names_spec(&self, sha256: &str) -> bool {
-        self.has_condition("message", |message| message.contains(&format!("{sha256:.12}")))
+    pub fn has_condition_message(&self, message: &str) -> bool {
+        self.has_condition("message", message)
     }
 
     pub fn is_denied(&self) -> bool {
-        self.has_condition("type", |sort| sort == "Denied")
+        self.has_condition("type", "Denied")
     }
 
-    fn has_condition(&self, key: &str, is_it: impl Fn(&str) -> bool) -> bool {
+    fn has_condition(&self, key: &str, value: &str) -> bool {
         let object = serde_json::from_str::<Value>(self.json.get()).unwrap_or_default();
         let mut conditions =
             object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
-        conditions.any(|condition| condition.get(key).and_then(Value::as_str).is_some_and(&is_it))
+        conditions.any(|condition| condition.get(key).and_then(Value::as_str) == Some(value))
     }
 }
 

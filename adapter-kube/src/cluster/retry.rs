@@ -19,6 +19,11 @@ pub fn status_code(error: &Error) -> Option<u16> {
     })
 }
 
+/// Whether a write that failed so may have been carried out all the same.
+pub fn may_have_landed(error: &Error) -> bool {
+    !matches!(status_code(error), Some(400..500))
+}
+
 /// A silent server reads the same, whichever timer finds it: a handshake's, a call's or a watch's.
 pub(super) fn silence(limit: Duration) -> Error {
     anyhow!("the API server did not answer within {} s", limit.as_secs())

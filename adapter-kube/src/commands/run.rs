@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::SpecFile;
 use crate::cluster::{Cluster, Connect, Credentials};
 use crate::input::Source;
 use crate::orders::Orders;
-use crate::pass::Pass;
 use crate::spec::SpecKeeper;
-use crate::{controller, server, signal};
+use crate::{controller, pass, server, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,11 +98,8 @@ async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -
         );
     }
     if !watch {
-        let pass = Pass { cluster, spec: spec.in_force().borrow().clone(), orders };
-        return tokio::select! {
-            passed = pass.run() => Ok(passed),
-            () = stop => bail!("stopped before the pass was complete"),
-        };
+        let in_force = spec.in_force().borrow().clone();
+        return pass::run(cluster, in_force, orders, stop).await;
     }
     let listener = match metrics_listen {
         Some(address) => Some(server::listen("--metrics-listen", &address).await?),

@@ -24,6 +24,7 @@ pub struct Metrics {
     pub contested_joins: Counter,
     pending: Gauge,
     oldest_pending: Gauge,
+    oldest_unsigned: Gauge,
     missing_permissions: Gauge,
     in_sync: Gauge,
     ready: Gauge,
@@ -35,6 +36,10 @@ impl Default for Seconds {
     fn default() -> Self {
         Self(Histogram::new([0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0, 30.0, 300.0, 900.0]))
     }
+}
+
+fn age(time: SystemTime) -> i64 {
+    time.elapsed().unwrap_or_default().as_secs().cast_signed()
 }
 
 impl Metrics {
@@ -70,7 +75,11 @@ impl Metrics {
         let (count, oldest) =
             created.fold((0, now), |(count, oldest), created| (count + 1, oldest.min(created)));
         self.pending.set(count);
-        self.oldest_pending.set(now.duration_since(oldest).unwrap_or_default().as_secs().cast_signed());
+        self.oldest_pending.set(age(oldest));
+    }
+
+    pub fn set_oldest_unsigned(&self, approved: Option<SystemTime>) {
+        self.oldest_unsigned.set(approved.map_or(0, age));
     }
 
     pub async fn serve(self: Arc<Self>, common: Arc<Common>, listener: TcpListener) -> Infallible {
@@ -102,12 +111,17 @@ impl Metrics {
             );
             registry.register(
                 "contested_joins",
-                "Times that two machines seemed to be after one name",
+                "Bootstrap certificates that a second key followed within an hour",
                 self.contested_joins.clone(),
             );
             for (name, help, gauge) in [
                 ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),
                 ("oldest_pending_seconds", "The age of the oldest of them", &self.oldest_pending),
+                (
+                    "oldest_unsigned_seconds",
+                    "The age of the oldest approval that the signer has not answered",
+                    &self.oldest_unsigned,
+                ),
                 (
                     "missing_permissions",
                     "Permissions that the spec in force needs and lacks",

@@ -18,16 +18,16 @@ use policy_core::Policy;
 use tokio::net::TcpListener;
 
 use crate::cluster::permissions::{complaint, missing};
-use crate::cluster::{Cluster, Csr, Object, status_code};
+use crate::cluster::{Cluster, Csr, Object, may_have_landed, retry, status_code};
 use crate::metrics::Common;
 use crate::orders::Orders;
 use crate::output::describe;
+use crate::record;
 use crate::spec::SpecKeeper;
 use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
 
 const TICK: Duration = Duration::from_millis(250);
-const TIME_TO_FINISH: Duration = Duration::from_secs(3);
 
 pub async fn run(
     cluster: &Cluster,
@@ -74,10 +74,14 @@ pub async fn run(
         let input = tokio::select! {
             Some(input) = csrs.next() => input,
             Some(input) = doer.nodes.next() => input,
-            Some(input) = doer.calls.next() => input,
+            Some(answer) = doer.calls.next() => match answer {
+                Some(input) => input,
+                None => continue,
+            },
             Ok(()) = edits.changed() => Input::Spec(edits.borrow().clone()),
             _ = tick.tick() => {
                 metrics.set_pending(machine.pending());
+                metrics.set_oldest_unsigned(machine.oldest_unsigned());
                 Input::Tick
             }
             never = &mut keeper => match never {},
@@ -87,16 +91,17 @@ pub async fn run(
     }
 
     machine.handle(Input::Stop, now());
-    let finish = async {
-        while machine.is_writing()
-            && let Some(input) = doer.calls.next().await
-        {
-            machine.handle(input, now());
-            std::iter::from_fn(|| machine.poll(now())).for_each(|action| doer.perform(action));
-        }
-    };
-    // What is cut short here is either written or not, and the next start finds out which.
-    let _ = tokio::time::timeout(TIME_TO_FINISH, finish).await;
+    // Each call ends by its own timeout. Until then the watch may still show what a write did.
+    while machine.is_writing() {
+        let input = tokio::select! {
+            Some(input) = csrs.next() => Some(input),
+            answer = doer.calls.next() => answer.flatten(),
+        };
+        input.into_iter().for_each(|input| machine.handle(input, now()));
+        std::iter::from_fn(|| machine.poll(now())).for_each(|action| doer.perform(action));
+    }
+    drop((csrs, doer));
+    machine.into_unanswered().read_back(cluster).await;
     tracing::info!("stopped");
 }
 
@@ -105,11 +110,15 @@ struct Doer<'a> {
     orders: Orders,
     metrics: &'a Metrics,
     common: &'a Common,
-    calls: FuturesUnordered<LocalBoxFuture<'a, Input>>,
+    calls: FuturesUnordered<LocalBoxFuture<'a, Option<Input>>>,
     nodes: LocalBoxStream<'a, Input>,
 }
 
-impl Doer<'_> {
+impl<'a> Doer<'a> {
+    fn call(&self, call: impl Future<Output = Input> + 'a) {
+        self.calls.push(call.map(Some).boxed_local());
+    }
+
     fn perform(&mut self, action: Action) {
         let (cluster, metrics, common) = (self.cluster, self.metrics, self.common);
         let failed = move |error| failure(common, &error);
@@ -122,30 +131,23 @@ impl Doer<'_> {
                     .boxed_local();
             }
             Action::ReadNode { uid, name } => {
-                self.calls.push(
-                    async move { Input::NodeRead(uid, cluster.node(&name).await.map_err(failed)) }
-                        .boxed_local(),
-                );
+                self.call(async move { Input::NodeRead(uid, cluster.node(&name).await.map_err(failed)) });
             }
-            Action::Write(ruling) => {
-                let write = async move {
-                    let written = cluster.decide(&ruling).await.map_err(failed);
-                    Input::Written(ruling, written)
-                };
-                self.calls.push(write.boxed_local());
-            }
-            Action::Explain { uid, verdict } => {
-                let explain = async move {
-                    let explained = cluster.explain(&uid, &verdict).await.map_err(failed);
-                    Input::Explained(uid, explained)
-                };
-                self.calls.push(explain.boxed_local());
-            }
+            Action::Write(csr, ruling) => self.call(async move {
+                let written = cluster.decide(&csr, &ruling).await.map_err(failed);
+                Input::Written(ruling, written)
+            }),
+            Action::Mark(mark) => self.call(async move {
+                let marked = cluster.mark(&mark).await.map_err(failed);
+                Input::Marked(mark.uid, marked)
+            }),
+            Action::Explain { uid, verdict } => self.call(async move {
+                let explained = cluster.explain(&uid, &verdict).await.map_err(failed);
+                Input::Explained(uid, explained)
+            }),
             Action::Audit(needs) => {
-                self.calls.push(
-                    missing(cluster, needs)
-                        .map(move |missing| Input::Audited(missing.map_err(failed)))
-                        .boxed_local(),
+                self.call(
+                    missing(cluster, needs).map(move |missing| Input::Audited(missing.map_err(failed))),
                 );
             }
             Action::Report { verdict, decides } => {
@@ -163,9 +165,18 @@ impl Doer<'_> {
                 metrics.approved_by_another(refused);
                 ruling.record_anothers(refused);
             }
-            Action::Contested(join, other) => {
+            Action::RecordUnconfirmed(ruling) => ruling.record_unconfirmed(),
+            Action::RecordIssued(request, issued) => record::issued(&request, &issued),
+            Action::Contested(contest) => {
                 metrics.contested_joins.inc();
-                crate::record::contest(&join, &other);
+                record::contest(&contest);
+                let announce = async move {
+                    if let Err(error) = retry(|| cluster.announce(&contest)).await {
+                        tracing::warn!("the contested join has no Event: {}", failed(error).line);
+                    }
+                    None
+                };
+                self.calls.extend((!self.orders.dry_run).then(|| announce.boxed_local()));
             }
             Action::Warn(line) => tracing::warn!("{line}"),
             Action::NotReady(line) => tracing::error!("not ready: {line}"),
@@ -176,7 +187,11 @@ impl Doer<'_> {
 
 fn failure(metrics: &Common, error: &Error) -> Failure {
     metrics.api_errors.inc();
-    Failure { line: describe(error), forbidden: status_code(error) == Some(403) }
+    Failure {
+        line: describe(error),
+        forbidden: status_code(error) == Some(403),
+        may_have_landed: may_have_landed(error),
+    }
 }
 
 /// Only what the edit adds can hold it back, so an ordinary edit asks the cluster nothing.

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Certificate, Code, Decision, Facts, Kind, Policy, Verdict};
+use policy_core::{Certificate, Code, Decision, Facts, Kind, Ledger, Notice, Policy, Verdict};
 
 use super::Report;
 use super::expiry::{Calendar, span};
 use crate::cluster::Csr;
 use crate::output::reasons;
+use crate::record::describe_contest;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
@@ -29,17 +30,16 @@ pub enum State {
     Approved { by_us: bool, certificate: Option<Certificate> },
 }
 
-pub fn histories(policy: &Policy, csrs: &[Csr], facts: &mut Facts) -> Histories {
-    facts.set_joins(&csrs.iter().filter_map(|csr| policy.join(&csr.request)).collect::<Vec<_>>());
+pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts: &Facts) -> Histories {
     let mut histories = Histories::new();
     for csr in csrs {
         let (verdict, state) = match policy.audit(&csr.request) {
             Some(verdict) => {
                 let certificate = Certificate::issued_for(csr.json.get().as_bytes());
-                (verdict, State::Approved { by_us: csr.bears_our_approval(), certificate })
+                (verdict, State::Approved { by_us: csr.request.claims_our_approval(), certificate })
             }
             None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),
-            None if csr.request.is_pending() => (policy.evaluate(&csr.request, facts), State::Pending),
+            None if csr.request.is_pending() => (ledger.evaluate(&csr.request, facts), State::Pending),
             None => continue,
         };
         let purpose = match verdict.kind() {
@@ -53,6 +53,21 @@ pub fn histories(policy: &Policy, csrs: &[Csr], facts: &mut Facts) -> Histories 
     }
     histories.values_mut().for_each(|history| history.sort_by_key(|filed| filed.created));
     histories
+}
+
+pub fn contests(mut ledger: Ledger<&Policy>, node: Option<&str>, report: &mut Report) {
+    while let Some(notice) = ledger.poll() {
+        if let Notice::Contested(contest) = notice
+            && node.is_none_or(|node| node == contest.node())
+        {
+            report.find(
+                "contested-join",
+                &format!("node/{}", contest.node()),
+                &describe_contest(&contest),
+                "unless you reset and joined this machine again, find out which key is its own; see docs/contested-join.md",
+            );
+        }
+    }
 }
 
 /// A node uses the newest, even if an older one would last longer.

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use policy_core::{Facts, Policy};
+use policy_core::{Facts, Ledger, Policy};
 
 use super::manifests::namespace;
 use crate::cluster::permissions::Mode;
@@ -105,7 +105,12 @@ fn examine(policy: &Policy, seen: &Seen, calendar: Calendar, node: Option<&str>,
         facts = facts.with_nodes(nodes.clone());
     }
     if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
-        let mut histories = csrs::histories(policy, all, &mut facts);
+        let mut ledger = Ledger::new(policy);
+        for csr in all {
+            ledger.note(&csr.request);
+        }
+        let mut histories = csrs::histories(policy, &ledger, all, &facts);
+        csrs::contests(ledger, node, report);
         histories.retain(|(of, _), _| node.is_none() || of.as_deref() == node);
         csrs::examine(&histories, calendar, report);
         if let Some((node, nodes)) = node.zip(nodes) {

@@ -1,11 +1,12 @@
 //! All that the controller decides, with no IO and no clock: inputs and the time go in, and
 //! actions come out. `simulation/` runs it against a cluster that loses, delays and fails.
 
+mod decided;
 mod explaining;
 mod health;
 mod joins;
+mod marking;
 mod nodes;
-mod others;
 mod pending;
 #[cfg(test)]
 mod simulation;
@@ -16,19 +17,20 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Join, Node, Verdict};
+use policy_core::{Contest, Issued, Ledger, Node, Policy, Request, Verdict};
 
 use crate::cluster::permissions::Permission;
-use crate::cluster::{Change, Csr};
+use crate::cluster::{Change, Csr, Mark};
 use crate::orders::Orders;
 use crate::record::Ruling;
 use crate::spec::Spec;
+use crate::unanswered::Unanswered;
+use decided::Decided;
 use explaining::Explaining;
 use health::Health;
 pub use health::Status;
-use joins::Joins;
+use marking::Marking;
 use nodes::Nodes;
-use others::Approvals;
 use pending::Tracked;
 use writing::Writing;
 
@@ -47,6 +49,8 @@ pub struct Now {
 pub struct Failure {
     pub line: String,
     pub forbidden: bool,
+    /// For a write: whether it may have been carried out all the same.
+    pub may_have_landed: bool,
 }
 
 #[derive(Clone)]
@@ -58,6 +62,7 @@ pub enum Input {
     NodeRead(Uid, Result<Option<Node>, Failure>),
     /// `false` means that the CSR has changed or gone.
     Written(Ruling, Result<bool, Failure>),
+    Marked(Uid, Result<(), Failure>),
     Explained(Uid, Result<(), Failure>),
     /// The permissions that are missing.
     Audited(Result<Vec<Permission>, Failure>),
@@ -75,7 +80,8 @@ pub enum Action {
         uid: Uid,
         name: String,
     },
-    Write(Ruling),
+    Write(Csr, Ruling),
+    Mark(Mark),
     Explain {
         uid: Uid,
         verdict: Verdict,
@@ -96,7 +102,10 @@ pub enum Action {
         ruling: Ruling,
         refused: bool,
     },
-    Contested(Join, Join),
+    /// A write whose answer was lost, for a CSR that has since gone unseen.
+    RecordUnconfirmed(Ruling),
+    RecordIssued(Request, Issued),
+    Contested(Box<Contest>),
     Warn(String),
     NotReady(String),
     Recovered,
@@ -105,12 +114,15 @@ pub enum Action {
 pub struct Machine {
     spec: Arc<Spec>,
     orders: Orders,
-    approvals: Approvals,
     csrs: HashMap<Uid, Box<Tracked>>,
+    decided: HashMap<Uid, Decided>,
+    unanswered: Unanswered,
     /// Verdicts are made one at a time, as they are polled for, so that none piles up.
     to_judge: VecDeque<Uid>,
     nodes: Nodes,
-    joins: Joins,
+    ledger: Ledger<Arc<Policy>>,
+    knows_all_joins: bool,
+    marking: Marking,
     writing: Writing,
     explaining: Explaining,
     health: Health,
@@ -120,19 +132,21 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(spec: Arc<Spec>, orders: Orders) -> Self {
-        let (approvals, csrs, to_judge, nodes, joins, writing, explaining, health, out) = Default::default();
         let mut machine = Self {
+            ledger: Ledger::new(spec.policy.clone()),
             spec,
             orders,
-            approvals,
-            csrs,
-            to_judge,
-            nodes,
-            joins,
-            writing,
-            explaining,
-            health,
-            out,
+            csrs: HashMap::new(),
+            decided: HashMap::new(),
+            unanswered: Unanswered::default(),
+            to_judge: VecDeque::new(),
+            nodes: Nodes::default(),
+            knows_all_joins: false,
+            marking: Marking::default(),
+            writing: Writing::default(),
+            explaining: Explaining::default(),
+            health: Health::default(),
+            out: VecDeque::new(),
             stopped: false,
         };
         machine.watch_nodes_if_needed();
@@ -143,8 +157,8 @@ impl Machine {
         match input {
             Input::Csrs(signer, change) => {
                 self.health.fed(signer, &change, now);
-                self.note_approvals(signer, &change, now);
-                self.note_joins(signer, &change, now);
+                self.note_decided(signer, &change, now);
+                self.note_joins(signer, &change);
                 self.csrs_changed(signer, change, now);
             }
             Input::Nodes(change) => {
@@ -155,11 +169,12 @@ impl Machine {
                 self.spec = spec;
                 self.watch_nodes_if_needed();
                 self.health.audit_soon();
-                self.judge_joins_again();
+                self.ledger.set_policy(self.spec.policy.clone());
                 self.reconsider(|_| true);
             }
             Input::NodeRead(uid, node) => self.node_read(&uid, node, now),
             Input::Written(ruling, outcome) => self.written(ruling, outcome, now),
+            Input::Marked(uid, outcome) => self.marked(&uid, outcome, now),
             Input::Explained(uid, outcome) => self.explained(&uid, outcome, now),
             Input::Audited(missing) => {
                 if self.health.audited(missing, now) {
@@ -168,12 +183,14 @@ impl Machine {
             }
             Input::Tick => {
                 self.health.tick(now);
-                self.joins.tidy(now);
+                self.ledger.advance(now.clock);
+                self.marking.end_pauses(now);
                 self.end_pauses(now);
                 self.queue_explanations(now);
             }
             Input::Stop => self.stopped = true,
         }
+        self.act_on_notices();
         self.out.extend(self.health.news(self.writing.trouble()));
     }
 
@@ -184,11 +201,16 @@ impl Machine {
                 self.judge(&uid, now);
             } else if self.health.starts_audit(now) {
                 return Some(Action::Audit(self.orders.needs(&self.spec.policy)));
-            } else if !(self.start_write(now) || self.start_explanation(now)) {
+            } else if !(self.start_write(now) || self.start_mark() || self.start_explanation(now)) {
                 break;
             }
         }
         self.out.pop_front()
+    }
+
+    /// The writes that still need their line in the log, once it has stopped.
+    pub fn into_unanswered(self) -> Unanswered {
+        self.unanswered
     }
 
     pub fn status(&self) -> Status {

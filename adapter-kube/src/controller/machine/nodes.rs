@@ -17,9 +17,9 @@ pub(super) struct Nodes {
 }
 
 impl Nodes {
-    pub fn facts(&mut self, now: Now) -> &mut Facts {
+    pub fn facts(&mut self, now: Now) -> &Facts {
         self.facts.set_time(now.clock);
-        &mut self.facts
+        &self.facts
     }
 
     pub fn are_awaited(&self) -> bool {

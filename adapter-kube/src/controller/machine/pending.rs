@@ -24,6 +24,10 @@ pub(super) struct Tracked {
     /// The decision that was last reported, and a digest of its verdict.
     pub reported: Option<(Decision, u64)>,
     pub explain_at: Option<Duration>,
+    /// Until when its approval waits for marks on the requests that it supersedes.
+    pub marks_until: Option<Duration>,
+    /// Its decided version, if that came while a call of ours was under way.
+    pub decided: Option<Box<Csr>>,
     /// Cleared when it ends, and when a new list begins: what that lacks was deleted unseen.
     pub present: bool,
 }
@@ -92,6 +96,8 @@ impl Machine {
                 failures: 0,
                 reported: None,
                 explain_at: None,
+                marks_until: None,
+                decided: None,
                 present: true,
             };
             self.csrs.insert(uid.clone(), Box::new(tracked));
@@ -116,7 +122,7 @@ impl Machine {
 
     pub(super) fn cached_verdict(&mut self, uid: &str, now: Now) -> Option<(Csr, Verdict)> {
         let csr = self.csrs.get(uid)?.csr(uid)?;
-        let verdict = self.joins.evaluate(&self.spec.policy, &csr.request, self.nodes.facts(now));
+        let verdict = self.ledger.evaluate(&csr.request, self.nodes.facts(now));
         Some((csr, verdict))
     }
 
@@ -135,9 +141,10 @@ impl Machine {
     pub(super) fn weigh(&mut self, csr: &Csr, verdict: &Verdict, now: Now) -> bool {
         let decides = self.orders.decides(&self.spec.policy, &csr.request, verdict);
         let writes = decides && !self.orders.dry_run;
+        let must_wait = self.must_wait_for_the_list(verdict);
         let Some(tracked) = self.csrs.get_mut(&csr.uid) else { return false };
         tracked.node = digest(verdict.node());
-        if self.joins.hold_back(verdict) {
+        if must_wait {
             return false;
         }
 
@@ -149,7 +156,6 @@ impl Machine {
             tracked.reported = reported;
             tracked.explain_soon(now);
             self.out.push_back(Action::Report { verdict: verdict.clone(), decides });
-            self.note_superseded(&csr.uid, verdict);
         }
         writes
     }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use policy_core::{Decision, Facts, Kind, Node};
+use policy_core::{Decision, Facts, Node, Verdict};
 
 use super::pending::{State, Tracked};
 use super::turns::Turns;
 use super::{Action, Failure, Machine, Now, Uid, pause};
-use crate::cluster::CONCURRENCY;
+use crate::cluster::{CONCURRENCY, Csr};
 use crate::record::Ruling;
 
 /// After this many failures in a row, a signer's CSRs are tried again one at a time.
@@ -71,24 +71,33 @@ impl Machine {
         }
         self.set_state(&uid, State::Busy);
         self.writing.busy += 1;
-        let without_nodes = self.spec.policy.evaluate(&csr.request, &Facts::default().with_time(now.clock));
-        self.out.push_back(match verdict.node() {
-            Some(name) if without_nodes.decision() == Decision::Defer => {
-                Action::ReadNode { uid, name: name.into() }
-            }
-            _ => Action::Write(Ruling { csr, verdict, spec: self.spec.clone() }),
-        });
+        match self.spec.policy.needs_node(&csr.request).filter(|_| verdict.decision() == Decision::Approve) {
+            Some(name) => self.out.push_back(Action::ReadNode { uid, name }),
+            None => self.write(csr, verdict),
+        }
+    }
+
+    fn write(&mut self, csr: Csr, verdict: Verdict) {
+        let ruling = Ruling::new(&csr.request, verdict, &self.spec);
+        self.out.push_back(Action::Write(csr, ruling));
     }
 
     pub(super) fn node_read(&mut self, uid: &str, node: Result<Option<Node>, Failure>, now: Now) {
-        let mut facts = match node {
+        let facts = match node {
             Ok(node) => Facts::default().with_time(now.clock).with_nodes(node),
             Err(failure) => return self.not_written(uid, Some(failure), now),
         };
-        if let Some(csr) = self.csrs.get(uid).and_then(|tracked| tracked.csr(uid)) {
-            let verdict = self.joins.evaluate(&self.spec.policy, &csr.request, &mut facts);
+        let undecided = self.csrs.get(uid).filter(|tracked| tracked.decided.is_none());
+        if let Some(csr) = undecided.and_then(|tracked| tracked.csr(uid)) {
+            let verdict = self.ledger.evaluate(&csr.request, &facts);
             if self.weigh(&csr, &verdict, now) && !self.stopped {
-                return self.out.push_back(Action::Write(Ruling { csr, verdict, spec: self.spec.clone() }));
+                let approves = verdict.decision() == Decision::Approve;
+                let Some(until) = approves.then(|| self.wait_for_marks(uid, now)).flatten() else {
+                    return self.write(csr, verdict);
+                };
+                // The Node is read again afterwards.
+                self.writing.busy -= 1;
+                return self.set_state(uid, State::PausedUntil(until));
             }
         }
         // The cache has the pause to catch up.
@@ -96,21 +105,25 @@ impl Machine {
     }
 
     pub(super) fn written(&mut self, ruling: Ruling, outcome: Result<bool, Failure>, now: Now) {
-        let csr = &ruling.csr;
         if !matches!(outcome, Ok(true)) {
-            return self.not_written(&csr.uid, outcome.err(), now);
+            let uid = ruling.uid.clone();
+            if outcome.as_ref().is_err_and(|failure| failure.may_have_landed) {
+                self.unanswered.add(ruling);
+            }
+            return self.not_written(&uid, outcome.err(), now);
         }
         self.writing.busy -= 1;
-        let Some(tracked) = self.csrs.remove(&csr.uid) else { return };
-        if ruling.approves() && ruling.verdict.kind() == Some(Kind::Bootstrap) {
-            self.note_join(csr, true, Some(now.clock), now);
-        }
+        let Some(tracked) = self.csrs.remove(&ruling.uid) else { return };
         self.writing.brakes.remove(tracked.signer);
-        self.out.push_back(Action::Record { ruling, waited: now.uptime - tracked.first_seen });
+        self.record_ours(tracked.signer, ruling, now.uptime - tracked.first_seen, now);
     }
 
     fn not_written(&mut self, uid: &str, failure: Option<Failure>, now: Now) {
         self.writing.busy -= 1;
+        if let Some(csr) = self.csrs.get_mut(uid).and_then(|tracked| tracked.decided.take()) {
+            self.attribute(&csr, now);
+            return drop(self.csrs.remove(uid));
+        }
         let Some(tracked) = self.csrs.get_mut(uid) else { return };
         tracked.failures = tracked.failures.saturating_add(1);
         tracked.state = State::PausedUntil(now.uptime + pause(tracked.failures));
@@ -145,6 +158,8 @@ impl Machine {
     pub(super) fn end_pauses(&mut self, now: Now) {
         // What ended in mid-write goes now, unless it is only missing from a list under way.
         self.csrs.retain(|_, t| t.present || t.state == State::Busy || self.health.is_listing(t.signer));
+        let unconfirmed = self.unanswered.give_up(|uid| !self.csrs.contains_key(uid));
+        self.out.extend(unconfirmed.into_iter().map(Action::RecordUnconfirmed));
         let (mut due, mut unsettled) = (Vec::new(), BTreeSet::new());
         for (uid, tracked) in self.csrs.iter().filter(|(_, tracked)| tracked.state != State::Waiting) {
             unsettled.insert(tracked.signer);

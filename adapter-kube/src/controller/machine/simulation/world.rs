@@ -1,19 +1,22 @@
 //! A cluster in memory, and what is right in it by rules that owe nothing to the core.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
 use policy_core::{Node, Policy, Ready};
 use serde_json::{Value, json};
-use testkit::BOOTSTRAPPER;
+use testkit::{BOOTSTRAPPER, Forge, Key};
 
 use crate::cluster::{Csr, Object};
 
 pub const NODES: [&str; 4] = ["n0", "n1", "n2", "n3"];
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spec {
     /// For each node that is listed, the last number of its address.
     pub listed: [Option<usize>; 4],
@@ -32,10 +35,8 @@ impl Spec {
         let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER}))});
         let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
         let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
-        Arc::new(crate::spec::Spec {
-            policy: Policy::from_yaml(&text).unwrap(),
-            sha256: if self.bootstrap { "1" } else { "2" }.into(),
-        })
+        let policy = Arc::new(Policy::from_yaml(&text).unwrap());
+        Arc::new(crate::spec::Spec { policy, sha256: crate::output::sha256(text.as_bytes()) })
     }
 
     pub fn allows(self, filed: &Filed, node_exists: bool) -> bool {
@@ -55,16 +56,31 @@ pub enum Asks {
 }
 
 #[derive(Clone, Debug)]
+pub struct Condition {
+    pub sort: &'static str,
+    pub reason: &'static str,
+    pub message: String,
+    pub time: Duration,
+}
+
+/// One version of a CSR. Each has a key of its own, as a kubelet's requests have.
+#[derive(Clone, Debug)]
 pub struct Filed {
     pub uid: String,
     pub node: usize,
     pub asks: Asks,
     pub version: u32,
     pub created: Duration,
-    /// The type of its condition.
-    pub ended: Option<&'static str>,
-    pub by_another: bool,
+    pub condition: Option<Condition>,
+    pub is_marked: bool,
+    pub is_issued: bool,
     pub explained: Option<Duration>,
+    /// Its `spec`, and the certificate that it would get.
+    parts: Rc<[String; 2]>,
+}
+
+pub fn rfc3339(time: Duration) -> String {
+    crate::output::timestamp(std::time::UNIX_EPOCH + time)
 }
 
 impl Filed {
@@ -72,64 +88,92 @@ impl Filed {
         if matches!(self.asks, Asks::Address(_)) { testkit::SERVING } else { testkit::KUBELET_CLIENT }
     }
 
+    pub fn is_pending(&self) -> bool {
+        self.condition.is_none()
+    }
+
+    pub fn approved(&self) -> Option<Duration> {
+        self.condition
+            .as_ref()
+            .filter(|condition| condition.sort == "Approved")
+            .map(|condition| condition.time)
+    }
+
+    /// Whether this is a later request to join as the same node, that is pending or approved.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        [self.asks, other.asks] == [Asks::ToJoin; 2]
+            && self.node == other.node
+            && (self.is_pending() || self.approved().is_some())
+            && !self.is_marked
+            && self.created.as_secs() > other.created.as_secs()
+    }
+
     pub fn csr(&self) -> Csr {
-        static OBJECTS: LazyLock<Vec<[Value; 4]>> = LazyLock::new(|| {
-            let of_node = |(n, node): (usize, &str)| {
-                let serving = |last| testkit::Csr::serving(node, &[&format!("10.0.{n}.{last}")]);
-                let joining = testkit::Csr::bootstrap(node);
-                [serving(0), serving(1), joining.clone(), joining.by("stranger")].map(|csr| csr.object())
-            };
-            NODES.into_iter().enumerate().map(of_node).collect()
+        let Self { uid, version, .. } = self;
+        let (created, [spec, certificate]) = (rfc3339(self.created), &*self.parts);
+        let mark = if self.is_marked { r#""csr-approver/superseded-by": "later""# } else { "" };
+        let certificate = if self.is_issued { certificate } else { "" };
+        let condition = self.condition.as_ref().map_or(String::new(), |condition| {
+            let Condition { sort, reason, message, time } = condition;
+            json!({"type": sort, "reason": reason, "message": message, "lastUpdateTime": rfc3339(*time)})
+                .to_string()
         });
-        let mut object = OBJECTS[self.node][match self.asks {
-            Asks::Address(last) => last,
-            Asks::ToJoin => 2,
-            Asks::ToJoinAsAStranger => 3,
-        }]
-        .clone();
-        let created =
-            k8s_openapi::jiff::Timestamp::from_second(self.created.as_secs().cast_signed()).unwrap();
-        object["metadata"] = json!({"name": self.uid, "uid": self.uid, "resourceVersion": self.version.to_string(), "creationTimestamp": created.to_string()});
-        let reason = if self.by_another { "KubectlApprove" } else { "CSRApproverApprove" };
-        object["status"] = json!({"conditions": self.ended.map(|ended| [json!({"type": ended, "status": "True", "reason": reason, "message": "spec 1"})])});
-        serde_json::from_str::<Object<_>>(&object.to_string()).unwrap().try_into().unwrap()
+        let object = format!(
+            r#"{{"metadata": {{"name": "{uid}", "uid": "{uid}", "resourceVersion": "{version}", "creationTimestamp": "{created}",
+                "annotations": {{{mark}}}}}, "spec": {spec}, "status": {{"conditions": [{condition}], "certificate": "{certificate}"}}}}"#
+        );
+        serde_json::from_str::<Object<_>>(&object).unwrap().try_into().unwrap()
     }
 }
 
 #[derive(Default)]
 pub struct World {
     pub csrs: BTreeMap<String, Filed>,
+    /// The last version of each CSR that was deleted.
+    pub deleted: BTreeMap<String, Filed>,
     pub exists: [bool; 4],
-    /// For each node, when the newest request to join that was ever approved was filed.
-    pub joined: [Option<u64>; 4],
-    filed: u32,
 }
 
 impl World {
     pub fn file(&mut self, node: usize, asks: Asks, created: Duration) -> Filed {
-        self.filed += 1;
-        let uid = format!("csr-{}", self.filed);
+        let (number, name) = (self.csrs.len() + self.deleted.len(), NODES[node]);
+        // Nothing verifies a signature here, so any bytes will do as a key.
+        let mut key = Key::Ed25519.public_info();
+        *key.last_chunk_mut().unwrap() = number.to_be_bytes();
+        let address = if let Asks::Address(last) = asks { Some(format!("10.0.{node}.{last}")) } else { None };
+        let forge = Forge { key: Key::Unsigned(key), ..Forge::kubelet(name, address.as_deref().as_slice()) };
+        let (signer, user, usage) = match asks {
+            Asks::Address(_) => (testkit::SERVING, format!("system:node:{name}"), "server auth"),
+            Asks::ToJoin => (testkit::KUBELET_CLIENT, BOOTSTRAPPER.into(), "client auth"),
+            Asks::ToJoinAsAStranger => (testkit::KUBELET_CLIENT, "stranger".into(), "client auth"),
+        };
+        let spec = json!({
+            "request": STANDARD.encode(forge.pem()), "signerName": signer, "username": user,
+            "groups": ["system:nodes", "system:authenticated"], "usages": ["digital signature", usage],
+        });
+        let certificate = STANDARD.encode(forge.certificate(&[1], "700101000000Z", "490101000000Z"));
         let filed = Filed {
-            uid: uid.clone(),
+            uid: format!("csr-{number}"),
             node,
             asks,
             version: 1,
             created,
-            ended: None,
-            by_another: false,
+            condition: None,
+            is_marked: false,
+            is_issued: false,
             explained: None,
+            parts: Rc::new([spec.to_string(), certificate]),
         };
-        self.csrs.entry(uid).or_insert(filed).clone()
+        self.csrs.insert(filed.uid.clone(), filed.clone());
+        filed
     }
 
-    /// The later requests to join as the same node that are pending or approved.
-    pub fn later(&self, filed: &Filed) -> impl Iterator<Item = &Filed> {
-        self.csrs.values().filter(|other| {
-            [filed.asks, other.asks] == [Asks::ToJoin; 2]
-                && other.node == filed.node
-                && other.ended != Some("Denied")
-                && other.created.as_secs() > filed.created.as_secs()
-        })
+    pub fn last_version(&self, uid: &str) -> &Filed {
+        self.csrs.get(uid).unwrap_or_else(|| &self.deleted[uid])
+    }
+
+    pub fn superseding(&self, filed: &Filed) -> impl Iterator<Item = &Filed> {
+        self.csrs.values().filter(|other| other.supersedes(filed))
     }
 
     pub fn node(&self, node: usize) -> Option<Node> {
