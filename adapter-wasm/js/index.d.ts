@@ -28,7 +28,8 @@ export type Code =
   | "node-absent"
   | "join-closed"
   | "ignored-requester"
-  | "superseded";
+  | "superseded"
+  | "node-banned";
 
 export interface Reason {
   code: Code;

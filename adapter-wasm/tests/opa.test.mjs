@@ -37,6 +37,15 @@ test("every case gets the native verdict", async () => {
   }
 });
 
+test("a ban stops even an exempt user, whatever the facts are", async () => {
+  const { spec, csrs, verdicts } = cases.banned;
+  const policy = await load({ spec, nodes: 5 });
+  csrs.forEach((object, index) => {
+    const violations = policy.ask(0, { review: approval(object, { username: "system:kube-controller-manager" }) });
+    assert.equal(violations.length > 0, codes(verdicts[index]).includes("node-banned"), verdicts[index].name);
+  });
+});
+
 test("the spec may be an object, and may come with its settings in the parameters", async () => {
   const asObject = { "master-01": { names: ["master-01"], ips: ["10.42.0.10"] } };
   assert.equal((await load({ spec: asObject })).ask("csr/allow", good), true);

@@ -2,16 +2,16 @@
 //! allowed by [`oracle`], a second and naive statement of the rules.
 
 mod edit;
+mod joins;
 mod model;
 mod oracle;
 mod seeds;
 mod world;
 
 use std::sync::LazyLock;
-use std::time::{Duration, UNIX_EPOCH};
 
 use arbitrary::Unstructured;
-use policy_core::{Code, Decision, Facts, Guard, Import, Kind, Node, Policy, Request, Review, Verdict};
+use policy_core::{Decision, Facts, Guard, Import, Kind, Node, Policy, Request, Review, Verdict};
 use serde_json::Value;
 use testkit::{Csr, Key, odd};
 
@@ -107,8 +107,13 @@ pub fn structured(data: &[u8]) -> Option<Verdict> {
     assert!(!(forged && approved), "a bad signature is approved");
     // The other way round too: the core refuses nothing ordinary that the rules allow.
     assert!(approved || forged || !odd.plainly_encoded || !allowed, "{verdict:?} under {}", world.spec);
+    let review =
+        Review::from_json(csr.approval_review("system:kube-controller-manager").to_string().as_bytes())
+            .unwrap();
+    let passes = Guard::default().admit(&world.policy, &review, &world.facts).allowed();
+    assert_eq!(passes, !verdict.has(policy_core::Code::NodeBanned), "only a ban stops an exempt user");
     if approved && verdict.kind() == Some(Kind::Bootstrap) && odd.plainly_encoded {
-        return beside_another(&world, &csr, u).ok();
+        return joins::beside_another(&world, &csr, u).ok();
     }
     Some(verdict)
 }
@@ -116,26 +121,6 @@ pub fn structured(data: &[u8]) -> Option<Verdict> {
 /// A generated spec and an edit of it. Gives whether `diff` allowed anything, and whether a request showed it.
 pub fn diff(data: &[u8]) -> Option<(bool, bool)> {
     edit::check(&mut Unstructured::new(data)).ok()
-}
-
-/// A request that would be approved is superseded exactly if the other is later, for its node, and allowed.
-fn beside_another(world: &World, csr: &Csr, u: &mut Unstructured) -> arbitrary::Result<Verdict> {
-    let node = *u.choose(&odd::NODES.map(|(node, _)| node))?;
-    let other = if u.ratio(3, 4)? { csr.clone() } else { Csr::bootstrap(node) };
-    let (other, seconds) = (world::requester(u, other)?, [u.int_in_range(0..=2)?, u.int_in_range(0..=2)?]);
-    let read = |csr: &Csr, second| {
-        Request::from_json(&csr.json()).unwrap().with_creation_time(UNIX_EPOCH + Duration::from_secs(second))
-    };
-    let mut facts = world.facts.clone();
-    facts.set_joins(&world.policy.join(&read(&other, seconds[1])));
-    let verdict = world.policy.evaluate(&read(csr, seconds[0]), &facts);
-
-    let (others, allowed) = judge(world, &other.object(), false);
-    let supersedes = allowed
-        && seconds[0] < seconds[1]
-        && (others.kind(), others.node()) == (verdict.kind(), verdict.node());
-    assert_eq!(verdict.has(Code::Superseded), supersedes, "{verdict:?} beside {other:?}");
-    Ok(verdict)
 }
 
 /// The core's verdict, and whether the oracle allows the request.

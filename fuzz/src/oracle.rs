@@ -42,6 +42,7 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
     let ignored =
         has(&full["ignore"]["users"], user) || groups.iter().any(|g| has(&full["ignore"]["groups"], g));
     need(!(serving && ignored), "it is not ignored")?;
+    need(!texts(get(full, "banned")).contains(&node.into()), "the node is not banned")?;
 
     usages.retain(|usage| *usage != "key encipherment");
     usages.sort_unstable();
@@ -96,6 +97,7 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
         bootstrap[key].as_array().into_iter().flatten().any(|listed| fill(listed.as_str().unwrap()) == name)
     };
     need(lists("users", user) || groups.iter().any(|group| lists("groups", group)), "the bootstrapper")?;
+    need(object["metadata"]["annotations"].get("csr-approver/superseded-by").is_none(), "it is not marked")?;
     need(now.is_some(), "the time is known")?;
     match ready.ok_or("the Nodes are known")? {
         None => {

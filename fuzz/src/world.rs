@@ -65,7 +65,8 @@ pub fn change(u: &mut Unstructured, spec: &mut Value) -> Result<()> {
         "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}"])?,
         "rejoinUntil": u.choose(&times)?,
     });
-    match u.int_in_range(0..=8)? {
+    match u.int_in_range(0..=9)? {
+        9 => spec["banned"] = json!(some(u, &["m1", "w-1", "W-2.", "x-1"])?),
         0..=3 => {
             let until = u.choose(&times)?;
             spec["nodes"][key] = json!({

@@ -26,8 +26,8 @@ fn the_structured_target_approves_every_kind_and_reaches_every_check() {
         approved.extend(verdict.kind().filter(|_| verdict.reasons().is_empty()).map(|kind| kind.as_str()));
     }
     assert_eq!(approved, ["agent", "bootstrap", "renewal", "serving"].into());
-    // Of the 24 codes only `already-decided` is no check.
-    assert_eq!(codes.len(), 23, "{codes:?}");
+    // Only `already-decided` is no check.
+    assert_eq!(codes.len(), policy_core::Code::ALL.len() - 1, "{codes:?}");
 }
 
 #[test]

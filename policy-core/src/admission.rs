@@ -40,26 +40,27 @@ impl Guard {
         self
     }
 
-    /// Replaces the users whose approvals are never judged.
+    /// Replaces the exempt users. Their approvals are refused only for a banned node.
     #[must_use]
     pub fn with_exempt(mut self, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.exempt = users.into_iter().map(Into::into).collect();
         self
     }
 
-    /// Adds to the users whose approvals are never judged.
+    /// Adds to the exempt users.
     #[must_use]
     pub fn with_also_exempt(mut self, users: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.exempt.extend(users.into_iter().map(Into::into));
         self
     }
 
-    /// The users whose approvals are never judged.
+    /// The exempt users.
     pub fn exempt(&self) -> &[String] {
         &self.exempt
     }
 
-    /// Whether the review adds an approval by a user who is not exempt. Anything else passes.
+    /// Whether the review adds an approval by a user who is not exempt. Call [`Guard::admit`] for
+    /// other reviews too, since it refuses an exempt user's approval for a banned node.
     pub fn judges(&self, review: &Review) -> bool {
         review.approval.is_some() && !self.exempt.contains(&review.username)
     }
@@ -74,14 +75,17 @@ impl Guard {
 
     /// Judges the CSR as it was before the approval.
     pub fn admit(&self, policy: &Policy, review: &Review, facts: &Facts) -> Admission {
-        let Some(request) = review.approval.as_ref().filter(|_| self.judges(review)) else {
-            return Admission { allowed: true, messages: Vec::new(), verdict: None };
-        };
-        let verdict = match request {
+        let is_judged = self.judges(review);
+        let approval = review.approval.as_ref().filter(|_| is_judged || !policy.spec.banned.is_empty());
+        let verdict = approval.map(|request| match request {
             Ok(request) => policy.judge(request, request.outcome, facts, Approver::Other),
             Err(unreadable) => Verdict::from(unreadable.clone()),
-        };
-        self.weigh(verdict, facts)
+        });
+        // Kubernetes' own approver is exempt, and would renew a stolen certificate for ever.
+        match verdict.filter(|verdict| is_judged || verdict.has(Code::NodeBanned)) {
+            Some(verdict) => self.weigh(verdict, facts),
+            None => Admission { allowed: true, messages: Vec::new(), verdict: None },
+        }
     }
 
     /// If this request is approved already, what the rule would have said to that, by these facts.

@@ -24,6 +24,9 @@ impl Policy {
         let mut reporters = Map::<_, usize>::default();
         hosts.iter().flat_map(|host| &host.ips).for_each(|&ip| *reporters.entry(ip).or_default() += 1);
         for (node, mut host) in nodes.iter().zip(hosts) {
+            if spec.bans(&node.name) {
+                continue;
+            }
             let entry = spec.entry(&node.name);
             let floats = |&ip: &_| {
                 (spec.reserves(ip) || reporters.get(&ip) > Some(&1))
@@ -50,7 +53,9 @@ impl Policy {
                 )),
             }
         }
-        findings.extend(spec.entries.iter().filter(|entry| !in_use.contains(&entry.id)).map(|entry| {
+        // A banned node's entry keeps its addresses pinned.
+        let is_unused = |entry: &&Entry| !in_use.contains(&entry.id) && !spec.bans(&entry.key);
+        findings.extend(spec.entries.iter().filter(is_unused).map(|entry| {
             Finding::new(
                 "entry-without-node",
                 spec.path(entry, ""),

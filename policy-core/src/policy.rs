@@ -94,6 +94,21 @@ impl Policy {
         self.spec.has_entry_credentials || self.spec.joiners.all().any(|(_, name)| spec::is_template(name))
     }
 
+    /// Whether the spec lists this node under `banned`.
+    pub fn bans(&self, node: &str) -> bool {
+        self.spec.bans(node)
+    }
+
+    /// The nodes that the spec lists under `banned`.
+    pub fn banned(&self) -> impl Iterator<Item = &str> {
+        self.spec.banned.iter().map(String::as_str)
+    }
+
+    /// Whether the spec has `client.renew`.
+    pub fn approves_renewals(&self) -> bool {
+        self.spec.renew
+    }
+
     /// The signers for which this policy can approve.
     pub fn signers(&self) -> impl Iterator<Item = &'static str> + use<> {
         [
@@ -125,10 +140,16 @@ impl Policy {
         let entry = LazyCell::new(|| self.spec.entry(node?));
 
         let mut reasons = Reasons::about(node);
+        if outcome.is_none() {
+            checks::banned::check(&self.spec, request, class, csr.ok(), &mut reasons);
+        }
+        let is_banned = !reasons.is_empty();
         match (outcome, class) {
             (Some(outcome), _) => {
                 reasons.add(Code::AlreadyDecided, "it is {} already").word(outcome.as_str());
             }
+            // A ban holds whether or not the kind is enabled, and no other reason would help its reader.
+            (None, Class::Claim(_)) if is_banned => {}
             _ if self.spec.ignore.admit(request, None) && !class.may_be_a_machines_login(csr) => {
                 let wording = "the spec leaves the requests of {found} to other software";
                 reasons.add(Code::IgnoredRequester, wording).found([Value::text(&request.username)]);

@@ -135,6 +135,8 @@ named! {
         IgnoredRequester = "ignored-requester",
         /// A later bootstrap request for the same node is the one that its kubelet waits for.
         Superseded = "superseded",
+        /// The spec lists the node under `banned`.
+        NodeBanned = "node-banned",
     }
 }
 

@@ -23,6 +23,7 @@ fn every_key() -> Value {
         "apiVersion": "csr-approver/v1",
         "nodes": {"w-*": {"names": ["{node}"], "ips": ["10.0.0.0/24"], "agents": ["ovn"], "joinUntil": time, "join": null,
             "bootstrap": {"users": ["v"], "groups": ["h:{host}"], "rejoinUntil": time}}},
+        "banned": ["stolen"],
         "reserved": {"names": ["vip"], "ips": ["10.0.0.9"]},
         "client": {"renew": true, "bootstrap": {"users": ["u"], "groups": ["g"], "rejoinUntil": time}},
         "ignore": {"users": ["operator"], "groups": ["operators"]},

@@ -34,7 +34,7 @@ pub struct Args {
     #[arg(long)]
     warn_only: bool,
 
-    /// Never judge this user's approvals; repeat it for more [default: the cluster's own controllers]
+    /// Pass this user's approvals, except for a banned node; repeat it for more [default: the cluster's own controllers]
     #[arg(long, value_name = "USER")]
     exempt: Vec<String>,
 

@@ -4,7 +4,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use policy_core::{Decision, Guard, Request, Review, Verdict};
+use policy_core::{Decision, Facts, Guard, Request, Review, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -79,11 +79,19 @@ fn violations(input: &[u8], data: &Document) -> Result<Vec<String>, String> {
     }
     let guard = guard.with_also_exempt(parameters.also_exempt.iter().chain(&data.also_exempt));
     // This shape of result has no place for a warning.
-    if parameters.warn_only.or(data.warn_only) == Some(true) || !guard.judges(&review) {
+    if parameters.warn_only.or(data.warn_only) == Some(true) {
         return Ok(Vec::new());
     }
-    let policy = if parameters.policy.is_some() { parameters.policy()? } else { data.policy()? };
-    let admission = data.with_facts(input.now, |facts| guard.admit(policy, &review, facts))?;
+    let policy = if parameters.policy.is_some() { parameters.policy() } else { data.policy() };
+    let admission = match (policy, guard.judges(&review)) {
+        (policy, true) => {
+            let policy = policy?;
+            data.with_facts(input.now, |facts| guard.admit(policy, &review, facts))?
+        }
+        // An exempt user is stopped only by a ban, and never by a bad spec or bad facts.
+        (Ok(policy), false) => guard.admit(policy, &review, &Facts::default()),
+        (Err(_), false) => return Ok(Vec::new()),
+    };
     Ok(if admission.allowed() { Vec::new() } else { admission.messages().into() })
 }
 

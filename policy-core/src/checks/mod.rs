@@ -1,5 +1,6 @@
 //! The checks. Each can only add reasons, and all of them run, so a verdict holds every reason.
 
+pub(crate) mod banned;
 mod join;
 mod key;
 mod near_miss;

@@ -114,7 +114,7 @@ impl<'a> Gains<'a> {
     }
 
     fn of_node(&mut self, node: &str) {
-        if let Some(new) = self.new.entry(node) {
+        if let Some(new) = self.new.entry(node).filter(|_| !self.new.bans(node)) {
             self.compare(Pair { node: Some(node), old: self.old.entry(node), new });
         }
     }
@@ -172,6 +172,9 @@ impl<'a> Gains<'a> {
 
     fn of_settings(&mut self) {
         let (old, new) = (self.old, self.new);
+        for node in old.banned.iter().filter(|node| !new.bans(node)) {
+            self.add("banned".into(), format!("certificates for node {node}"));
+        }
         if new.renew && !old.renew {
             self.add("client.renew".into(), "renewals of client certificates".into());
         }

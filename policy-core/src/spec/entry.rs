@@ -80,13 +80,13 @@ impl Grants {
         } else if is_dns_name(&name) {
             self.names.push(name.into());
         } else {
-            return Err(format!("{} is not a DNS name{}", Shown(text), hint(text)));
+            return Err(format!("{} is not a DNS name{}", Shown(text), list_hint(text)));
         }
         Ok(())
     }
 
     pub(super) fn add_address(&mut self, text: &str) -> Result<(), String> {
-        let bad = || format!("{} is not an IP address or CIDR{}", Shown(text), hint(text));
+        let bad = || format!("{} is not an IP address or CIDR{}", Shown(text), list_hint(text));
         let Some((base, length)) = text.split_once('/') else {
             self.ips.push(address(text).ok_or_else(bad)?);
             return Ok(());
@@ -116,6 +116,6 @@ impl Grants {
     }
 }
 
-fn hint(text: &str) -> &'static str {
+pub(super) fn list_hint(text: &str) -> &'static str {
     if text.contains([',', ';', ' ']) { "; write several as a list, [a, b]" } else { "" }
 }

@@ -28,7 +28,7 @@ pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 
 use crate::collections::sorted_set;
 use crate::identity::Identity;
-use crate::name::{address, is_node_name};
+use crate::name::{address, is_node_name, normalise};
 use crate::text::Shown;
 use crate::{Finding, Map};
 
@@ -38,6 +38,8 @@ pub(crate) struct Spec {
     /// In the order written. An entry's `id` is its place here.
     pub entries: Vec<Entry>,
     pub reserved: Grants,
+    /// Normalised node names, sorted.
+    pub banned: Vec<String>,
     pub renew: bool,
     pub bootstrap: Option<Bootstrap>,
     /// Under `--rejoin`, who may bring back a node that has no credential.
@@ -73,6 +75,11 @@ impl Spec {
             return None;
         }
         self.keyed(node).or_else(|| self.patterns().find(|entry| pattern::matches(&entry.key, node)))
+    }
+
+    pub fn bans(&self, node: &str) -> bool {
+        let node = normalise(node);
+        self.banned.binary_search_by(|banned| banned.as_str().cmp(&node)).is_ok()
     }
 
     pub fn keyed(&self, key: &str) -> Option<&Entry> {

@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use super::entry::list_hint;
 use super::fields::Field;
 use super::{Bootstrap, Credentials, Entry, Grants, Names, Spec, SpecError, Window};
 use crate::Finding;
+use crate::collections::sorted_set;
 use crate::identity::{AGENTS, KUBELET, is_a_crowd, is_shared_by_a_platform};
 use crate::name::{is_node_name, normalise};
 use crate::text::{Shown, listed};
@@ -68,8 +70,10 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
             );
         }
     }
-    let keys = ["apiVersion", "nodes", "reserved", "client", "ignore", "maxExpirationSeconds"];
-    let [_, nodes, reserved, client, ignore, max_expiration] = root.named(keys, &mut refuse_unknown)?;
+    let keys = ["apiVersion", "nodes", "banned", "reserved", "client", "ignore", "maxExpirationSeconds"];
+    let [_, nodes, banned, reserved, client, ignore, max_expiration] =
+        root.named(keys, &mut refuse_unknown)?;
+    spec.banned = sorted_set(list(banned, banned_name)?);
     if let Some(nodes) = nodes {
         entries(&nodes, spec)?;
     }
@@ -101,6 +105,17 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
         spec.max_expiration_seconds = Some(seconds.ok_or_else(bad)?);
     }
     Ok(())
+}
+
+fn banned_name(text: &str) -> std::result::Result<String, String> {
+    let name = normalise(text);
+    if is_node_name(&name) {
+        Ok(name.into())
+    } else if name.contains('*') {
+        Err(format!("{} is a pattern; list each banned node by its name", Shown(text)))
+    } else {
+        Err(format!("{} is not a node's name{}", Shown(text), list_hint(text)))
+    }
 }
 
 fn bootstrap(field: &Field) -> Result<Bootstrap> {
@@ -196,6 +211,11 @@ fn full_entry(field: &Field, entry: &mut Entry) -> Result<()> {
 }
 
 fn plain_entry(field: &Field, entry: &mut Entry, spec: &mut Spec) -> Result<()> {
+    // A plain spec has no bans, and here the key would be a node's name.
+    if &*entry.key == "banned" && matches!(field.value, Yaml::List(_) | Yaml::Text(_)) {
+        return Err(field
+            .error(format_args!("a ban needs the full form, which starts with apiVersion: {API_VERSION}")));
+    }
     let needs_full_form =
         || format!("it belongs to the full form, which starts with apiVersion: {API_VERSION}");
     let [names, ips] = field.named(["names", "ips"], &mut |unknown, suggestion| {

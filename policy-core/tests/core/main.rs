@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "so do their helpers")]
 
 mod admission;
+mod banned;
 mod cases;
 mod checks;
 mod credentials;

@@ -1,0 +1,85 @@
+//! A banned node gets nothing, from us or from anybody.
+
+use policy_core::{Change, Facts, Guard, Node, Policy, Ready, Review};
+use testkit::{Csr, Forge, WICD_ACCOUNT};
+
+use crate::admission::admit;
+use crate::{full, outcome};
+
+const KUBERNETES: &str = "system:serviceaccount:kube-system:certificate-controller";
+
+#[test]
+fn every_request_for_it_or_by_it_is_rejected_whatever_else_the_spec_says() {
+    for rest in ["nodes: {a: {}}", "nodes: {'*': {names: '{node}', agents: ovn}}\nclient: {renew: true}"] {
+        let policy = full(&format!("{rest}\nbanned: [z, ' W1. ']\nignore: {{users: operator}}"));
+        for csr in [
+            Csr::serving("w1", &["w1"]),
+            Csr::serving("w1", &["w1"]).by("operator"),
+            Csr::renewal("w1"),
+            Csr::renewal("w1").with_pem("unreadable"),
+            Csr::renewal("a").by("system:node:w1"),
+            Csr::bootstrap("w1"),
+            Csr::bootstrap("W1"),
+            Csr::agent("ovn", "w1"),
+            Csr::agent("wicd", "w1").by(WICD_ACCOUNT),
+        ] {
+            assert_eq!(outcome(&policy, &csr), "node-banned", "{csr:?}");
+        }
+        assert_eq!(outcome(&policy, &Csr::side_door("w1")), "node-banned wrong-signer");
+        assert!(!outcome(&policy, &Csr::renewal("w10")).contains("banned"));
+        let other = Csr {
+            signer: "example.com/other",
+            ..Csr::renewal("w1").with_pem(Forge::new("o", "cn", &[]).pem())
+        };
+        assert_eq!(outcome(&policy, &other), "other-signer");
+        assert_eq!(Vec::from_iter(policy.banned()), ["w1", "z"]);
+        assert_eq!(policy.approves_renewals(), rest.contains("renew"));
+    }
+}
+
+#[test]
+fn not_even_an_exempt_user_may_approve_it() {
+    let (policy, guard) = (full("nodes: {a: {}}\nbanned: w1"), Guard::default());
+    let ask =
+        |guard: &Guard, csr: Csr| admit(guard, &policy, &csr.approval_review(KUBERNETES), &Facts::default());
+    let refusal = ask(&guard, Csr::renewal("w1"));
+    assert!(!refusal.allowed() && refusal.messages()[0].contains("node-banned"));
+    let unlisted = ask(&guard, Csr::renewal("stranger"));
+    assert!(unlisted.allowed() && unlisted.verdict().is_none());
+    let warned = ask(&guard.clone().with_warn_only(true), Csr::renewal("w1"));
+    assert!(warned.allowed() && warned.messages() == refusal.messages());
+    let review = Csr::renewal("w1").approval_review(KUBERNETES).to_string();
+    assert!(!guard.judges(&Review::from_json(review.as_bytes()).unwrap()));
+}
+
+#[test]
+fn a_ban_unpins_nothing_and_is_no_drift() {
+    let policy = full("nodes: {w1: {ips: 10.0.0.1}, '*': {ips: 10.0.0.0/24}}\nbanned: [w1, a.lab]");
+    assert_eq!(outcome(&policy, &Csr::serving("w2", &["10.0.0.1"])), "ip-not-allowed");
+    assert_eq!(policy.drift(&["w2", "a.lab"].map(|name| Node::new(name, Ready::True))), []);
+}
+
+#[test]
+fn a_new_ban_withdraws_and_a_lifted_one_allows() {
+    let (free, banned) = (full("nodes: {a: {}}"), full("nodes: {a: {names: more}}\nbanned: a"));
+    let told =
+        |changes: Vec<Change>| Vec::from_iter(changes.iter().map(|c| (c.allows(), c.path().to_owned())));
+    assert_eq!(told(free.diff(&banned)), [(false, "banned".into())]);
+    assert_eq!(told(banned.diff(&free)), [(true, "banned".into())]);
+}
+
+#[test]
+fn what_would_ban_nothing_is_an_error() {
+    for (spec, expected) in [
+        (
+            "apiVersion: csr-approver/v1\nnodes: {a: {}}\nbanned: ['w-*']",
+            "line 3: banned[0]: w-* is a pattern",
+        ),
+        ("apiVersion: csr-approver/v1\nnodes: {a: {}}\nbanned: a, b", "write several as a list"),
+        ("apiVersion: csr-approver/v1\nnodes: {a: {}}\nbanned: system:node:a", "is not a node's name"),
+        ("a: {}\nbanned: [a]", "a ban needs the full form"),
+    ] {
+        let error = Policy::from_yaml(spec).unwrap_err().to_string();
+        assert!(error.contains(expected), "{error}");
+    }
+}
