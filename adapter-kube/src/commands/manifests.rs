@@ -160,13 +160,13 @@ fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
     let permissions = [permissions::needed(policy, args.mode), permissions::optional(args.mode)].concat();
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
-    let ours = format!("system:serviceaccount:{}:{NAME}", args.namespace);
-    let guard = Guard::default().with_also_exempt(args.also_exempt.iter().chain([&ours]));
+    let guard = Guard::default().with_also_exempt(&args.also_exempt);
     Ok(templates.get_template("approver")?.render(context! {
         name => NAME,
         spec => scalar(spec)?,
         rules,
         exempt => guard.exempt(),
+        our_account => format!("system:serviceaccount:{}:{NAME}", args.namespace),
         also_exempt => args.also_exempt,
         image => args.image,
         ns => args.namespace,

@@ -47,31 +47,41 @@ spec: {{ last . | toJson }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "metadata" (merge (dict "cluster" true "annotations" $onConfiguration) $it) }}
+{{- $entries := list (dict "name" "approvals" "policy" "Ignore") }}
+{{- if $webhook.failClosed }}
+  {{- $controllers := list
+    "system:kube-controller-manager"
+    "system:serviceaccount:kube-system:certificate-controller"
+    "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa"
+    "system:serviceaccount:openshift-infra:cluster-csr-approver-controller"
+    "system:serviceaccount:ovn-kubernetes:ovnkube-identity"
+    "system:serviceaccount:openshift-network-node-identity:network-node-identity"
+    "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator"
+  }}
+  {{- $exempt := concat $controllers $webhook.alsoExempt }}
+  {{- $ours := printf "system:serviceaccount:%s:openshift-csr-approver" .Release.Namespace }}
+  {{- /* Rotation must not depend on the webhook's pods, so exempt users' approvals are only checked for bans while those are up. */}}
+  {{- $entries = list
+    (dict "name" "approvals" "policy" "Fail" "condition" "not-a-controller" "expression" (printf "!(request.userInfo.username in %s)" (toJson (append $exempt $ours))))
+    (dict "name" "bans" "policy" "Ignore" "condition" "a-controller" "expression" (printf "request.userInfo.username in %s" (toJson $exempt)))
+  }}
+{{- end }}
 webhooks:
-  - name: approvals.csr-approver.internal
+  {{- range $entries }}
+  - name: {{ .name }}.csr-approver.internal
     admissionReviewVersions: [v1]
     sideEffects: None
     timeoutSeconds: 5
-    failurePolicy: {{ ternary "Fail" "Ignore" $webhook.failClosed }}
-    {{- if $webhook.failClosed }}
-    {{- $controllers := list
-      "system:kube-controller-manager"
-      "system:serviceaccount:kube-system:certificate-controller"
-      "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa"
-      "system:serviceaccount:openshift-infra:cluster-csr-approver-controller"
-      "system:serviceaccount:ovn-kubernetes:ovnkube-identity"
-      "system:serviceaccount:openshift-network-node-identity:network-node-identity"
-      "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator"
-    }}
-    {{- $exempt := append (concat $controllers $webhook.alsoExempt) (printf "system:serviceaccount:%s:openshift-csr-approver" .Release.Namespace) }}
+    failurePolicy: {{ .policy }}
+    {{- if .condition }}
     matchConditions:
       - name: a-kubernetes-signer
         expression: oldObject.spec.signerName.startsWith("kubernetes.io/")
-      - name: not-a-controller
-        expression: {{ printf "!(request.userInfo.username in %s)" (toJson $exempt) | quote }}
+      - name: {{ .condition }}
+        expression: {{ quote .expression }}
     {{- end }}
     clientConfig:
-      service: {name: {{ $name }}, namespace: {{ quote .Release.Namespace }}, path: /validate}
+      service: {name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}, path: /validate}
       {{- if eq $webhook.issuer "secret" }}
       caBundle: {{ required "webhook.caBundle is needed with issuer: secret" $webhook.caBundle | b64enc }}
       {{- end }}
@@ -80,4 +90,5 @@ webhooks:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [certificatesigningrequests/approval]
+  {{- end }}
 {{- end }}
