@@ -18,7 +18,7 @@ fn install(plane: &ControlPlane, spec: &str) {
 }
 
 /// Each finding as `code path`, and the whole report.
-fn doctor(plane: &ControlPlane, flags: &str) -> (Vec<String>, String) {
+pub fn doctor(plane: &ControlPlane, flags: &str) -> (Vec<String>, String) {
     let outcome = run(plane, &format!("doctor -o json {flags}"));
     let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
     let findings = report["findings"].as_array().unwrap();
@@ -122,6 +122,15 @@ fn it_finds_who_could_go_around_bound_credentials() {
     plane.kubectl(&format!("create clusterrolebinding machines --clusterrole {role} --serviceaccount default:machine-approver"), "").success();
     assert_eq!(doctor(&plane, "--spec config/spec.yaml").0, ["other-approver clusterrolebinding/machines"]);
     assert_eq!(doctor(&plane, "--spec shared.yaml").0, ["spec-differs configmap/openshift-csr-approver"]);
+
+    let rule = json!({"apiGroups": ["certificates.k8s.io"], "resources": ["signers"], "verbs": ["*"]});
+    plane.api.ok(
+        "POST",
+        "/apis/rbac.authorization.k8s.io/v1/clusterroles",
+        &json!({"metadata": {"name": "any"}, "rules": [rule]}),
+    );
+    plane.kubectl("create clusterrolebinding any-verb --clusterrole any --user robot", "").success();
+    assert_eq!(doctor(&plane, "--spec config/spec.yaml").0[0], "other-approver clusterrolebinding/any-verb");
 }
 
 #[test]

@@ -126,6 +126,10 @@ fn waits(history: &[Filed], calendar: Calendar, report: &mut Report) {
     let waited = calendar.now.duration_since(oldest.created).unwrap_or_default();
     let (why, remedy) = match verdict.decision() {
         Decision::Approve => ("the spec allows it".into(), "start the approver, or read its log"),
+        _ if verdict.has(Code::NodeBanned) => (
+            reasons(verdict),
+            "leave it pending; the banned machine is still asking, so see docs/compromised-node.md",
+        ),
         _ => (reasons(verdict), "mend the spec if the request is right, or else delete the CSR"),
     };
     let path = format!("csr/{}", verdict.name());

@@ -3,6 +3,7 @@
 //! `reading.rs` asks the cluster. The other files are rules, with no IO and no clock.
 
 mod access;
+mod bindings;
 mod csrs;
 mod expiry;
 mod install;
@@ -118,6 +119,6 @@ fn examine(policy: &Policy, seen: &Seen, calendar: Calendar, node: Option<&str>,
         }
     }
     if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {
-        access::other_approvers(policy, roles, bindings, report);
+        bindings::examine(policy, roles, bindings, report);
     }
 }

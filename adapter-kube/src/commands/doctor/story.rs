@@ -30,6 +30,10 @@ pub fn tell(
         || format!("{name}: no entry matches it"),
         |entry| format!("{name}: its entry is {entry}"),
     ));
+    let is_banned = policy.bans(name);
+    if is_banned {
+        report.note(format!("{name}: the spec bans it"));
+    }
     report.note(ready.map_or_else(
         || format!("{name}: there is no such Node"),
         |ready| format!("{name}: its Node's Ready is {ready:?}"),
@@ -59,6 +63,10 @@ pub fn tell(
         .filter_map(|history| history.last())
         .filter(|filed| !matches!(filed.state, State::Approved { .. }));
     let step = match (unsettled.next(), ready) {
+        (_, Some(_)) if is_banned => {
+            "delete its Node and replace its credential; see docs/compromised-node.md"
+        }
+        _ if is_banned => "keep the ban until its last certificate has expired; see docs/compromised-node.md",
         _ if entry.is_none() => "add it to the spec, under the name that its kubelet uses",
         (Some(Filed { state: State::Denied, .. }), _) => {
             "find who denies its requests, and why; the kubelet will ask again"

@@ -1,0 +1,117 @@
+//! ClusterRoleBindings that let others go around the approver.
+
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
+use kube::ResourceExt;
+use policy_core::Policy;
+
+use super::Report;
+use crate::commands::manifests::NAME;
+
+const GROUP: &str = "certificates.k8s.io";
+
+pub fn examine(policy: &Policy, roles: &[ClusterRole], bindings: &[ClusterRoleBinding], report: &mut Report) {
+    for binding in bindings {
+        let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
+        let binding = Binding {
+            path: format!("clusterrolebinding/{}", binding.name_any()),
+            rules: role.and_then(|role| role.rules.as_deref()).unwrap_or_default(),
+            subjects: binding.subjects.as_deref().unwrap_or_default(),
+        };
+        binding.other_approver(policy, report);
+        binding.joins_anybody(report);
+        binding.renews_anybody(policy, report);
+    }
+}
+
+struct Binding<'a> {
+    path: String,
+    rules: &'a [PolicyRule],
+    subjects: &'a [Subject],
+}
+
+impl Binding<'_> {
+    fn other_approver(&self, policy: &Policy, report: &mut Report) {
+        if !policy.binds_credentials() || !self.rules.iter().any(approves_joins) {
+            return;
+        }
+        for subject in
+            self.subjects.iter().filter(|subject| ![NAME, "certificate-controller"].contains(&&*subject.name))
+        {
+            report.find(
+                "other-approver",
+                &self.path,
+                &format!("{} may approve bootstrap requests too, and knows nothing of the spec's bound credentials", subject.name),
+                "turn its approval of client certificates off, or have the webhook judge it by leaving it out of --exempt",
+            );
+        }
+    }
+
+    /// Kubernetes' own approver gives any node's name to whoever may create `nodeclient`.
+    fn joins_anybody(&self, report: &mut Report) {
+        if let Some(names) = self.who_may_create("nodeclient") {
+            report.find(
+                "nodeclient-binding",
+                &self.path,
+                &format!("Kubernetes' own approver lets {names} join under any node's name, listed or not"),
+                "set client.bootstrap in the spec, apply the manifests, and then delete this binding",
+            );
+        }
+    }
+
+    /// It also renews the certificate of whoever may create `selfnodeclient`. OpenShift's binding for
+    /// that cannot be removed, so this is a finding only once the spec bans a node.
+    fn renews_anybody(&self, policy: &Policy, report: &mut Report) {
+        let Some(names) = self.who_may_create("selfnodeclient") else { return };
+        let what = format!("Kubernetes' own approver renews the client certificates of {names}");
+        if let Some(node) = policy.banned().next() {
+            report.find(
+                "selfnodeclient-binding",
+                &self.path,
+                &format!("{what}, so a banned node such as {node} can renew unless the webhook is up"),
+                "set client.renew, apply the manifests, and then delete this binding; see docs/compromised-node.md",
+            );
+        } else if policy.approves_renewals() {
+            report.note(format!("{}: {what}, also for a node that the spec no longer lists", self.path));
+        }
+    }
+
+    /// Admins have every permission, which is no news, so a wildcard counts only for machines.
+    fn who_may_create(&self, subresource: &str) -> Option<String> {
+        let grants = |resources: &[&str]| {
+            self.rules.iter().any(|rule| {
+                has(Some(&rule.verbs), &["create", "*"])
+                    && has(rule.api_groups.as_ref(), &[GROUP, "*"])
+                    && has(rule.resources.as_ref(), resources)
+            })
+        };
+        let by_name =
+            grants(&[&format!("certificatesigningrequests/{subresource}"), &format!("*/{subresource}")]);
+        let subjects =
+            self.subjects.iter().filter(|subject| by_name || (grants(&["*"]) && is_for_machines(subject)));
+        Some(subjects.map(|subject| subject.name.as_str()).collect::<Vec<_>>().join(", "))
+            .filter(|names| !names.is_empty())
+    }
+}
+
+fn has(list: Option<&Vec<String>>, wanted: &[&str]) -> bool {
+    list.into_iter().flatten().any(|item| wanted.contains(&item.as_str()))
+}
+
+/// A rule of nothing but wildcards is an admin's, which is no news.
+fn approves_joins(rule: &PolicyRule) -> bool {
+    let fields = [
+        (Some(&rule.verbs), "approve"),
+        (rule.api_groups.as_ref(), GROUP),
+        (rule.resources.as_ref(), "signers"),
+    ];
+    let signers = rule.resource_names.as_ref().filter(|signers| !signers.is_empty());
+    fields.iter().all(|&(list, word)| has(list, &[word, "*"]))
+        && (signers.is_some() || fields.iter().any(|&(list, word)| has(list, &[word])))
+        && (signers.is_none()
+            || has(signers, &["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/*"]))
+}
+
+fn is_for_machines(subject: &Subject) -> bool {
+    subject.name.contains("bootstrap")
+        || ["system:authenticated", "system:nodes", "system:serviceaccounts"].contains(&&*subject.name)
+}
