@@ -145,10 +145,19 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         ("CSRWebhookJudgedWithoutNodes", "nodes_unknown_total".into(), "0x29", 1),
         ("NodeJoinContested", "contested_joins_total".into(), "0x29", 1),
         ("NodeCSRApprovedAgainstTheSpec", r#"others_approvals_total{refused="true"}"#.into(), "_x30", 1),
+        ("NodeCSRNotSigned", "oldest_unsigned_seconds".into(), "2x29", 400),
         ("CSRApproverLosesLogLines", "log_lines_lost_total".into(), "0x29", 1),
     ];
     let rules = read("adapter-kube/deploy/alerts.yaml");
     assert_eq!(rules.matches("- alert: ").count(), troubles.len());
+    for rule in parse(&rules)[0]["groups"][0]["rules"].as_array().unwrap() {
+        let description = rule["annotations"]["description"].as_str().unwrap();
+        let page = description.split([' ', '#']).find(|word| word.starts_with("docs/")).unwrap();
+        assert!(
+            description.contains("Run `") && read(page.trim_end_matches('.')).starts_with('#'),
+            "{description}"
+        );
+    }
     let test = |trouble: &str| {
         let series = troubles.iter().map(|(alert, series, well, ill)| {
             let later = if *alert == trouble { format!("{ill}x15") } else { (*well).into() };
