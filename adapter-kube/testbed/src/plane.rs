@@ -142,7 +142,7 @@ impl ControlPlane {
         finish(&mut self.command("openssl", &args), "").success();
     }
 
-    /// Kills `etcd` or `kube-apiserver`.
+    /// Kills one of the servers, such as `etcd`.
     pub fn stop(&self, server: &str) {
         self.script("stop", Some(server)).success();
     }
@@ -151,7 +151,7 @@ impl ControlPlane {
     pub fn resume(&self, server: &str) {
         self.script("start", Some(server)).success();
         let is_ready = || self.api.send("GET", "/readyz", &[]).is_ok_and(|answer| answer.status() == 200);
-        eventually(server, || (server == "etcd" || is_ready()).then_some(()));
+        eventually(server, || (server != "kube-apiserver" || is_ready()).then_some(()));
     }
 
     pub fn restart_api_server(&self) {

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -15,6 +16,10 @@ pub enum Fault {
     Answer(u16, Value),
     /// Never answers.
     Hang,
+    /// Passes the request on, and hangs up in place of the answer.
+    LoseAnswer,
+    /// Passes the request on, and holds the answer back for this long.
+    AnswerLate(Duration),
 }
 
 pub struct Proxy {
@@ -82,9 +87,14 @@ fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str) -> Option<Faul
     let (status, mut answer): (_, Box<dyn Read>) = match before(request) {
         Some(Fault::Hang) => return io::copy(&mut reader, &mut io::sink()),
         Some(Fault::Answer(status, body)) => (status, Box::new(io::Cursor::new(body.to_string()))),
-        None => {
+        fault => {
             let (method, path) = request.split_once(' ').unwrap();
             let response = api.send(method, path, &body).map_err(io::Error::other)?;
+            match fault {
+                Some(Fault::LoseAnswer) => return Ok(0),
+                Some(Fault::AnswerLate(delay)) => thread::sleep(delay),
+                _ => {}
+            }
             (response.status().as_u16(), Box::new(response.into_body().into_reader()))
         }
     };

@@ -1,6 +1,7 @@
 //! The command against a real etcd, kube-apiserver and signer. Each test has its own.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
+mod banned;
 mod connecting;
 mod controller;
 mod day_two;
@@ -9,6 +10,7 @@ mod health;
 mod install;
 mod joins;
 mod lifecycle;
+mod lost_answers;
 mod pass;
 mod record;
 mod resilience;
@@ -40,6 +42,12 @@ fn bad(name: &str) -> Csr {
 
 fn many(count: usize, prefix: &str, make: fn(&str) -> Csr) -> Vec<Csr> {
     (0..count).map(|number| make(&format!("{prefix}{number}"))).collect()
+}
+
+/// The lines of a JSON log that have this message.
+fn lines_of(log: &str, message: &str) -> Vec<serde_json::Value> {
+    let lines = log.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
+    lines.filter(|line| line["message"] == message).collect()
 }
 
 /// Runs to its end, as the admin unless `args` say otherwise.

@@ -41,7 +41,12 @@ fn the_drop_in_approves_the_right_csrs_with_the_old_tools_permissions() {
         outcome.stderr.ends_with("pass finished approved=4 rejected=2 deferred=0 ignored=1 failed=0\n"),
         "{outcome:?}"
     );
-    assert!(outcome.stderr.lines().count() == 8 && !outcome.stderr.contains('\x1b'), "{outcome:?}");
+    let is_about_a_certificate = |line: &&str| line.contains("INFO issued") || line.contains("the next pass");
+    assert!(
+        outcome.stderr.lines().filter(|line| !is_about_a_certificate(line)).count() == 8
+            && !outcome.stderr.contains('\x1b'),
+        "{outcome:?}"
+    );
 
     let sans = ["DNS name m1.lab", "IP 10.0.0.1", "IP 2001:db8::1"].map(String::from).to_vec();
     assert_eq!(contents(&plane.api.certificate("full")), ("O=system:nodes, CN=system:node:m1".into(), sans));

@@ -1,9 +1,10 @@
 //! What an auditor can check with stock tools.
 
 use serde_json::{Value, json};
-use testbed::{ControlPlane, finish};
+use testbed::{ControlPlane, eventually, finish};
+use testkit::{Csr, Forge};
 
-use crate::{NAME, PLAIN, bad, good, install, run, start};
+use crate::{BIN, NAME, PLAIN, bad, good, install, lines_of, run, start};
 
 #[test]
 fn each_decision_is_one_line_that_names_the_key_and_the_spec() {
@@ -68,4 +69,83 @@ fn each_decision_is_one_line_that_names_the_key_and_the_spec() {
     {
         assert_eq!(controller.metric(sample), Some(1.0), "{sample}");
     }
+}
+
+#[test]
+fn each_certificate_has_a_line_that_agrees_with_openssl_and_the_manuals_recipes_find_it() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    let brief = Csr { expiration_seconds: Some(600), ..Csr::renewal("m1").named("brief") };
+    let person =
+        Csr::side_door("m1").by("alice").with_pem(Forge::new("people", "alice", &[]).pem()).named("person");
+    plane.api.submit_all(&[good("good"), brief, person]);
+    plane.kubectl("certificate approve brief person", "").success();
+    for name in ["brief", "person"] {
+        plane.api.certificate(name);
+    }
+    assert!(!run(&plane, "run --spec config/spec.yaml --dry-run").success().stderr.contains("issued"));
+    let controller = start(&plane, "account", "--log-format json");
+    controller.logs_times(2, &[r#""issued""#]);
+    let log =
+        controller.log() + &run(&plane, "run --spec config/spec.yaml --log-format json").success().stderr;
+    assert_eq!(lines_of(&log, "issued").len(), 4);
+
+    let line = lines_of(&log, "issued").into_iter().find(|line| line["csr"] == "good").unwrap();
+    let openssl = |script: &str| {
+        let script = format!("openssl x509 -noout -dateopt iso_8601 {script}");
+        let said =
+            finish(plane.command("sh", "-c").arg(script), &plane.api.certificate("good")).success().stdout;
+        said.rsplit('=').next().unwrap().trim().replace(' ', "T")
+    };
+    let serial = openssl("-serial");
+    let expected = json!({
+        "timestamp": line["timestamp"], "level": "INFO", "message": "issued", "csr": "good", "kind": "serving", "node": "m1",
+        "uid": plane.api.csr("good")["metadata"]["uid"], "requester": "system:node:m1", "sans": "m1,10.0.0.1",
+        "key_sha256": openssl("-pubkey | openssl pkey -pubin -outform DER | sha256sum | cut -c-64"),
+        "serial": serial.to_lowercase().trim_start_matches('0'),
+        "not_before": openssl("-startdate"), "not_after": openssl("-enddate"),
+    });
+    assert_eq!(line, expected);
+
+    plane.write("approver.log", &format!("a line that is not JSON\n{log}"));
+    let recipe = |marker| {
+        let mut steps = plane.documented(BIN, &[("record.md", marker)]);
+        let answer =
+            finish(steps.env("NODE", "m1").env("SERIAL", format!("00:{serial}")), "").success().stdout;
+        serde_json::from_str::<Value>(&answer).unwrap()
+    };
+    let held = recipe("last_expiry");
+    assert_eq!(
+        (held["certificates"].as_array().unwrap().len(), &held["last_expiry"]),
+        (2, &line["not_after"])
+    );
+    assert_eq!(recipe("$SERIAL")["requester"], "system:node:m1");
+}
+
+#[test]
+fn an_approval_that_the_signer_never_answers_shows_in_the_metrics() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    plane.stop("kube-controller-manager");
+    let controller = start(&plane, "account", "");
+    plane.api.submit(&good("good"));
+    eventually("its age", || (controller.metric("oldest_unsigned_seconds")? >= 2.0).then_some(()));
+    plane.resume("kube-controller-manager");
+    controller.logs(&["issued", "good"]);
+    eventually("no age", || (controller.metric("oldest_unsigned_seconds")? == 0.0).then_some(()));
+}
+
+#[test]
+fn a_forged_reason_does_not_silence_the_alert() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    let controller = start(&plane, "account", "");
+    plane.api.submit(&bad("forged"));
+    let mut forged = plane.api.csr("forged");
+    forged["status"] =
+        json!({"conditions": [{"type": "Approved", "status": "True", "reason": "CSRApproverApprove"}]});
+    plane.api.ok("PUT", &(testbed::Api::csr_path("forged") + "/approval"), &forged);
+    controller.logs(&["WARN", "forged claims csr-approver's approval"]);
+    controller.logs(&["WARN somebody else approved this against the spec", "forged"]);
+    assert_eq!(controller.metric(r#"others_approvals_total{refused="true"}"#), Some(1.0));
 }

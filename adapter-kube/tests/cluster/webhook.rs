@@ -22,8 +22,11 @@ fn new_certificate(plane: &ControlPlane, ca: &str) {
 }
 
 /// Installs it by its manifests and runs it as their account. With no pods, the server is sent to its URL.
-fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
-    plane.apply(&manifests(plane, spec, "--webhook openshift"));
+pub fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
+    let (install_flags, flags) = flags
+        .strip_prefix("--webhook-fail-closed")
+        .map_or(("", flags), |rest| ("--webhook-fail-closed", rest));
+    plane.apply(&manifests(plane, spec, &format!("--webhook openshift {install_flags}")));
     plane.sign_in("account", "csr-approver", &format!("{NAME}-webhook"));
     set_spec(plane, spec);
     new_certificate(plane, "hook-ca");
@@ -31,7 +34,9 @@ fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
         Process::start(&mut plane.command(BIN, &format!("{SERVE} --kubeconfig account/kubeconfig {flags}")));
 
     let mut configuration = plane.api.get(HOOK);
-    configuration["webhooks"][0]["clientConfig"] = json!({"url": format!("https://{}/validate", webhook.address()), "caBundle": STANDARD.encode(plane.read("hook-ca.crt"))});
+    for entry in configuration["webhooks"].as_array_mut().unwrap() {
+        entry["clientConfig"] = json!({"url": format!("https://{}/validate", webhook.address()), "caBundle": STANDARD.encode(plane.read("hook-ca.crt"))});
+    }
     plane.api.ok("PUT", HOOK, &configuration);
 
     plane.api.submit(&bad("probe"));
