@@ -10,6 +10,8 @@ pub(crate) const AUTHENTICATED: &str = "system:authenticated";
 pub(crate) const EVERYBODY: [&str; 2] = [AUTHENTICATED, "system:serviceaccounts"];
 /// The group of every bootstrap token.
 pub(crate) const TOKEN_HOLDERS: &str = "system:bootstrappers";
+/// What each bootstrap token's user name starts with.
+pub(crate) const TOKEN_USER: &str = "system:bootstrap:";
 pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
@@ -25,6 +27,27 @@ pub(crate) fn is_a_crowd(name: &str) -> bool {
 pub(crate) fn is_shared_by_a_platform(name: &str) -> bool {
     let openshifts_group = "system:serviceaccounts:openshift-machine-config-operator";
     [OPENSHIFT_BOOTSTRAPPER, openshifts_group, TOKEN_HOLDERS, KUBEADM_TOKENS, TALOS_TOKENS].contains(&name)
+}
+
+/// Whether this user is a machine's credential, whatever the spec says.
+pub(crate) fn is_a_machines_user(user: &str) -> bool {
+    user == OPENSHIFT_BOOTSTRAPPER
+        || user.starts_with(TOKEN_USER)
+        || node_of(user).is_some()
+        || is_a_shared_account(user)
+}
+
+/// The same for a group. Kubernetes gives a bootstrap token no group outside `system:bootstrappers`.
+pub(crate) fn is_a_machines_group(group: &str) -> bool {
+    is_a_tokens_group(group) || all().any(|identity| identity.group == group)
+}
+
+pub(crate) fn is_a_tokens_group(group: &str) -> bool {
+    group.strip_prefix(TOKEN_HOLDERS).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+}
+
+pub(crate) fn is_a_shared_account(user: &str) -> bool {
+    AGENTS.iter().any(|agent| agent.shared_account == Some(user))
 }
 
 /// Something that holds one certificate for each node.

@@ -2,7 +2,7 @@
 //! else should approve either. The general client signer issues any identity that it is told to.
 
 use super::{Case, Reasons, requester, subject};
-use crate::identity::{AGENTS, CLIENT_SIGNER, KUBELET, OPENSHIFT_BOOTSTRAPPER, TOKEN_HOLDERS};
+use crate::identity::{CLIENT_SIGNER, is_a_machines_group, is_a_machines_user};
 use crate::spec::Spec;
 use crate::x509::Csr;
 use crate::{Code, Request, Value};
@@ -19,15 +19,9 @@ pub(crate) fn machine_stays_a_machine(spec: &Spec, request: &Request, reasons: &
 }
 
 fn is_a_machine(spec: &Spec, request: &Request) -> bool {
-    let user = request.username.as_str();
-    spec.joiners.single_out(request)
-        || user == OPENSHIFT_BOOTSTRAPPER
-        || request.in_group(TOKEN_HOLDERS)
-        || AGENTS.iter().chain([&KUBELET]).any(|identity| {
-            identity.node(user).is_some()
-                || request.in_group(identity.group)
-                || identity.shared_account == Some(user)
-        })
+    is_a_machines_user(&request.username)
+        || request.groups.iter().any(|group| is_a_machines_group(group))
+        || spec.joiners.single_out(request)
 }
 
 /// Stops an agent's name from covering for another group, or for another node. The rest is for

@@ -1,5 +1,7 @@
 //! Can one node obtain another's identity? What a spec allows that its author may not mean.
 
+mod binding;
+mod ignored;
 mod joining;
 mod pools;
 mod reach;
@@ -26,6 +28,7 @@ impl Policy {
         pools.colliding_templates(&mut report);
         reach::grants(spec, &mut report);
         joining::examine(spec, facts.now, &effort, &mut report);
+        ignored::examine(spec, &mut report);
         if effort.is_spent() {
             report.findings.push(Finding::new(
                 "not-examined",

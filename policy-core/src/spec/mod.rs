@@ -23,7 +23,7 @@ pub(crate) use globs::{Effort, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Window};
 pub(crate) use locate::{bare_text, load};
-pub(crate) use pattern::{HOST, NODE, Template, matches};
+pub(crate) use pattern::{HOST, NODE, Template, matches, source};
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 
 use crate::collections::sorted_set;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::filled;
+use super::{filled, is_template};
 use crate::name::is_dns_name;
 use crate::text::Shown;
 
@@ -92,19 +92,25 @@ impl Template {
 
     /// A node of `pattern` that would be given `name`, if the first placeholder shows one.
     pub fn source(&self, pattern: &str, name: &str) -> Option<String> {
-        let (before, placeholder) = self.0.split_once('{')?;
-        let rest = name.strip_prefix(before)?;
-        // Where only the host goes in, any domain that the pattern allows will do.
-        let domain = match pattern.split_once('.') {
-            Some((_, domain)) if placeholder.starts_with("host") => format!(".{}", domain.replace('*', "x")),
-            _ => String::new(),
-        };
-        let after = placeholder.split_once('}')?.1;
-        let lengths = if after.contains('{') { 1 } else { rest.len().checked_sub(after.len())? }..=rest.len();
-        lengths
-            .filter_map(|length| Some(format!("{}{domain}", rest.get(..length)?)))
-            .find(|node| matches(pattern, node) && self.gives(node, name))
+        source(&self.0, pattern, name)
     }
+}
+
+/// A node of `pattern` for which `template` gives `name`, if the first placeholder shows one.
+pub(crate) fn source(template: &str, pattern: &str, name: &str) -> Option<String> {
+    let start = [NODE, HOST].iter().filter_map(|placeholder| template.find(placeholder)).min()?;
+    let (before, from_placeholder) = template.split_at_checked(start)?;
+    let rest = name.strip_prefix(before)?;
+    // Where only the host goes in, any domain that the pattern allows will do.
+    let domain = match pattern.split_once('.') {
+        Some((_, domain)) if from_placeholder.starts_with(HOST) => format!(".{}", domain.replace('*', "x")),
+        _ => String::new(),
+    };
+    let after = from_placeholder.split_once('}')?.1;
+    let lengths = if is_template(after) { 1 } else { rest.len().checked_sub(after.len())? }..=rest.len();
+    lengths
+        .filter_map(|length| Some(format!("{}{domain}", rest.get(..length)?)))
+        .find(|node| matches(pattern, node) && filled(template, node) == name)
 }
 
 impl fmt::Display for Template {

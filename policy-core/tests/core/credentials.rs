@@ -2,6 +2,7 @@
 
 use policy_core::{Guard, Policy, Ready};
 use proptest::prelude::*;
+use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Csr, Forge};
 
 use crate::admission::admit;
@@ -108,6 +109,25 @@ fn lint_asks_for_a_window_only_where_a_credential_is_not_bound() {
             "window-too-long nodes.a.joinUntil",
         ),
         ("a: {bootstrap: {rejoinUntil: LONG}}", "users: u", "window-too-long nodes.a.bootstrap.rejoinUntil"),
+        (
+            "db: {bootstrap: {groups: 'n:w-1'}}, 'w-*': {joinUntil: 2027-01-16T00:00:00Z}",
+            "groups: 'n:{host}'",
+            "shared-credential nodes.db.bootstrap.groups",
+        ),
+        (
+            "db: {bootstrap: {groups: 'n:w-1'}}, w-1.lab: {}",
+            "groups: 'n:{host}'",
+            "shared-credential nodes.db.bootstrap.groups",
+        ),
+        (
+            "a: {}, x-a: {bootstrap: {users: '{node}'}}",
+            "users: 'x-{node}'",
+            "shared-credential client.bootstrap.users",
+        ),
+        ("w-1: {bootstrap: {groups: 'n:w-1'}}, 'w-*': {join: true}", "groups: 'n:{host}'", ""),
+        ("db: {bootstrap: {users: 'n:w-1'}}, 'w-*': {join: true}", "groups: 'n:{host}'", ""),
+        ("db: {bootstrap: {groups: 'n:w-1'}}, 'w-*': {}", "groups: 'n:{host}'", ""),
+        ("'w-*': {join: true}", "groups: ['n:{host}', 'n:{node}']", ""),
         ("a: {bootstrap: {groups: system:nodes}}", "", "open-bootstrap nodes.a.bootstrap.groups"),
         (
             "a.x: {}, 'a*.y': {}, '*.z': {join: true}",
@@ -133,8 +153,61 @@ fn lint_asks_for_a_window_only_where_a_credential_is_not_bound() {
     );
 }
 
+#[test]
+fn lint_finds_each_machine_that_ignore_covers() {
+    let wicd = "system:serviceaccounts:openshift-windows-machine-config-operator";
+    for (joiners, ignore, is_found) in [
+        ("", &*format!("users: {}", testkit::WICD_ACCOUNT), true),
+        ("", &format!("groups: {wicd}"), true),
+        ("", "users: system:multus:a", true),
+        ("", "groups: system:ovn-nodes", true),
+        ("users: 'system:serviceaccount:join:{node}'", "groups: system:serviceaccounts:join", true),
+        ("users: 'system:serviceaccount:j-{host}:sa'", "groups: system:serviceaccounts:j-a", true),
+        ("groups: system:serviceaccounts:join", "users: system:serviceaccount:join:a", true),
+        ("groups: system:bootstrappers", "users: system:bootstrap:abcdef", true),
+        ("groups: system:bootstrappers", "groups: system:bootstrappers:other", true),
+        ("groups: system:bootstrappers:ours", "groups: system:bootstrappers:other", false),
+        ("users: 'system:serviceaccount:join:{node}'", "groups: system:serviceaccounts:db", false),
+        ("groups: system:serviceaccounts:join", "users: system:serviceaccount:db:operator", false),
+    ] {
+        let findings =
+            full(&format!("nodes: {{a: {{}}}}\nclient: {{bootstrap: {{{joiners}}}}}\nignore: {{{ignore}}}"))
+                .lint(&now());
+        assert_eq!(
+            Vec::from_iter(findings.iter().map(|f| f.code())),
+            Vec::from_iter(is_found.then_some("ignored-machine")),
+            "{ignore}"
+        );
+    }
+}
+
+const CREDENTIAL: &str = "a?(\\{node\\}|\\{host\\}|[ab])(a|\\.a)?";
+
 proptest! {
     #![proptest_config(crate::seeded())]
+
+    /// With `join: true` everywhere, a clean lint says that every credential is bound.
+    #[test]
+    fn where_lint_is_silent_no_credential_fits_two_nodes(
+        entries in prop::collection::btree_map("([ab]|[ab]?\\*)(\\.[ab])?", prop::option::of(CREDENTIAL), 1..4),
+        clusters in prop::collection::vec(CREDENTIAL, 0..3),
+    ) {
+        let entry = |(key, own): (&String, &Option<String>)| (key.clone(), json!({"join": true, "bootstrap": {"users": own}}));
+        let nodes: Value = entries.iter().map(entry).collect();
+        let policy = full(&format!("nodes: {nodes}\nclient: {}", json!({"bootstrap": {"users": clusters}})));
+        if !policy.lint(&now()).iter().any(|finding| matches!(finding.code(), "shared-credential" | "open-join")) {
+            let mut holders = std::collections::BTreeMap::new();
+            let hosts = ["a", "b", "aa", "ab", "ba", "bb", "aab", "aba", "aaa"];
+            for (host, domain) in hosts.iter().flat_map(|host| ["", ".a", ".b"].map(|domain| (host, domain))) {
+                let node = format!("{host}{domain}");
+                let Some(key) = policy.entry(&node) else { continue };
+                for name in entries[key].as_ref().map_or(&clusters[..], std::slice::from_ref) {
+                    let first = holders.entry(name.replace("{node}", &node).replace("{host}", host)).or_insert(node.clone());
+                    prop_assert_eq!(&*first, &node, "{}", name);
+                }
+            }
+        }
+    }
 
     #[test]
     fn a_bound_credential_is_never_approved_for_another_node(
