@@ -60,7 +60,40 @@ pub fn run() {
         let names: Vec<_> = (0..30).map(fleet::name).collect();
         (0..count).fold(format!("a: &a {{names: {names:?}}}\n"), |spec, n| spec + &format!("n{n}: *a\n"))
     });
+    let diff = |measure, pair: &dyn Fn(usize) -> [String; 2]| {
+        let files = [5_000, 50_000].map(|count| {
+            let [old, new] = pair(count);
+            [
+                scratch.write(&format!("old-{count}.yaml"), old),
+                scratch.write(&format!("new-{count}.yaml"), new),
+            ]
+        });
+        compare(measure, 5, &|size| {
+            let cost = cost(Command::new(approver()).arg("diff").args(&files[size]));
+            assert_eq!(cost.code, 0, "{}", cost.log);
+            cost
+        });
+    };
+    diff("`diff` that removes 50,000 nodes beside 2,000 patterns", &|count| {
+        [joining(count, count / 25, 1), joining(0, count / 25, 1)]
+    });
+    diff("`diff` of 50,000 nodes that share 200 credentials", &|count| {
+        [(); 2].map(|()| joining(count, 0, count / 250))
+    });
     compare("`check` 50,000 CSRs", 3, &|size| command("check", &specs[0], Some(&lists[size])));
+}
+
+fn joining(nodes: usize, pools: usize, credentials: usize) -> String {
+    let users: Vec<_> = (0..credentials).map(|n| format!("system:serviceaccount:j{n}:{{node}}")).collect();
+    let pool = |n: usize| {
+        format!(
+            "'r{n}-*': {{names: ['{{node}}', '{{host}}.r{n}.lab'], ips: 10.{}.{}.0/24, join: true}}\n",
+            100 + (n >> 8),
+            n & 255
+        )
+    };
+    let entries = (fleet::spec(nodes) + &(0..pools).map(pool).collect::<String>()).replace('\n', "\n  ");
+    format!("apiVersion: csr-approver/v1\nclient: {{bootstrap: {{users: {users:?}}}}}\nnodes:\n  {entries}")
 }
 
 /// `run` takes 0 for 5,000 and 1 for 50,000.

@@ -1,9 +1,10 @@
-//! The promise of `diff`: if an edit allows nothing, no request is newly approved or ignored.
+//! The promise of `diff`: if an edit allows nothing, no request is newly approved or ignored, and the
+//! admission rule passes no approval that it refused.
 
 use std::sync::LazyLock;
 
 use arbitrary::{Result, Unstructured};
-use policy_core::{Change, Code, Decision, Facts, Node, Policy, Ready, Request};
+use policy_core::{Change, Code, Decision, Facts, Guard, Node, Policy, Ready, Request, Review};
 use serde_json::Value;
 use testkit::{BOOTSTRAPPER, Csr, Forge, Key, odd};
 
@@ -23,7 +24,7 @@ const ADDRESSES: [&str; 10] = [
     "2001:db8::1",
 ];
 
-static PROBES: LazyLock<Vec<Request>> = LazyLock::new(|| {
+static PROBES: LazyLock<Vec<(Request, Review)>> = LazyLock::new(|| {
     let of_node = |node: &'static str| {
         let host = node.split('.').next().unwrap();
         let made = [node.into(), host.into(), format!("{host}.lab"), format!("{node}.lab")];
@@ -44,6 +45,15 @@ static PROBES: LazyLock<Vec<Request>> = LazyLock::new(|| {
             ["system:nodes", "node:m1", "node:w-1"]
                 .map(|group| Csr { groups: vec![group], ..Csr::bootstrap(node).by("token") }),
         );
+        // Each of those credentials also asks for a person's identity.
+        let as_an_admin = Csr::side_door(node).with_pem(Forge::new("admins", "admin", &[]).pem());
+        let joining = csrs.iter().filter(|csr| csr.signer == testkit::KUBELET_CLIENT);
+        let admins = joining.map(|csr| Csr {
+            username: csr.username.clone(),
+            groups: csr.groups.clone(),
+            ..as_an_admin.clone()
+        });
+        csrs.extend(admins.collect::<Vec<_>>());
         csrs.extend(["ovn", "wicd", "multus"].map(|agent| Csr::agent(agent, node)));
         csrs.push(Csr { groups: vec!["system:nodes", "system:authenticated", "operators"], ..base.clone() });
         csrs.extend([
@@ -53,7 +63,12 @@ static PROBES: LazyLock<Vec<Request>> = LazyLock::new(|| {
         ]);
         csrs
     };
-    NODES.into_iter().flat_map(of_node).map(|csr| Request::from_json(&csr.json()).unwrap()).collect()
+    let review = |csr: &Csr| Review::from_json(csr.approval_review("admin").to_string().as_bytes()).unwrap();
+    NODES
+        .into_iter()
+        .flat_map(of_node)
+        .map(|csr| (Request::from_json(&csr.json()).unwrap(), review(&csr)))
+        .collect()
 });
 
 static FACTS: LazyLock<Vec<Facts>> = LazyLock::new(|| {
@@ -86,7 +101,16 @@ pub fn check(u: &mut Unstructured) -> Result<(bool, bool)> {
         .iter()
         .for_each(|change| crate::assert_printable(&format!("{}{}", change.path(), change.message())));
     assert_eq!(new.diff(&new), []);
-    let gains = |request: &&Request| {
+    let guard = Guard::default();
+    let gains = |(request, review): &&(Request, Review)| {
+        let passes = |policy, facts| guard.admit(policy, review, facts).allowed();
+        // For a serving request the rule says what the verdict says.
+        let is_a_client = request.signer() != testkit::SERVING;
+        let by_facts = is_a_client && guard.needs_node(&new, review).is_some();
+        let mut facts = FACTS.iter().take(if by_facts { FACTS.len() } else { is_a_client.into() });
+        if facts.any(|facts| passes(&new, facts) && !passes(&old, facts)) {
+            return true;
+        }
         let by_facts = new.evaluate(request, &Facts::default()).has(Code::FactsUnknown);
         FACTS.iter().take(if by_facts { FACTS.len() } else { 1 }).any(|facts| {
             let (before, after) = (old.evaluate(request, facts), new.evaluate(request, facts));

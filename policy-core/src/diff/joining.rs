@@ -5,28 +5,33 @@ use crate::Set;
 use crate::spec::{Credentials, Entry, HOST, NODE, Spec, Window, filled};
 use crate::text::{Shown, listed};
 
-/// Who may become an entry's node, and when.
-struct Door<'a> {
-    credentials: Option<&'a Credentials>,
-    join: &'a Window,
-    rejoin: &'a Window,
+/// `users` or `groups`, and a name.
+type Credential<'a> = (&'static str, &'a str);
+
+/// The new spec's `client.bootstrap` credentials that have not been reported yet. Thousands of
+/// entries inherit them, so they are compared with the old spec's only once.
+#[derive(Default)]
+pub(super) struct Inherited<'a> {
+    added: Vec<Credential<'a>>,
+    kept: Vec<Credential<'a>>,
 }
 
-impl<'a> Door<'a> {
-    /// With no credential or no window it is shut, whatever else it says.
-    fn of(spec: &'a Spec, entry: Option<&'a Entry>) -> Self {
-        let shut = Self { credentials: None, join: &Window::Closed, rejoin: &Window::Closed };
-        let Some((entry, credentials)) = entry.zip(spec.credentials(entry)) else { return shut };
-        let join = if spec.listed_credentials(Some(entry)).is_some() {
-            entry.join_window()
-        } else {
-            &Window::Closed
-        };
-        match (join, spec.rejoin_window(entry)) {
-            (Window::Closed, Window::Closed) => shut,
-            (join, rejoin) => Self { credentials: Some(credentials), join, rejoin },
-        }
+impl<'a> Inherited<'a> {
+    pub fn new(old: &Spec, new: &'a Spec) -> Self {
+        let all = new.credentials(None).into_iter().flat_map(Credentials::all);
+        let (kept, added) = all.partition(|&credential| lists(old.credentials(None), credential));
+        Self { added, kept }
     }
+}
+
+fn lists(credentials: Option<&Credentials>, (key, name): Credential) -> bool {
+    credentials.is_some_and(|credentials| credentials.of(key).lists(name))
+}
+
+/// Under `--rejoin`, a node with no credential of the spec's may only come back.
+fn join_window<'a>(spec: &Spec, entry: &'a Entry) -> &'a Window {
+    let only_rejoins = spec.rescuer.is_some() && spec.listed_credentials(Some(entry)).is_none();
+    if only_rejoins { &Window::Closed } else { entry.join_window() }
 }
 
 /// How long the new window lasts, if that is longer.
@@ -39,68 +44,80 @@ fn longer(old: &Window, new: &Window) -> Option<String> {
     }
 }
 
-impl Gains<'_> {
-    pub(super) fn joining(&mut self, pair: Pair) {
-        let (old, new) = (Door::of(self.old, pair.old), Door::of(self.new, Some(pair.new)));
-        let own = pair.new.bootstrap.as_deref();
-        let spec = self.new;
-        let path = |is_own: bool, key: &str| match is_own {
-            true => spec.path(pair.new, &format!(".bootstrap.{key}")),
-            false => format!("client.bootstrap.{key}"),
-        };
-        let meaning = |name: &str| match pair.node {
-            Some(node) => filled(name, node),
-            None if pair.new.key.contains('.') => name.into(),
-            None => name.replace(HOST, NODE),
-        };
-        let had: Set<_> = old
-            .credentials
-            .iter()
-            .flat_map(|old| old.all())
-            .map(|(key, name)| (key, meaning(name)))
-            .collect();
-        self.effort.spend(had.len());
-        let was_listed = |credential| {
-            self.old.credentials(pair.old).is_some_and(|old| old.all().any(|had| had == credential))
-        };
-        let gained = new
-            .credentials
-            .iter()
-            .flat_map(|new| new.all())
-            .filter(|&(key, name)| !had.contains(&(key, meaning(name))));
-        // Where only a window opens, that is what is told.
-        for (key, name) in gained.filter(|&credential| !was_listed(credential)).collect::<Vec<_>>() {
-            let who = if key == "users" { "the user" } else { "members of" };
-            self.add(
-                path(pair.new.own_credentials().is_some(), key),
-                format!("{who} {} to bootstrap", Shown(name)),
-            );
-        }
-        // And where only the credentials are new, they are.
-        let (old_join, old_rejoin) = match pair.old.filter(|_| self.old.credentials(pair.old).is_none()) {
-            Some(entry) => (entry.join_window(), self.old.rejoin_window(entry)),
-            None => (old.join, old.rejoin),
-        };
-        if let Some(how_long) = longer(old_join, new.join) {
-            let key = if matches!(new.join, Window::Until(_)) { ".joinUntil" } else { ".join" };
+impl<'a> Gains<'a> {
+    /// Credentials and windows are compared apart. The admission rule passes a credential's request
+    /// for a silent Node with no window, and anybody's request for a node with no credential.
+    pub(super) fn joining(&mut self, pair: Pair<'a, '_>, old_entry: &Entry) {
+        let (old, new) = (self.old, self.new);
+        self.credentials(pair);
+        let how_long = longer(join_window(old, old_entry), join_window(new, pair.new));
+        if let Some(how_long) = how_long {
+            let key = if matches!(pair.new.join_window(), Window::Until(_)) { ".joinUntil" } else { ".join" };
             self.add_values(pair, key, "joining", &[how_long]);
         }
-        if let Some(how_long) = longer(old_rejoin, new.rejoin) {
+        if new.credentials(Some(pair.new)).is_none() {
+            return;
+        }
+        if let Some(how_long) = longer(old.rejoin_window(old_entry), new.rejoin_window(pair.new)) {
+            let is_own = pair.new.bootstrap.as_ref().is_some_and(|own| own.rejoin.is_some());
             self.add(
-                path(own.is_some_and(|own| own.rejoin.is_some()), "rejoinUntil"),
+                self.bootstrap_path(pair, is_own, "rejoinUntil"),
                 format!("silent Nodes to rejoin {how_long}"),
             );
         }
     }
 
+    fn bootstrap_path(&self, pair: Pair, is_own: bool, key: &str) -> String {
+        if is_own {
+            self.new.path(pair.new, &format!(".bootstrap.{key}"))
+        } else {
+            format!("client.bootstrap.{key}")
+        }
+    }
+
+    fn credentials(&mut self, pair: Pair<'a, '_>) {
+        let (had, is_own) = (self.old.credentials(pair.old), pair.new.own_credentials().is_some());
+        let had_its_own = pair.old.and_then(Entry::own_credentials).is_some();
+        let mut gained: Vec<_> = match is_own {
+            true => self.new.credentials(Some(pair.new)).into_iter().flat_map(Credentials::all).collect(),
+            false if had_its_own => [&self.inherited.added[..], &self.inherited.kept].concat(),
+            false => self.inherited.added.clone(),
+        };
+        self.effort.spend(gained.len());
+        gained.retain(|&credential| !lists(had, credential));
+        if gained.is_empty() {
+            return;
+        }
+        let meaning = |name: &str| match pair.node {
+            Some(node) => filled(name, node),
+            None if pair.new.key.contains('.') => name.into(),
+            None => name.replace(HOST, NODE),
+        };
+        let had: Set<_> =
+            had.into_iter().flat_map(Credentials::all).map(|(key, name)| (key, meaning(name))).collect();
+        self.effort.spend(had.len());
+        gained.retain(|&(key, name)| !had.contains(&(key, meaning(name))));
+        for &(key, name) in &gained {
+            let who = if key == "users" { "the user" } else { "members of" };
+            self.add(self.bootstrap_path(pair, is_own, key), format!("{who} {} to bootstrap", Shown(name)));
+        }
+        if !is_own {
+            let told = Set::from_iter(gained);
+            for list in [&mut self.inherited.added, &mut self.inherited.kept] {
+                list.retain(|credential| !told.contains(credential));
+            }
+        }
+    }
+
     /// For a node that the old spec did not have.
     pub(super) fn ways_in(&self, entry: &Entry) -> String {
-        let door = Door::of(self.new, Some(entry));
-        let Some(credentials) = door.credentials else { return String::new() };
-        let windows = [("joining", door.join), ("rejoining", door.rejoin)];
-        let windows = windows
-            .into_iter()
-            .filter_map(|(what, window)| Some(format!("{what} {}", longer(&Window::Closed, window)?)));
-        format!("; {}, as {}", listed(windows), listed(credentials.shown_for(None)))
+        let windows =
+            [("joining", join_window(self.new, entry)), ("rejoining", self.new.rejoin_window(entry))];
+        let open = |(what, window)| Some(format!("{what} {}", longer(&Window::Closed, window)?));
+        let windows: Vec<_> = windows.into_iter().filter_map(open).collect();
+        match self.new.credentials(Some(entry)).filter(|_| !windows.is_empty()) {
+            Some(credentials) => format!("; {}, as {}", listed(windows), listed(credentials.shown_for(None))),
+            None => String::new(),
+        }
     }
 }

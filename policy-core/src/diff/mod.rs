@@ -4,13 +4,16 @@
 //! after the new one. Where it cannot tell, it reports a gain.
 
 mod addresses;
+mod admission;
 mod joining;
 mod names;
 
+use std::cell::OnceCell;
 use std::fmt::Display;
 
 use serde::Serialize;
 
+use crate::collections::sorted_set;
 use crate::name::is_node_name;
 use crate::spec::{Effort, Entry, Globs, Spec, matches};
 use crate::text::{Shown, listed};
@@ -43,20 +46,57 @@ impl Change {
 
 impl Policy {
     /// What `new` allows that this does not, and then what it withdraws. If it allows nothing, then
-    /// `superseded` aside it approves no request that this does not, whatever the facts, and
-    /// ignores no new requester.
+    /// whatever the facts are, it approves no request that this does not, and the admission rule passes
+    /// no approval that it refused. The one exception is `superseded`, which depends on other requests.
     pub fn diff(&self, new: &Self) -> Vec<Change> {
-        [Gains::find("allows", self, new), Gains::find("withdraws", new, self)].concat()
+        let (gains, losses) = (Gains::find("allows", self, new), Gains::find("withdraws", new, self));
+        let unfinished =
+            [&gains, &losses].into_iter().find(|half| half.effort.is_spent()).map(|half| Change {
+                change: half.change,
+                path: "patterns".into(),
+                message:
+                    "perhaps more: diff could not tell, because the specs need over 5 million comparisons"
+                        .into(),
+            });
+        gains.found.into_iter().chain(unfinished).chain(losses.found).collect()
     }
 }
 
 /// Some nodes, and the entries that they have in the two specs.
 #[derive(Clone, Copy)]
-struct Pair<'a> {
+struct Pair<'a, 'n> {
     /// The one node, or else all that match the new entry's pattern.
-    node: Option<&'a str>,
+    node: Option<&'n str>,
     old: Option<&'a Entry>,
     new: &'a Entry,
+}
+
+/// A spec's patterns, the one that wins first, with an index over them.
+struct Patterns<'a> {
+    spec: &'a Spec,
+    ranked: Vec<&'a Entry>,
+    globs: Globs<'a>,
+}
+
+impl<'a> Patterns<'a> {
+    fn of(spec: &'a Spec) -> Self {
+        Self {
+            spec,
+            ranked: spec.patterns().collect(),
+            globs: Globs::new(spec.patterns().map(|pool| &*pool.key)),
+        }
+    }
+
+    /// As [`Spec::entry`], which tries every pattern in turn.
+    fn entry(&self, node: &str, effort: &Effort) -> Option<&'a Entry> {
+        let by_pattern = || self.ranked.get(self.globs.overlapping(node, effort).min()?).copied();
+        is_node_name(node).then(|| self.spec.keyed(node).or_else(by_pattern))?
+    }
+
+    fn overlapping(&self, pattern: &str, effort: &Effort) -> Vec<&'a Entry> {
+        let ranks = sorted_set(self.globs.overlapping(pattern, effort).collect());
+        ranks.into_iter().filter_map(|rank| self.ranked.get(rank).copied()).collect()
+    }
 }
 
 struct Gains<'a> {
@@ -64,40 +104,50 @@ struct Gains<'a> {
     old: &'a Spec,
     new: &'a Spec,
     effort: Effort,
-    freed_names: Vec<&'a str>,
+    old_patterns: Patterns<'a>,
+    new_patterns: Patterns<'a>,
+    inherited: joining::Inherited<'a>,
+    freed_names: OnceCell<names::Freed<'a>>,
     freed_addresses: Vec<std::net::IpAddr>,
     found: Vec<Change>,
     seen: Set<(String, String)>,
 }
 
 impl<'a> Gains<'a> {
-    fn find(change: &'static str, before: &'a Policy, after: &'a Policy) -> Vec<Change> {
+    fn find(change: &'static str, before: &'a Policy, after: &'a Policy) -> Self {
         let (old, new) = (&before.spec, &after.spec);
-        let (freed_names, freed_addresses) = (names::freed(old, new), addresses::freed(old, new));
-        let (effort, found, seen) = Default::default();
-        let mut gains = Self { change, old, new, effort, freed_names, freed_addresses, found, seen };
+        let mut gains = Self {
+            change,
+            old,
+            new,
+            effort: Effort::default(),
+            old_patterns: Patterns::of(old),
+            new_patterns: Patterns::of(new),
+            inherited: joining::Inherited::new(old, new),
+            freed_names: OnceCell::new(),
+            freed_addresses: addresses::freed(old, new),
+            found: Vec::new(),
+            seen: Set::default(),
+        };
+        gains.of_settings();
+        let settings = std::mem::take(&mut gains.found);
         let dropped = old.entries.iter().filter(|entry| new.keyed(&entry.key).is_none());
         new.entries.iter().chain(dropped).for_each(|entry| gains.of_node(&entry.key));
         gains.of_patterns();
-        gains.of_settings();
+        gains.found.extend(settings);
+        gains.of_admission();
         for signer in after.signers().filter(|signer| !before.signers().any(|had| had == *signer)) {
             gains.add("role".into(), format!("approving for the signer {signer}"));
         }
         if after.needs_nodes() && !before.needs_nodes() {
             gains.add("role".into(), "reading Nodes".into());
         }
-        if gains.effort.is_spent() {
-            gains.add(
-                "patterns".into(),
-                "perhaps more: they are over the limit of 5 million comparisons".into(),
-            );
-        }
-        gains.found
+        gains
     }
 
-    /// What many entries inherit is told once.
+    /// What many entries inherit is told once. What was found after the effort ran out is unreliable.
     fn add(&mut self, path: String, message: String) {
-        if self.seen.insert((path.clone(), message.clone())) {
+        if !self.effort.is_spent() && self.seen.insert((path.clone(), message.clone())) {
             self.found.push(Change { change: self.change, path, message });
         }
     }
@@ -114,22 +164,18 @@ impl<'a> Gains<'a> {
     }
 
     fn of_node(&mut self, node: &str) {
-        if let Some(new) = self.new.entry(node).filter(|_| !self.new.bans(node)) {
-            self.compare(Pair { node: Some(node), old: self.old.entry(node), new });
+        if let Some(new) = self.new_patterns.entry(node, &self.effort).filter(|_| !self.new.bans(node)) {
+            self.compare(Pair { node: Some(node), old: self.old_patterns.entry(node, &self.effort), new });
         }
     }
 
     /// A pattern's nodes had the old patterns that overlap it, down to the first that covers it.
     fn of_patterns(&mut self) {
-        let (old, new) = (self.old, self.new);
-        let before: Vec<_> = old.patterns().collect();
-        let globs = Globs::new(before.iter().map(|pool| &*pool.key));
+        let new = self.new;
         let mut outranking = Set::default();
         for pool in new.patterns().filter(|pool| is_node_name(&pool.key.replace('*', "x"))) {
-            let mut ranks: Vec<_> = globs.overlapping(&pool.key, &self.effort).collect();
-            ranks.sort_unstable();
             let mut is_covered = false;
-            for earlier in ranks.into_iter().filter_map(|rank| before.get(rank)) {
+            for earlier in self.old_patterns.overlapping(&pool.key, &self.effort) {
                 // One that still wins keeps its nodes.
                 if !outranking.contains(&earlier.key) {
                     self.compare(Pair { node: None, old: Some(earlier), new: pool });
@@ -146,16 +192,20 @@ impl<'a> Gains<'a> {
         }
     }
 
-    fn compare(&mut self, pair: Pair) {
+    fn compare(&mut self, pair: Pair<'a, '_>) {
+        if self.effort.is_spent() {
+            return;
+        }
         let had = |agent: &&_| pair.old.is_some_and(|old| old.agents.contains(agent));
         let agents: Vec<_> =
             pair.new.agents.iter().filter(|agent| !had(agent)).map(|agent| agent.name).collect();
         let (names, addresses) = (self.names(pair), self.addresses(pair));
-        if pair.old.is_some() {
+        if let Some(old) = pair.old {
             self.add_values(pair, ".names", "the names", &names);
             self.add_values(pair, ".ips", "the addresses", &addresses);
             self.add_values(pair, ".agents", "the agents", &agents);
-            return self.joining(pair);
+            self.joining(pair, old);
+            return self.admission_for(pair);
         }
         let who = pair
             .node

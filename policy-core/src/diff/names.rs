@@ -3,19 +3,25 @@
 use super::{Gains, Pair};
 use crate::collections::sorted_set;
 use crate::name::domain;
-use crate::spec::{Entry, Spec, Template, matches};
+use crate::spec::{Entry, Globs, Spec, Template};
 
 /// What the old spec kept from every template, and the new one does not.
-pub(super) fn freed<'a>(old: &'a Spec, new: &Spec) -> Vec<&'a str> {
+pub(super) struct Freed<'a> {
+    names: Vec<&'a str>,
+    index: Globs<'a>,
+}
+
+fn freed<'a>(old: &'a Spec, new: &Spec) -> Freed<'a> {
     let anybody = Entry { id: usize::MAX, ..Entry::default() };
     let of_entries = old
         .entries
         .iter()
         .flat_map(|entry| entry.grants.names.iter().map(|name| &**name).chain([&*entry.key]));
     let pinned = of_entries.chain(old.reserved.names.iter().map(|name| &**name));
-    sorted_set(
+    let names = sorted_set(
         pinned.filter(|name| !name.contains('*') && new.name_is_unpinned(&anybody, name).is_ok()).collect(),
-    )
+    );
+    Freed { index: Globs::new(names.iter().copied()), names }
 }
 
 impl Gains<'_> {
@@ -52,9 +58,10 @@ impl Gains<'_> {
         }) {
             return gained.push(template.to_string());
         }
-        let glob = template.expand(pattern);
-        let freed = self.freed_names.iter().take_while(|_| self.effort.spend(1));
-        for name in freed.filter(|name| matches(&glob, name)).copied().collect::<Vec<_>>() {
+        let freed = self.freed_names.get_or_init(|| freed(self.old, self.new));
+        let places = sorted_set(freed.index.overlapping(&template.expand(pattern), &self.effort).collect());
+        for name in places.into_iter().filter_map(|place| freed.names.get(place).copied()).collect::<Vec<_>>()
+        {
             if domain(pattern).contains('*') {
                 gained.push(name.into());
             } else if let Some(node) = template.source(pattern, name) {

@@ -30,6 +30,11 @@ impl Credentials {
         self.users.iter().map(|user| ("users", user)).chain(self.groups.iter().map(|group| ("groups", group)))
     }
 
+    /// `key` is `users` or `groups`.
+    pub fn of(&self, key: &str) -> &Names {
+        if key == "users" { &self.users } else { &self.groups }
+    }
+
     /// Whether the requester has one of these, with its placeholders filled in from this node.
     pub fn admit(&self, request: &Request, node: Option<&str>) -> bool {
         let node = node.filter(|node| is_node_name(node));
@@ -67,8 +72,18 @@ impl Names {
         self.literal.iter().chain(&self.templates).map(String::as_str)
     }
 
+    pub fn template_count(&self) -> usize {
+        self.templates.len()
+    }
+
     pub fn has_literal(&self, name: &str) -> bool {
         self.literal.binary_search_by(|literal| literal.as_str().cmp(name)).is_ok()
+    }
+
+    /// Whether it lists exactly this text, as a literal or as a template.
+    pub fn lists(&self, name: &str) -> bool {
+        self.has_literal(name)
+            || self.templates.binary_search_by(|template| template.as_str().cmp(name)).is_ok()
     }
 
     /// A placeholder here matches any text.

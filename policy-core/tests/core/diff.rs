@@ -37,6 +37,7 @@ fn each_edit_is_told_in_a_few_lines() {
             &[
                 "+ nodes.b: node b: names b; addresses 10.0.0.2; agents ovn",
                 "+ role: approving for the signer kubernetes.io/kube-apiserver-client",
+                "- agents: blind approval of any node's ovn request, which the webhook passes if no entry lists that agent",
             ][..],
         ),
         (
@@ -63,7 +64,11 @@ fn each_edit_is_told_in_a_few_lines() {
             POOL,
             &["+ nodes.w-*.ips: the addresses 10.0.0.8/30"],
         ),
-        ("'w-*': {names: x}, w-1: {}", "'w-*': {names: x}", &["+ nodes.w-*.names: the names x for node w-1"]),
+        (
+            "'w-*': {names: x}, w-1: {}",
+            "'w-*': {names: x}",
+            &["+ nodes.w-*.names: the names x for node w-1", "- nodes.w-1.join: joining with no end"],
+        ),
         ("'w-*': {agents: ovn}, 'w-e*': {}", "'w-*': {agents: ovn}", &["+ nodes.w-*.agents: the agents ovn"]),
         ("'w-*': {}", "'w-e*': {}", &["- nodes.w-*: any node that matches w-*: names none; addresses none"]),
         (
@@ -72,6 +77,7 @@ fn each_edit_is_told_in_a_few_lines() {
             &[
                 "+ client.bootstrap.groups: members of g to bootstrap",
                 "+ client.renew: renewals of client certificates",
+                "- client.bootstrap.groups: blind approval of what g asks for, which the webhook passes unless it is a node's credential",
             ],
         ),
         (
@@ -86,6 +92,7 @@ fn each_edit_is_told_in_a_few_lines() {
                 "+ nodes.a.bootstrap.users: the user {node} to bootstrap",
                 "+ nodes.a.bootstrap.rejoinUntil: silent Nodes to rejoin until 2027-01-01T00:00:00Z",
                 "- client.bootstrap.users: the user u to bootstrap",
+                "- nodes.a.bootstrap.users: blind approval of what {node} asks for, which the webhook passes unless it is a node's credential",
             ],
         ),
         (
@@ -138,4 +145,58 @@ fn each_edit_is_told_in_a_few_lines() {
         let [old, new] = [old, new].map(|spec| full(&format!("nodes: {{{spec}}}")));
         assert_eq!(told(&old, &new), expected);
     }
+}
+
+#[test]
+fn what_only_the_webhook_newly_passes_is_told() {
+    let paths = |old: &str, new: &str| {
+        let changes = full(&format!("nodes: {old}")).diff(&full(&format!("nodes: {new}")));
+        Vec::from_iter(changes.iter().filter(|change| change.allows()).map(|change| change.path().to_owned()))
+    };
+    let tokens = "\nclient: {bootstrap: {groups: 'system:bootstrappers:{host}'}}";
+    for (old, new, expected) in [
+        (
+            "{a: {}}\nclient: {bootstrap: {groups: installers}}",
+            "{a: {}}",
+            &["client.bootstrap", "client.bootstrap.groups"][..],
+        ),
+        ("{a: {agents: ovn}}", "{a: {}}", &["agents"]),
+        ("{a: {join: false}}", "{a: {}}", &["nodes.a.join"]),
+        (
+            "{a: {join: false, bootstrap: {users: u}}}",
+            "{a: {join: false, bootstrap: {users: [u, v]}}}",
+            &["nodes.a.bootstrap.users"],
+        ),
+        // A token is a machine's credential whether or not the spec lists it.
+        (
+            &format!("{{a: {{}}, b: {{bootstrap: {{users: 'system:bootstrap:abc'}}}}}}{tokens}"),
+            &format!("{{a: {{}}}}{tokens}"),
+            &[],
+        ),
+    ] {
+        assert_eq!(paths(old, new), expected, "{old}");
+    }
+}
+
+#[test]
+fn many_entries_patterns_and_credentials_are_all_compared_or_one_line_says_so() {
+    let spec = |users: usize, exact: usize, pools: usize| {
+        let users: Vec<_> = (0..users).map(|n| format!("j{n}:{{node}}")).collect();
+        let exact = (0..exact).map(|n| format!("  n{n}: {{names: n{n}.lab}}\n"));
+        let pools = (0..pools).map(|n| format!("  'r{n}-*': {{names: ['{{node}}', '{{host}}.r{n}']}}\n"));
+        full(&format!(
+            "client: {{bootstrap: {{users: {users:?}}}}}\nnodes:\n{}",
+            exact.chain(pools).collect::<String>()
+        ))
+    };
+    let all = spec(1100, 5000, 600);
+    assert_eq!(all.diff(&all), []);
+    assert!(!all.diff(&spec(1100, 0, 600)).iter().any(|change| change.allows()));
+
+    let stars = policy(&(0..2300).map(|n| format!("'*-{n}-*': {{}}\n")).collect::<String>());
+    let told = told(&stars, &stars);
+    assert!(
+        told.len() == 1 && told[0].starts_with("+ patterns: perhaps more: diff could not tell"),
+        "{told:?}"
+    );
 }
