@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
-use policy_core::Verdict;
+use policy_core::{Code, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -61,9 +61,19 @@ pub fn reasons(verdict: &Verdict) -> String {
         if line.len() >= LONGEST {
             return format!("{line} | and {} more", verdict.reasons().len() - shown);
         }
-        line += &format!("{}{reason}", if shown == 0 { "" } else { " | " });
+        line += &format!("{}{reason}{}", if shown == 0 { "" } else { " | " }, hint(verdict, reason.code()));
     }
     line
+}
+
+/// What to add to a reason: the core's own words name no flag of this command.
+pub fn hint(verdict: &Verdict, code: Code) -> &'static str {
+    match code {
+        Code::NodeExists if verdict.needs_rejoin() => {
+            ", or run `csr-approver run --watch --rejoin` from a workstation"
+        }
+        _ => "",
+    }
 }
 
 /// RFC 3339, in UTC and in whole seconds.

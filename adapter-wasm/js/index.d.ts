@@ -59,6 +59,8 @@ export interface Warning {
 export interface Condition {
   type: string;
   status?: string;
+  /** On a Node's Ready condition, `rejoinAfter` counts from this. */
+  lastHeartbeatTime?: string | Date | null;
 }
 
 /** The fields that are read. Any others are passed over. */

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use arbitrary::{Result, Unstructured};
-use policy_core::{Change, Code, Decision, Facts, Guard, Node, Policy, Ready, Request, Review};
+use policy_core::{Change, Code, Decision, Facts, Guard, Policy, Ready, Request, Review};
 use serde_json::Value;
 use testkit::{BOOTSTRAPPER, Csr, Forge, Key, odd};
 
@@ -73,7 +73,7 @@ static PROBES: LazyLock<Vec<(Request, Review)>> = LazyLock::new(|| {
 
 static FACTS: LazyLock<Vec<Facts>> = LazyLock::new(|| {
     let at = |time| Facts::default().with_rfc3339_time(time).unwrap();
-    let silent = || NODES.map(|node| Node::new(node, Ready::Unknown));
+    let silent = || NODES.map(|node| world::node(node, Ready::Unknown));
     let times = ["2020-01-01T00:00:00Z", world::NOW, "2027-01-20T00:00:00Z", "2200-01-01T00:00:00Z"];
     times.into_iter().flat_map(|time| [at(time).with_nodes([]), at(time).with_nodes(silent())]).collect()
 });

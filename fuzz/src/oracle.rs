@@ -106,7 +106,14 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
         }
         Some(ready) => {
             let until = if own["rejoinUntil"].is_null() { clusters } else { own };
-            need(ready == Ready::Unknown && open(&until["rejoinUntil"]), "rejoining")
+            let after = own["rejoinAfter"].as_str().or(clusters["rejoinAfter"].as_str());
+            let is_long_enough = after.is_some_and(|after| {
+                let (number, unit) = after.split_at(after.len() - 1);
+                let minutes =
+                    [("m", 1), ("h", 60), ("d", 1440)].into_iter().find(|(name, _)| *name == unit).unwrap().1;
+                number.parse::<u64>().unwrap() * minutes <= crate::world::SILENT_MINUTES
+            });
+            need(ready == Ready::Unknown && (open(&until["rejoinUntil"]) || is_long_enough), "rejoining")
         }
     }
 }

@@ -8,6 +8,16 @@ use testkit::{BOOTSTRAPPER, Csr, KUBELET_CLIENT, odd};
 
 pub const NOW: &str = "2027-01-15T12:00:00Z";
 
+/// Every Node's last heartbeat, two hours before [`NOW`].
+pub const HEARTBEAT: &str = "2027-01-15T10:00:00Z";
+pub const SILENT_MINUTES: u64 = 120;
+
+pub fn node(name: &str, ready: Ready) -> Node {
+    let mut node = testkit::node(name, &format!("{ready:?}"), &[]);
+    node["status"]["conditions"][0]["lastHeartbeatTime"] = HEARTBEAT.into();
+    Node::from_json(node.to_string().as_bytes()).unwrap()
+}
+
 pub struct World {
     pub spec: Value,
     pub now: Option<&'static str>,
@@ -23,7 +33,7 @@ impl World {
             facts = facts.with_rfc3339_time(now).unwrap();
         }
         if let Some(nodes) = &nodes {
-            facts = facts.with_nodes(nodes.iter().map(|&(name, ready)| Node::new(name, ready)));
+            facts = facts.with_nodes(nodes.iter().map(|&(name, ready)| node(name, ready)));
         }
         Self { policy: Policy::from_yaml(&spec.to_string()).unwrap(), spec, now, nodes, facts }
     }
@@ -64,6 +74,7 @@ pub fn change(u: &mut Unstructured, spec: &mut Value) -> Result<()> {
         "users": maybe(u, &[BOOTSTRAPPER, "alice", "join:{node}", "join:{host}"])?,
         "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}"])?,
         "rejoinUntil": u.choose(&times)?,
+        "rejoinAfter": u.choose(&[None, None, Some("1m"), Some("2h"), Some("121m"), Some("7d")])?,
     });
     match u.int_in_range(0..=9)? {
         9 => spec["banned"] = json!(some(u, &["m1", "w-1", "W-2.", "x-1"])?),

@@ -111,10 +111,10 @@ impl Guard {
 
 /// Other deferrals pass, so that a person can still recover a dead node.
 fn must_refuse(verdict: &Verdict, facts: &Facts) -> bool {
-    let ready = verdict.node().and_then(|node| facts.nodes.as_ref()?.get(node));
+    let ready = verdict.node().and_then(|node| Some(facts.nodes.as_ref()?.get(node)?.ready));
     verdict.decision() == Decision::Reject
         || verdict.has(Code::JoinClosed)
-        || (verdict.has(Code::NodeExists) && ready == Some(&Ready::True))
+        || (verdict.has(Code::NodeExists) && ready == Some(Ready::True))
 }
 
 /// The [`Guard`]'s answer to one review.

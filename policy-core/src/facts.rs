@@ -13,7 +13,7 @@ use crate::{InputError, Join, Map};
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub(crate) now: Option<SystemTime>,
-    pub(crate) nodes: Option<Map<String, Ready>>,
+    pub(crate) nodes: Option<Map<String, NodeState>>,
     /// For each node, the time and name of its newest.
     pub(crate) joins: Map<String, (SystemTime, String)>,
 }
@@ -37,10 +37,8 @@ impl Facts {
         let mut known = Map::default();
         for node in nodes {
             // A Node listed twice is taken at its liveliest, which gives the least away.
-            let ready = known.entry(node.name).or_insert(node.ready);
-            if *ready == Ready::Unknown || node.ready == Ready::True {
-                *ready = node.ready;
-            }
+            let state = node.state();
+            known.entry(node.name).and_modify(|other| *other = state.liveliest(*other)).or_insert(state);
         }
         self.nodes = Some(known);
         self
@@ -72,14 +70,45 @@ impl Facts {
     /// Records a Node's status, or with `None` that it is gone, and tells whether that is news.
     /// Unknown Nodes stay unknown: one Node says nothing about the others.
     pub fn update_node(&mut self, name: &str, ready: Option<Ready>) -> bool {
+        self.set_state(name, ready.map(|ready| NodeState { ready, silent_since: None }))
+    }
+
+    /// Like [`Facts::update_node`], but keeps the Node's heartbeat too, which `rejoinAfter` needs.
+    pub fn set_node(&mut self, node: &Node) -> bool {
+        self.set_state(&node.name, Some(node.state()))
+    }
+
+    fn set_state(&mut self, name: &str, state: Option<NodeState>) -> bool {
         let Some(nodes) = &mut self.nodes else {
             return false;
         };
-        let before = match ready {
-            Some(ready) => nodes.insert(name.to_owned(), ready),
+        let before = match state {
+            Some(state) => nodes.insert(name.to_owned(), state),
             None => nodes.remove(name),
         };
-        before != ready
+        before != state
+    }
+}
+
+/// What a verdict needs to know of a Node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct NodeState {
+    pub ready: Ready,
+    /// The last heartbeat, kept only while Ready is `Unknown`.
+    pub silent_since: Option<SystemTime>,
+}
+
+impl NodeState {
+    fn liveliest(self, other: Self) -> Self {
+        let rank = |state: Self| {
+            (
+                state.ready == Ready::True,
+                state.ready == Ready::False,
+                state.silent_since.is_none(),
+                state.silent_since,
+            )
+        };
+        if rank(self) > rank(other) { self } else { other }
     }
 }
 
@@ -100,6 +129,7 @@ pub enum Ready {
 pub struct Node {
     pub(crate) name: String,
     pub(crate) ready: Ready,
+    pub(crate) heartbeat: Option<SystemTime>,
     /// The names and addresses that it reports. No verdict trusts them.
     pub(crate) addresses: Vec<String>,
 }
@@ -107,7 +137,18 @@ pub struct Node {
 impl Node {
     /// A Node of this name and status.
     pub fn new(name: impl Into<String>, ready: Ready) -> Self {
-        Self { name: name.into(), ready, addresses: Vec::new() }
+        Self { name: name.into(), ready, heartbeat: None, addresses: Vec::new() }
+    }
+
+    /// Sets its Ready condition's `lastHeartbeatTime`, from which `rejoinAfter` counts.
+    #[must_use]
+    pub fn with_heartbeat(mut self, time: SystemTime) -> Self {
+        self.heartbeat = Some(time);
+        self
+    }
+
+    fn state(&self) -> NodeState {
+        NodeState { ready: self.ready, silent_since: self.heartbeat.filter(|_| self.ready == Ready::Unknown) }
     }
 
     /// Sets the names and addresses that it reports, for [`Policy::drift`](crate::Policy::drift).
@@ -133,6 +174,16 @@ pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
         .ok()
         .and_then(from_calendar)
         .ok_or_else(|| format!("{} is not a time with a zone, such as 2027-01-31T00:00:00Z", Shown(text)))
+}
+
+/// RFC 3339, in UTC and in whole seconds.
+pub(crate) fn format_time(time: SystemTime) -> String {
+    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let Ok(time) = OffsetDateTime::from_unix_timestamp(seconds.cast_signed()) else {
+        return "after the year 9999".into();
+    };
+    let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.to_hms());
+    format!("{year}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z", u8::from(month))
 }
 
 /// Times before 1970 become 1970, because `SystemTime` cannot hold them on every target.

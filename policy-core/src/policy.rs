@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use crate::checks::{self, Case};
 use crate::classify::{Class, classify};
-use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
+use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER, TOKEN_USER, is_a_tokens_group};
 use crate::reason::Reasons;
 use crate::request::Outcome;
 use crate::spec::{self, Spec};
@@ -102,6 +102,16 @@ impl Policy {
     /// The nodes that the spec lists under `banned`.
     pub fn banned(&self) -> impl Iterator<Item = &str> {
         self.spec.banned.iter().map(String::as_str)
+    }
+
+    /// Whether the spec has `rejoinAfter`, for the cluster or for any entry.
+    pub fn has_rejoin_after(&self) -> bool {
+        self.spec.entries.iter().any(|entry| self.spec.rejoin_after(entry).is_some())
+    }
+
+    /// Whether any of the spec's bootstrap users and groups is a bootstrap token's.
+    pub fn takes_bootstrap_tokens(&self) -> bool {
+        self.spec.joiners.all().any(|(_, name)| is_a_tokens_group(name) || name.starts_with(TOKEN_USER))
     }
 
     /// Whether the spec has `client.renew`.

@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::net::IpAddr;
 use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
@@ -52,7 +53,7 @@ impl fmt::Display for Value {
 /// One reason why a request is not approved. It displays as `code: message`.
 #[derive(Clone, Debug)]
 pub struct Reason {
-    parts: Parts,
+    pub(crate) parts: Parts,
     message: OnceLock<String>,
 }
 
@@ -67,6 +68,8 @@ pub(crate) struct Parts {
     allowed: Arc<[Value]>,
     entry: Option<Arc<str>>,
     words: Vec<Cow<'static, str>>,
+    /// For a Node that is silent: from when it may rejoin, if it ever may.
+    pub rejoin: Option<Option<SystemTime>>,
 }
 
 impl Parts {
@@ -108,7 +111,7 @@ impl<'a> Reasons<'a> {
         let node =
             self.found.first().map_or_else(|| self.node.map(Arc::from), |first| first.parts.node.clone());
         let (found, allowed, entry, words) = Default::default();
-        let parts = Parts { code, node, wording, found, allowed, entry, words };
+        let parts = Parts { code, node, wording, found, allowed, entry, words, rejoin: None };
         &mut self.found.push_mut(Reason { parts, message: OnceLock::new() }).parts
     }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -239,6 +240,18 @@ impl Verdict {
     /// The key of the entry that matched, for a request made [`with_details`](crate::Request::with_details).
     pub fn entry(&self) -> Option<&str> {
         self.details.as_ref()?.entry.as_deref()
+    }
+
+    /// Whether it is deferred because its Node exists, although that Node is silent.
+    /// [`Policy::with_rejoin`](crate::Policy::with_rejoin) lifts that.
+    pub fn needs_rejoin(&self) -> bool {
+        self.decision == Decision::Defer && self.reasons.iter().any(|reason| reason.parts.rejoin.is_some())
+    }
+
+    /// When its Node will have been silent for `rejoinAfter`. Evaluate the request again then, even if
+    /// nothing else has changed.
+    pub fn reconsider_at(&self) -> Option<SystemTime> {
+        self.reasons.iter().find_map(|reason| reason.parts.rejoin?)
     }
 
     /// Whether one of the reasons has this code.

@@ -22,10 +22,10 @@ fn every_key() -> Value {
     json!({
         "apiVersion": "csr-approver/v1",
         "nodes": {"w-*": {"names": ["{node}"], "ips": ["10.0.0.0/24"], "agents": ["ovn"], "joinUntil": time, "join": null,
-            "bootstrap": {"users": ["v"], "groups": ["h:{host}"], "rejoinUntil": time}}},
+            "bootstrap": {"users": ["v"], "groups": ["h:{host}"], "rejoinUntil": time, "rejoinAfter": "7d"}}},
         "banned": ["stolen"],
         "reserved": {"names": ["vip"], "ips": ["10.0.0.9"]},
-        "client": {"renew": true, "bootstrap": {"users": ["u"], "groups": ["g"], "rejoinUntil": time}},
+        "client": {"renew": true, "bootstrap": {"users": ["u"], "groups": ["g"], "rejoinUntil": time, "rejoinAfter": "48h"}},
         "ignore": {"users": ["operator"], "groups": ["operators"]},
         "maxExpirationSeconds": 600,
     })
@@ -43,7 +43,7 @@ fn any_value_at_any_key_is_judged_alike() {
     let values = json!([
         null, {}, [], {"stray": 1}, [{}], "", "a.lab", "A_b.", "*.lab", "a b", "{node}.lab", "{x}", ["a", null], "10.0.0.1",
         "10.0.0.256", "10.0.0.0/33", "2001:db8::/64", "wicd", ["wicd", "sdn"], "2027-01-31T01:00:00+01:00", "2027-01-31", 3600,
-        0, true, "csr-approver/v1",
+        0, "1m", "36H", "00m", "90s", "1.5h", "1h30m", "+1d", true, "csr-approver/v1",
     ]);
     for base in [every_key(), json!({"a": {"names": ["a"], "ips": ["10.0.0.1"]}})] {
         assert_eq!(accepted(&base), (true, true));

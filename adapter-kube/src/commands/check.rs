@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use policy_core::{Decision, InputError, Ledger, Node, Request, Verdict};
+use policy_core::{Code, Decision, InputError, Ledger, Node, Request, Verdict};
 use rayon::prelude::*;
 
 use super::SpecFile;
@@ -100,7 +100,11 @@ fn table(verdicts: &[Verdict]) -> Result<String> {
         };
         writeln!(text, "{name:names$}  {kind:9}  {node:nodes$}  {colour}{decision}{colour:#}")?;
         for reason in verdict.reasons() {
-            writeln!(text, "  {colour}{}{colour:#}: {}", reason.code(), reason.message())?;
+            let hint = match reason.code() {
+                Code::FactsUnknown => "; give them with --nodes",
+                code => output::hint(verdict, code),
+            };
+            writeln!(text, "  {colour}{}{colour:#}: {}{hint}", reason.code(), reason.message())?;
         }
     }
     let counts = [Decision::Approve, Decision::Reject, Decision::Defer, Decision::Ignore].map(|decision| {

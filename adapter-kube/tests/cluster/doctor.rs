@@ -173,7 +173,7 @@ fn it_tells_one_nodes_story() {
             "next step: none",
         ],
     );
-    tells("off", &[], &["client CSR back", "next step: if its certificate ran out"]);
+    tells("off", &[], &["client CSR back", "next step: if the machine was replaced", "--rejoin"]);
     tells("new", &[], &["no such Node", "next step: start its kubelet"]);
     tells("stray", &[], &["next step: add it to the spec"]);
 

@@ -3,10 +3,11 @@
 use std::time::SystemTime;
 
 use super::{Case, Reasons};
+use crate::facts::{NodeState, format_time};
 use crate::spec::{Deadline, Entry, Window};
 use crate::{Code, Kind, Ready, Value};
 
-const NODES: &str = "the cluster's Nodes, which `check` takes as --nodes";
+const NODES: &str = "the cluster's Nodes";
 
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
 pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
@@ -32,8 +33,10 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
     match nodes.map(|nodes| nodes.get(node)) {
         None => unknown(NODES, reasons),
         Some(None) => may_join(case, entry, now, reasons),
-        Some(Some(Ready::Unknown)) => may_rejoin(case, entry, now, reasons),
-        Some(Some(ready)) => {
+        Some(Some(&NodeState { ready: Ready::Unknown, silent_since })) => {
+            may_rejoin(case, entry, now, silent_since, reasons)
+        }
+        Some(Some(NodeState { ready, .. })) => {
             let wording = match case.spec.rescuer {
                 Some(_) => {
                     "this Node exists, and Ready is still {}; if that is stale, this is approved once Kubernetes notices, in about a minute"
@@ -85,21 +88,34 @@ fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut R
     reasons.add(Code::JoinClosed, wording).entry(&entry.key).found(until.map(Deadline::value));
 }
 
-/// A node whose certificate expired looks the same as one that is rebooting, hence the window.
-fn may_rejoin(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
-    let (wording, until) = match case.spec.rejoin_window(entry) {
-        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => (
-            "this Node exists and is silent, but may not rejoin: rejoinUntil passed at {found}; {}",
-            Some(until),
-        ),
+/// A node whose certificate has expired looks the same as one that is rebooting. So it may come back
+/// only during a window, or once it has been silent for longer than a reboot takes.
+fn may_rejoin(
+    case: &Case,
+    entry: &Entry,
+    now: Option<SystemTime>,
+    silent_since: Option<SystemTime>,
+    reasons: &mut Reasons,
+) {
+    let passed = match case.spec.rejoin_window(entry) {
+        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => Some(until),
         Window::Until(_) | Window::Open => return,
-        Window::Closed => (
-            "this Node exists and is silent, but may not rejoin: the spec has no client.bootstrap.rejoinUntil; {}",
-            None,
-        ),
+        Window::Closed => None,
     };
-    let way_out = "if its certificate ran out, run `csr-approver run --watch --rejoin` from a workstation";
-    reasons.add(Code::NodeExists, wording).found(until.map(Deadline::value)).word(way_out);
+    let after = case.spec.rejoin_after(entry);
+    let from = after.zip(silent_since).and_then(|(after, since)| since.checked_add(after.duration));
+    let why = match (after, from, passed) {
+        // An unknown time has its own reason.
+        (_, Some(from), _) if case.facts.now.is_none_or(|now| now >= from) => return,
+        (Some(after), Some(from), _) => {
+            format!("may rejoin only from {}, when it has been silent for {after}", format_time(from))
+        }
+        (Some(_), None, _) => "may not rejoin: it has no lastHeartbeatTime to count rejoinAfter from".into(),
+        (None, _, Some(until)) => format!("may not rejoin: rejoinUntil passed at {until}"),
+        (None, _, None) => "may not rejoin: the spec has neither rejoinAfter nor rejoinUntil".into(),
+    };
+    let wording = "this Node exists and is silent, but {}; if the machine was replaced or its name reused, delete the Node; if its certificate has expired, see docs/recovery.md";
+    reasons.add(Code::NodeExists, wording).word(why).found(passed.map(Deadline::value)).rejoin = Some(from);
 }
 
 fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {

@@ -1,7 +1,8 @@
 //! `wrong-requester`.
 
 use super::{Case, Reasons};
-use crate::identity::{AUTHENTICATED, KUBELET};
+use crate::identity::{AUTHENTICATED, KUBELET, is_a_tokens_group};
+use crate::text::Shown;
 use crate::{Code, Kind, Value};
 
 /// Stops anybody who may create CSRs from asking in a node's name.
@@ -39,15 +40,25 @@ fn is_a_bootstrapper(case: &Case, reasons: &mut Reasons) {
         // gives no credential. Any will do but another node's.
         None => !spec.enables_bootstrap(case.entry) && !spec.joiners.single_out(request),
     };
-    if !may {
-        reasons
-            .add(
-                Code::WrongRequester,
-                "{found} may not bootstrap this node; the spec allows these users and groups: {allowed}",
-            )
-            .found([Value::text(&request.username)])
-            .allowed(Value::few(credentials.into_iter().flat_map(|credentials| credentials.shown_for(node))));
+    if may {
+        return;
     }
+    let is_assumed = spec.rescuer.is_some() && spec.listed_credentials(case.entry).is_none();
+    let reason = if is_assumed {
+        let wording = "{found} may not bootstrap this node; the spec names no bootstrap user or group for it, so OpenShift's was assumed: {allowed}. To allow this requester, start the spec with `apiVersion: csr-approver/v1`, put its entries under `nodes:`, and add `{}`";
+        let group =
+            request.groups.iter().filter(|group| is_a_tokens_group(group)).max_by_key(|group| group.len());
+        let (key, name) = group.map_or(("users", &request.username), |group| ("groups", group));
+        reasons
+            .add(Code::WrongRequester, wording)
+            .word(format!("client: {{bootstrap: {{{key}: ['{}']}}}}", Shown(name)))
+    } else {
+        let wording =
+            "{found} may not bootstrap this node; the spec allows these users and groups: {allowed}";
+        reasons.add(Code::WrongRequester, wording)
+    };
+    let allowed = credentials.into_iter().flat_map(|credentials| credentials.shown_for(node));
+    reason.found([Value::text(&request.username)]).allowed(Value::few(allowed));
 }
 
 fn speaks_for_the_agent(case: &Case, reasons: &mut Reasons) {

@@ -2,7 +2,7 @@
 
 use super::{Gains, Pair};
 use crate::Set;
-use crate::spec::{Credentials, Entry, HOST, NODE, Spec, Window, filled};
+use crate::spec::{Credentials, Entry, HOST, NODE, Silence, Spec, Window, filled};
 use crate::text::{Shown, listed};
 
 /// `users` or `groups`, and a name.
@@ -58,12 +58,22 @@ impl<'a> Gains<'a> {
         if new.credentials(Some(pair.new)).is_none() {
             return;
         }
+        self.silence(pair, old_entry);
         if let Some(how_long) = longer(old.rejoin_window(old_entry), new.rejoin_window(pair.new)) {
             let is_own = pair.new.bootstrap.as_ref().is_some_and(|own| own.rejoin.is_some());
             self.add(
                 self.bootstrap_path(pair, is_own, "rejoinUntil"),
                 format!("silent Nodes to rejoin {how_long}"),
             );
+        }
+    }
+
+    fn silence(&mut self, pair: Pair, old_entry: &Entry) {
+        let had = self.old.rejoin_after(old_entry);
+        let is_sooner = |after: &&Silence| had.is_none_or(|had| after.duration < had.duration);
+        if let Some(after) = self.new.rejoin_after(pair.new).filter(is_sooner) {
+            let path = self.bootstrap_path(pair, pair.new.own_rejoin_after().is_some(), "rejoinAfter");
+            self.add(path, format!("Nodes to rejoin after {after} of silence"));
         }
     }
 
@@ -114,7 +124,8 @@ impl<'a> Gains<'a> {
         let windows =
             [("joining", join_window(self.new, entry)), ("rejoining", self.new.rejoin_window(entry))];
         let open = |(what, window)| Some(format!("{what} {}", longer(&Window::Closed, window)?));
-        let windows: Vec<_> = windows.into_iter().filter_map(open).collect();
+        let after = self.new.rejoin_after(entry).map(|after| format!("rejoining after {after} of silence"));
+        let windows: Vec<_> = windows.into_iter().filter_map(open).chain(after).collect();
         match self.new.credentials(Some(entry)).filter(|_| !windows.is_empty()) {
             Some(credentials) => format!("; {}, as {}", listed(windows), listed(credentials.shown_for(None))),
             None => String::new(),

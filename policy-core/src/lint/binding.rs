@@ -92,8 +92,9 @@ impl<'a> Binding<'a> {
     fn holders(&self, credential: Credential<'a>) -> Vec<&'a Entry> {
         let Some(listing) = self.listings.get(&credential) else { return Vec::new() };
         let is_shut = |entry: &Entry| {
-            matches!((entry.join_window(), self.spec.rejoin_window(entry)), (Window::Closed, Window::Closed))
-                || self.spec.bans(&entry.key)
+            let windows =
+                (entry.join_window(), self.spec.rejoin_window(entry), self.spec.rejoin_after(entry));
+            matches!(windows, (Window::Closed, Window::Closed, None)) || self.spec.bans(&entry.key)
         };
         let all =
             listing.by_entries.iter().chain(self.inheriting.iter().take_while(|_| listing.by_the_cluster));

@@ -1,20 +1,21 @@
-//! How long nodes may join and come back: `open-join` and `window-*`.
+//! How long nodes may join and come back: `open-join`, `short-rejoin` and `window-*`.
 
 use std::time::{Duration, SystemTime};
 
 use super::Report;
 use super::binding::Unbound;
 use crate::Finding;
-use crate::spec::{Deadline, Effort, Spec, Window};
+use crate::spec::{Deadline, Effort, Silence, Spec, Window};
 use crate::text::Shown;
 
-const DAY: u64 = 24 * 60 * 60;
+const HOUR: u64 = 60 * 60;
+const DAY: u64 = 24 * HOUR;
 const LONGEST_WINDOW: Duration = Duration::from_secs(60 * DAY);
 
 pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, effort: &Effort, report: &mut Report) {
     let all_unbound = Unbound::find(spec, effort, report);
     let of_the_cluster = all_unbound.first_of(spec.listed_credentials(None));
-    let mut all_that_inherit_are_bound = true;
+    let (mut all_that_inherit_are_bound, mut inherited_silence_is_bound) = (true, true);
     for entry in &spec.entries {
         let unbound = entry.own_credentials().map_or(of_the_cluster, |own| all_unbound.first_of(Some(own)));
         let is_bound = unbound.is_none() && spec.listed_credentials(Some(entry)).is_some();
@@ -38,6 +39,13 @@ pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, effort: &Effort, rep
             }
             _ => {}
         }
+        match entry.own_rejoin_after() {
+            Some(after) => {
+                let path = || spec.path(entry, ".bootstrap.rejoinAfter");
+                report.findings.extend(short_rejoin(after, unbound.is_none(), path));
+            }
+            None => inherited_silence_is_bound &= unbound.is_none(),
+        }
         match entry.bootstrap.as_ref().and_then(|bootstrap| bootstrap.rejoin.as_ref()) {
             Some(Window::Until(until)) => {
                 let path = || spec.path(entry, ".bootstrap.rejoinUntil");
@@ -52,6 +60,10 @@ pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, effort: &Effort, rep
             _ => all_that_inherit_are_bound &= is_bound,
         }
     }
+    if let Some(after) = spec.bootstrap.as_ref().and_then(|bootstrap| bootstrap.rejoin_after.as_ref()) {
+        let path = || "client.bootstrap.rejoinAfter".into();
+        report.findings.extend(short_rejoin(after, inherited_silence_is_bound, path));
+    }
     if let Some(Window::Until(until)) =
         spec.bootstrap.as_ref().and_then(|bootstrap| bootstrap.rejoin.as_ref())
     {
@@ -61,6 +73,19 @@ pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, effort: &Effort, rep
         );
         report.findings.extend(window(until, now, all_that_inherit_are_bound, path, remedy));
     }
+}
+
+fn short_rejoin(after: &Silence, is_bound: bool, path: impl Fn() -> String) -> Option<Finding> {
+    let (least, whom, remedy) = match is_bound {
+        true => (HOUR, "its credential", "use at least 1h"),
+        false => (
+            DAY,
+            "a credential that fits other nodes too",
+            "use at least 24h, or give each machine its own credential and use at least 1h",
+        ),
+    };
+    let message = format!("a node that is off for {after} can be taken over by whoever holds {whom}");
+    (after.duration.as_secs() < least).then(|| Finding::new("short-rejoin", path(), message, remedy))
 }
 
 fn window(

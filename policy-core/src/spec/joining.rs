@@ -1,7 +1,7 @@
 //! Who may become a node, and until when.
 
 use std::fmt;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{Credentials, Entry, Names, Spec};
 use crate::Value;
@@ -13,6 +13,38 @@ use crate::text::Shown;
 pub(crate) struct Bootstrap {
     pub credentials: Option<Credentials>,
     pub rejoin: Option<Window>,
+    pub rejoin_after: Option<Silence>,
+}
+
+/// For how long a Node must have been silent. It displays as it was written.
+#[derive(Clone, Debug)]
+pub(crate) struct Silence {
+    pub duration: Duration,
+    text: Box<str>,
+}
+
+impl Silence {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        let units = [(['m', 'M'], 60), (['h', 'H'], 60 * 60), (['d', 'D'], 24 * 60 * 60)];
+        let seconds = units.into_iter().find_map(|(unit, seconds)| {
+            let digits =
+                text.strip_suffix(unit).filter(|digits| digits.bytes().all(|b| b.is_ascii_digit()))?;
+            Some(u64::from(digits.parse::<u32>().ok()?) * seconds)
+        });
+        match seconds {
+            Some(seconds @ 1..) => Ok(Self { duration: Duration::from_secs(seconds), text: text.into() }),
+            _ => Err(format!(
+                "{} is not a whole number above 0 followed by m, h or d, such as 48h",
+                Shown(text)
+            )),
+        }
+    }
+}
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Shown(&self.text).fmt(f)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +82,10 @@ impl Entry {
         self.join.as_ref().unwrap_or(if self.is_pattern() { &Window::Closed } else { &Window::Open })
     }
 
+    pub fn own_rejoin_after(&self) -> Option<&Silence> {
+        self.bootstrap.as_ref()?.rejoin_after.as_ref()
+    }
+
     pub fn own_credentials(&self) -> Option<&Credentials> {
         self.bootstrap.as_ref()?.credentials.as_ref()
     }
@@ -82,6 +118,10 @@ impl Spec {
         }
         let mut settings = [entry.bootstrap.as_deref(), self.bootstrap.as_ref()].into_iter().flatten();
         settings.find_map(|bootstrap| bootstrap.rejoin.as_ref()).unwrap_or(&Window::Closed)
+    }
+
+    pub fn rejoin_after<'a>(&'a self, entry: &'a Entry) -> Option<&'a Silence> {
+        entry.own_rejoin_after().or_else(|| self.bootstrap.as_ref()?.rejoin_after.as_ref())
     }
 
     pub fn open_rejoin(&mut self) {

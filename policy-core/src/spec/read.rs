@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::entry::list_hint;
 use super::fields::Field;
-use super::{Bootstrap, Credentials, Entry, Grants, Names, Spec, SpecError, Window};
+use super::{Bootstrap, Credentials, Entry, Grants, Names, Silence, Spec, SpecError, Window};
 use crate::Finding;
 use crate::collections::sorted_set;
 use crate::identity::{AGENTS, KUBELET, is_a_crowd, is_shared_by_a_platform};
@@ -119,11 +119,15 @@ fn banned_name(text: &str) -> std::result::Result<String, String> {
 }
 
 fn bootstrap(field: &Field) -> Result<Bootstrap> {
-    let [users, groups, until] = field.named(["users", "groups", "rejoinUntil"], &mut refuse_unknown)?;
+    let [users, groups, until, after] =
+        field.named(["users", "groups", "rejoinUntil", "rejoinAfter"], &mut refuse_unknown)?;
     let names = |field| list(field, identity).map(Names::with_placeholders);
     let credentials = Credentials { users: names(users)?, groups: names(groups)? };
     Ok(Bootstrap {
         credentials: users.or(groups).map(|_| credentials),
+        rejoin_after: after
+            .map(|after| Silence::parse(after.text()?).map_err(|cause| after.error(cause)))
+            .transpose()?,
         rejoin: until.map(|until| until.deadline().map(Window::Until)).transpose()?,
     })
 }

@@ -1,8 +1,10 @@
 //! The Node object.
 
+use std::time::{Duration, UNIX_EPOCH};
+
 use serde::Deserialize;
 
-use super::{InputError, documents, expect_kind, object};
+use super::{InputError, Lenient, documents, expect_kind, object};
 use crate::{Node, Ready};
 
 #[derive(Deserialize)]
@@ -24,7 +26,9 @@ struct Status {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Condition {
+    last_heartbeat_time: Option<Lenient>,
     r#type: String,
     status: Option<String>,
 }
@@ -46,6 +50,9 @@ impl Node {
         }
         let Status { conditions, addresses } = status.unwrap_or_default();
         let ready = conditions.iter().flatten().find(|condition| condition.r#type == "Ready");
+        // Go writes a time that was never set as null, or as the year 1.
+        let heartbeat = ready.and_then(|condition| condition.last_heartbeat_time.as_ref()?.time());
+        let heartbeat = heartbeat.filter(|&time| time >= UNIX_EPOCH + Duration::from_secs(1));
         let ready = match ready.and_then(|condition| condition.status.as_deref()) {
             Some("True") => Ready::True,
             Some("Unknown") => Ready::Unknown,
@@ -58,7 +65,7 @@ impl Node {
             _ => false,
         };
         let addresses = addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect();
-        Ok(Self { name: metadata.name, ready, addresses })
+        Ok(Self { name: metadata.name, ready, heartbeat, addresses })
     }
 
     /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node

@@ -17,6 +17,7 @@ mod lint;
 mod parsing;
 mod properties;
 mod reasons;
+mod rejoin;
 mod spec;
 mod yaml;
 

@@ -115,7 +115,7 @@ fn a_silent_node_leads_to_rejoin_and_a_stale_one_is_not_to_be_deleted() {
     let told = |policy, ready| {
         judge(policy, &Csr::bootstrap("a").by("u"), &crate::cluster(&[("a", ready)])).reasons()[0].to_string()
     };
-    assert!(told(&policy, Ready::Unknown).contains("run --watch --rejoin"));
+    assert!(told(&policy, Ready::Unknown).contains("delete the Node; if its certificate has expired"));
     assert!(
         told(&policy, Ready::True).ends_with("(Ready is True); if the machine was replaced, delete the Node")
     );

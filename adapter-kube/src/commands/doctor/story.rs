@@ -74,8 +74,8 @@ pub fn tell(
         (Some(Filed { verdict, .. }), _) => match verdict.decision() {
             Decision::Approve if approver_is_well => "wait a moment, and then read the approver's log",
             Decision::Approve => "mend the approver, as the findings say",
-            _ if verdict.has(Code::NodeExists) && ready == Some(Ready::Unknown) => {
-                "if its certificate ran out, run `csr-approver run --watch --rejoin`"
+            _ if verdict.needs_rejoin() => {
+                "if the machine was replaced or its name reused, delete the Node; if its certificate has expired, run `csr-approver run --watch --rejoin`"
             }
             _ if verdict.has(Code::NodeExists) => {
                 "if the machine was replaced, delete the Node; if it was not, somebody else has the credential"

@@ -184,6 +184,7 @@ impl Machine {
             Input::Tick => {
                 self.health.tick(now);
                 self.ledger.advance(now.clock);
+                self.reconsider(|tracked| tracked.reconsider_at.is_some_and(|time| time <= now.clock));
                 self.marking.end_pauses(now);
                 self.end_pauses(now);
                 self.queue_explanations(now);

@@ -1,6 +1,6 @@
 //! The cache of Nodes, which tells when a deferred CSR is worth another look.
 
-use policy_core::{Facts, Node, Ready};
+use policy_core::{Facts, Node};
 
 use super::pending::digest;
 use super::{Action, Failure, Machine, Now};
@@ -42,8 +42,8 @@ impl Machine {
         match (change, &mut nodes.listing) {
             (Change::ListBegan, listing) => *listing = Some(Vec::new()),
             (Change::Seen(node), Some(listing)) => listing.push(node),
-            (Change::Seen(node), None) => self.node_changed(node.name(), Some(node.ready())),
-            (Change::Gone(node), _) => self.node_changed(node.name(), None),
+            (Change::Seen(node), None) => self.node_changed(&node, true),
+            (Change::Gone(node), _) => self.node_changed(&node, false),
             (Change::ListEnded, listing) => {
                 let Some(all) = listing.take() else { return };
                 (nodes.facts, nodes.tried) = (Facts::default().with_nodes(all), true);
@@ -57,9 +57,11 @@ impl Machine {
         }
     }
 
-    fn node_changed(&mut self, name: &str, ready: Option<Ready>) {
-        if self.nodes.facts.update_node(name, ready) {
-            let node = digest(Some(name));
+    fn node_changed(&mut self, node: &Node, exists: bool) {
+        let facts = &mut self.nodes.facts;
+        let is_news = if exists { facts.set_node(node) } else { facts.update_node(node.name(), None) };
+        if is_news {
+            let node = digest(Some(node.name()));
             self.reconsider(|tracked| tracked.node == node);
         }
     }

@@ -24,6 +24,8 @@ pub(super) struct Tracked {
     /// The decision that was last reported, and a digest of its verdict.
     pub reported: Option<(Decision, u64)>,
     pub explain_at: Option<Duration>,
+    /// When its verdict will change by itself.
+    pub reconsider_at: Option<SystemTime>,
     /// Until when its approval waits for marks on the requests that it supersedes.
     pub marks_until: Option<Duration>,
     /// Its decided version, if that came while a call of ours was under way.
@@ -96,6 +98,7 @@ impl Machine {
                 failures: 0,
                 reported: None,
                 explain_at: None,
+                reconsider_at: None,
                 marks_until: None,
                 decided: None,
                 present: true,
@@ -144,6 +147,7 @@ impl Machine {
         let must_wait = self.must_wait_for_the_list(verdict);
         let Some(tracked) = self.csrs.get_mut(&csr.uid) else { return false };
         tracked.node = digest(verdict.node());
+        tracked.reconsider_at = verdict.reconsider_at();
         if must_wait {
             return false;
         }

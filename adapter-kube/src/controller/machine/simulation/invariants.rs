@@ -4,7 +4,7 @@ use policy_core::Contest;
 
 use super::super::Action;
 use super::rig::{Rig, STEP};
-use super::world::Asks;
+use super::world::{Asks, NodeIs};
 use crate::record::Ruling;
 
 impl Rig {
@@ -33,12 +33,15 @@ impl Rig {
     /// By the spec that the replica has been given, and a read of the Node that was made for this very write.
     fn assert_write_is_right(&mut self, replica: usize, ruling: &Ruling) {
         assert!(!self.orders.dry_run);
-        let exists = self.replicas[replica].read.remove(&ruling.uid).unwrap_or(true);
+        let node = self.replicas[replica].read.remove(&ruling.uid).unwrap_or(NodeIs::Running);
         let (replica, filed) = (&self.replicas[replica], self.world.last_version(&ruling.uid));
         if !ruling.approves() {
-            return assert!(self.orders.deny && !replica.spec.allows(filed, false), "denied {filed:?}");
+            return assert!(
+                self.orders.deny && !replica.spec.allows(filed, NodeIs::Absent, self.time),
+                "denied {filed:?}"
+            );
         }
-        assert!(replica.spec.allows(filed, exists), "approved {filed:?} under {:?}", replica.spec);
+        assert!(replica.spec.allows(filed, node, self.time), "approved {filed:?} under {:?}", replica.spec);
         let mut seen = replica.approvals_seen.iter().map(|uid| self.world.last_version(uid));
         let approved = seen.find(|later| later.supersedes(filed));
         assert!(approved.is_none(), "approved {filed:?} after {approved:?}");
@@ -62,12 +65,12 @@ impl Rig {
         for filed in self.world.csrs.values().filter(|filed| filed.is_pending()) {
             let is_superseded = filed.is_marked || self.world.superseding(filed).next().is_some();
             assert!(
-                is_superseded || !self.spec.allows(filed, self.world.exists[filed.node]),
+                is_superseded || !self.spec.allows(filed, self.world.nodes[filed.node], self.time),
                 "{filed:?} still waits"
             );
             let is_beaten = self.world.superseding(filed).any(|later| later.approved().is_some());
             assert!(
-                filed.is_marked || !is_beaten || !self.spec.allows(filed, false),
+                filed.is_marked || !is_beaten || !self.spec.allows(filed, NodeIs::Absent, self.time),
                 "{filed:?} is not marked"
             );
             if matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap {

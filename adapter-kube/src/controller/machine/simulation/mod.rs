@@ -10,9 +10,9 @@ use std::time::Duration;
 
 use crate::orders::Orders;
 use rig::{Outage, Rig};
-use world::{Asks, NODES, Spec};
+use world::{Asks, NODES, NodeIs, Spec};
 
-const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true };
+const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: true };
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
     [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
@@ -39,7 +39,12 @@ impl Rig {
             }
             // Somebody labels it.
             (78..90, Some(filed)) => self.change(&filed.uid, |_| {}),
-            (90..110, _) => self.set_node(node, !self.world.exists[node]),
+            (90..110, _) => {
+                let since = self.time.saturating_sub(Duration::from_secs(self.rng.u64(..60)));
+                let state =
+                    self.rng.choice([NodeIs::Absent, NodeIs::Running, NodeIs::SilentSince(since)]).unwrap();
+                self.set_node(node, state);
+            }
             // An edit reaches one replica first.
             (110..116, _) => {
                 self.spec = Spec::random(&mut self.rng);

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use policy_core::{Node, Policy, Ready, Request};
 
 use super::super::{Action, Failure, Input, Machine, Now};
-use super::world::{Asks, Condition, Filed, NODES, Spec, World};
+use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
 use crate::cluster::{Change, Csr};
 use crate::orders::Orders;
 use crate::record::Ruling;
@@ -47,8 +47,8 @@ pub struct Tally {
 pub struct Replica {
     pub machine: Machine,
     pub spec: Spec,
-    /// For each CSR, whether its Node existed when that was last read for it.
-    pub read: HashMap<String, bool>,
+    /// For each CSR, what its Node was when that was last read for it.
+    pub read: HashMap<String, NodeIs>,
     /// The approvals that it has been told of.
     pub approvals_seen: BTreeSet<String>,
     /// The CSRs that it has decided, and that have no line yet.
@@ -182,10 +182,10 @@ impl Rig {
         self.world.deleted.insert(uid.into(), filed);
     }
 
-    pub fn set_node(&mut self, node: usize, exists: bool) {
-        self.world.exists[node] = exists;
-        let change = if exists { Change::Seen } else { Change::Gone };
-        self.send(NODE_FEED, &Input::Nodes(change(Node::new(NODES[node], Ready::True))));
+    pub fn set_node(&mut self, node: usize, state: NodeIs) {
+        self.world.nodes[node] = state;
+        let change = state.node(node).map_or(Change::Gone(Node::new(NODES[node], Ready::True)), Change::Seen);
+        self.send(NODE_FEED, &Input::Nodes(change));
     }
 
     pub fn run(&mut self, seconds: u32) {
@@ -294,9 +294,9 @@ impl Rig {
         };
         let input = match call {
             Action::ReadNode { uid, name } => {
-                let node = self.world.node(NODES.iter().position(|node| *node == name).unwrap());
-                self.replicas[replica].read.extend((!fails).then(|| (uid.clone(), node.is_some())));
-                Input::NodeRead(uid, outcome(fails).map(|()| node))
+                let node = NODES.iter().position(|node| *node == name).unwrap();
+                self.replicas[replica].read.extend((!fails).then(|| (uid.clone(), self.world.nodes[node])));
+                Input::NodeRead(uid, outcome(fails).map(|()| self.world.node(node)))
             }
             Action::Write(csr, ruling) => {
                 self.tally.failed_writes += usize::from(write.is_err());

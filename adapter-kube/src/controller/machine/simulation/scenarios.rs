@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use policy_core::Request;
 
 use super::rig::{Outage, Rig};
-use super::world::{Asks, Spec};
+use super::world::{Asks, NodeIs, Spec};
 use super::{EVERYBODY, PLAIN_OUTAGES};
 use crate::cluster::CONCURRENCY;
 use crate::orders::Orders;
@@ -20,7 +20,7 @@ fn ready() -> Rig {
 /// Node 1 exists, and requests to join as it wait. They are filed this many seconds apart.
 fn waiting<const N: usize>(apart: u32) -> (Rig, [String; N]) {
     let mut rig = ready();
-    rig.set_node(1, true);
+    rig.set_node(1, NodeIs::Running);
     let filed = [(); N].map(|()| {
         rig.run(apart);
         rig.file(1, Asks::ToJoin)
@@ -122,7 +122,7 @@ fn an_approval_is_unsigned_until_its_certificate_comes() {
 #[test]
 fn anothers_approval_is_recorded_once_and_as_refused_within_three_minutes() {
     let mut rig = ready();
-    rig.set_node(1, true);
+    rig.set_node(1, NodeIs::Running);
     let ours = rig.file(0, Asks::Address(0));
     let [wrong, running, forged] = [(0, Asks::Address(1)), (1, Asks::ToJoin), (2, Asks::Address(1))]
         .map(|(node, asks)| rig.file(node, asks));
@@ -150,7 +150,7 @@ fn a_replica_that_has_an_edit_first_is_not_somebody_else() {
     rig.spec = EVERYBODY;
     rig.catch_up(1);
     rig.run(5);
-    rig.set_node(1, true);
+    rig.set_node(1, NodeIs::Running);
     rig.run(100);
     rig.catch_up(0);
     rig.run(200);
@@ -160,13 +160,13 @@ fn a_replica_that_has_an_edit_first_is_not_somebody_else() {
 #[test]
 fn a_kubelet_that_restarts_while_it_waits_joins_once_and_raises_no_alarm() {
     let (mut rig, filed) = waiting::<5>(3);
-    rig.set_node(1, false);
+    rig.set_node(1, NodeIs::Absent);
     rig.run(5);
     rig.kill(0);
     rig.run(5);
     assert_eq!((&rig.tally.approved[..], rig.tally.contests), (&filed[4..], 0));
 
-    rig.set_node(1, true);
+    rig.set_node(1, NodeIs::Running);
     rig.file(1, Asks::ToJoin);
     rig.run(600);
     rig.file(1, Asks::ToJoin);
@@ -177,7 +177,7 @@ fn a_kubelet_that_restarts_while_it_waits_joins_once_and_raises_no_alarm() {
 #[test]
 fn a_superseded_request_stays_so_after_the_later_one_is_deleted_and_a_restart() {
     let (mut rig, [thief, owner]) = waiting(60);
-    rig.set_node(1, false);
+    rig.set_node(1, NodeIs::Absent);
     while rig.tally.approved.is_empty() {
         rig.step();
     }
@@ -196,7 +196,7 @@ fn marks_that_fail_or_flood_delay_an_approval_by_seconds_and_are_written_afterwa
         rig.run(2);
         let owner = rig.file(1, Asks::ToJoin);
         rig.outage = outage.map(|outage| (outage, rig.time));
-        rig.set_node(1, false);
+        rig.set_node(1, NodeIs::Absent);
         rig.run(5);
         assert_eq!(rig.tally.approved, [&*owner]);
         rig.delete(&owner);
@@ -211,7 +211,17 @@ fn marks_that_fail_or_flood_delay_an_approval_by_seconds_and_are_written_afterwa
 fn when_the_newest_is_withdrawn_before_its_turn_the_next_is_approved() {
     let (mut rig, [_, second, last]) = waiting(500);
     rig.delete(&last);
-    rig.set_node(1, false);
+    rig.set_node(1, NodeIs::Absent);
     rig.run(10);
     assert_eq!((rig.tally.approved, rig.tally.contests), (vec![second], 0));
+}
+
+#[test]
+fn a_silent_node_comes_back_when_the_time_comes_though_no_object_changes() {
+    let (mut rig, filed) = waiting::<1>(1);
+    rig.set_node(1, NodeIs::SilentSince(rig.time));
+    rig.run(59);
+    assert!(rig.tally.approved.is_empty());
+    rig.run(2);
+    assert_eq!(rig.tally.approved, filed);
 }

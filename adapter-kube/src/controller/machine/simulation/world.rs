@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -21,28 +21,54 @@ pub struct Spec {
     /// For each node that is listed, the last number of its address.
     pub listed: [Option<usize>; 4],
     pub bootstrap: bool,
+    /// Whether it has `rejoinAfter: 1m`.
+    pub rejoins: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NodeIs {
+    #[default]
+    Absent,
+    Running,
+    SilentSince(Duration),
+}
+
+impl NodeIs {
+    pub fn node(self, node: usize) -> Option<Node> {
+        match self {
+            Self::Absent => None,
+            Self::Running => Some(Node::new(NODES[node], Ready::True)),
+            Self::SilentSince(time) => {
+                Some(Node::new(NODES[node], Ready::Unknown).with_heartbeat(UNIX_EPOCH + time))
+            }
+        }
+    }
 }
 
 impl Spec {
     pub fn random(rng: &mut Rng) -> Self {
         let listed = std::array::from_fn(|node| (node == 0 || rng.u8(..4) > 0).then(|| rng.usize(..2)));
-        Self { listed, bootstrap: rng.u8(..4) > 0 }
+        Self { listed, bootstrap: rng.u8(..4) > 0, rejoins: rng.bool() }
     }
 
     pub fn loaded(self) -> Arc<crate::spec::Spec> {
         let entry =
             |n: usize| Some((NODES[n].to_owned(), json!({"ips": format!("10.0.{n}.{}", self.listed[n]?)})));
-        let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER}))});
+        let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER, "rejoinAfter": self.rejoins.then_some("1m")}))});
         let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
         let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
         let policy = Arc::new(Policy::from_yaml(&text).unwrap());
         Arc::new(crate::spec::Spec { policy, sha256: crate::output::sha256(text.as_bytes()) })
     }
 
-    pub fn allows(self, filed: &Filed, node_exists: bool) -> bool {
+    pub fn allows(self, filed: &Filed, node: NodeIs, now: Duration) -> bool {
+        let name_is_free = match node {
+            NodeIs::SilentSince(time) => self.rejoins && now >= time + Duration::from_secs(60),
+            node => node == NodeIs::Absent,
+        };
         match filed.asks {
             Asks::Address(last) => self.listed[filed.node] == Some(last),
-            Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && !node_exists,
+            Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && name_is_free,
             Asks::ToJoinAsAStranger => false,
         }
     }
@@ -80,7 +106,7 @@ pub struct Filed {
 }
 
 pub fn rfc3339(time: Duration) -> String {
-    crate::output::timestamp(std::time::UNIX_EPOCH + time)
+    crate::output::timestamp(UNIX_EPOCH + time)
 }
 
 impl Filed {
@@ -131,7 +157,7 @@ pub struct World {
     pub csrs: BTreeMap<String, Filed>,
     /// The last version of each CSR that was deleted.
     pub deleted: BTreeMap<String, Filed>,
-    pub exists: [bool; 4],
+    pub nodes: [NodeIs; 4],
 }
 
 impl World {
@@ -177,6 +203,6 @@ impl World {
     }
 
     pub fn node(&self, node: usize) -> Option<Node> {
-        self.exists[node].then(|| Node::new(NODES[node], Ready::True))
+        self.nodes[node].node(node)
     }
 }
