@@ -123,3 +123,28 @@ spec:
             sources:
               - serviceAccountToken: {path: token, expirationSeconds: 3600}
               - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: openshift-csr-approver
+  namespace: "csr-approver"
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [openshift-csr-approver]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: openshift-csr-approver
+  namespace: "csr-approver"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: openshift-csr-approver
+subjects:
+  - kind: ServiceAccount
+    name: openshift-csr-approver
+    namespace: "csr-approver"

@@ -54,16 +54,17 @@ impl Source {
 
     /// Reads it as a spec, and logs its warnings.
     pub fn policy(&self) -> Result<Policy> {
-        self.policy_from(&decode(&self.bytes()?))
+        policy_from(self, &decode(&self.bytes()?))
     }
+}
 
-    pub fn policy_from(&self, text: &str) -> Result<Policy> {
-        let policy = Policy::from_yaml(text).with_context(|| self.to_string())?;
-        for warning in policy.warnings() {
-            tracing::warn!("{}: {warning}", crate::output::printable(&self.to_string()));
-        }
-        Ok(policy)
+/// Reads a spec, and logs its warnings. Each message starts with `origin`.
+pub fn policy_from(origin: &dyn fmt::Display, text: &str) -> Result<Policy> {
+    let policy = Policy::from_yaml(text).with_context(|| origin.to_string())?;
+    for warning in policy.warnings() {
+        tracing::warn!("{}: {warning}", crate::output::printable(&origin.to_string()));
     }
+    Ok(policy)
 }
 
 impl fmt::Display for Source {

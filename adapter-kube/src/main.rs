@@ -7,6 +7,7 @@ mod controller;
 mod input;
 mod log;
 mod metrics;
+mod names;
 mod orders;
 mod output;
 mod pass;

@@ -9,7 +9,8 @@ use policy_core::Policy;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
-use crate::input::{Source, decode, own_bytes};
+use crate::cluster::SpecConfigMap;
+use crate::input::{Source, decode, own_bytes, policy_from};
 use crate::metrics::Common;
 use crate::output::{describe, sha256};
 use crate::watched::Watched;
@@ -25,16 +26,28 @@ pub struct Spec {
 pub type InForce = watch::Receiver<Arc<Spec>>;
 
 pub struct SpecKeeper {
-    file: Watched,
+    origin: Origin,
     rejoin: bool,
     in_force: watch::Sender<Arc<Spec>>,
 }
 
+enum Origin {
+    File(Watched),
+    ConfigMap(SpecConfigMap),
+}
+
 impl SpecKeeper {
-    pub fn open(source: Source, rejoin: bool) -> Result<Self> {
-        let file = Watched::open(source)?;
-        let in_force = watch::Sender::new(load(&file, rejoin)?);
-        Ok(Self { file, rejoin, in_force })
+    pub fn from_file(source: Source, rejoin: bool) -> Result<Self> {
+        Self::new(Origin::File(Watched::open(source)?), rejoin)
+    }
+
+    pub fn from_config_map(config_map: SpecConfigMap, rejoin: bool) -> Result<Self> {
+        Self::new(Origin::ConfigMap(config_map), rejoin)
+    }
+
+    fn new(origin: Origin, rejoin: bool) -> Result<Self> {
+        let in_force = watch::Sender::new(origin.load(rejoin)?);
+        Ok(Self { origin, rejoin, in_force })
     }
 
     pub fn in_force(&self) -> InForce {
@@ -48,7 +61,7 @@ impl SpecKeeper {
         can_work: impl AsyncFn(&Policy) -> Result<()>,
     ) -> Infallible {
         loop {
-            self.file.changed().await;
+            self.origin.changed().await;
             let mut reported = false;
             loop {
                 let mut refuse = |error: anyhow::Error| {
@@ -58,7 +71,7 @@ impl SpecKeeper {
                         tracing::error!("the last good spec stays in force: {}", describe(&error));
                     }
                 };
-                let Ok(edit) = load(&self.file, self.rejoin).map_err(&mut refuse) else { break };
+                let Ok(edit) = self.origin.load(self.rejoin).map_err(&mut refuse) else { break };
                 let workable = async {
                     while let Err(error) = can_work(&edit.policy).await {
                         refuse(error);
@@ -66,7 +79,7 @@ impl SpecKeeper {
                     }
                 };
                 tokio::select! {
-                    () = self.file.changed() => reported = false,
+                    () = self.origin.changed() => reported = false,
                     () = workable => {
                         let spec_sha256 = edit.sha256.clone();
                         self.in_force.send_replace(edit);
@@ -80,8 +93,21 @@ impl SpecKeeper {
     }
 }
 
-fn load(file: &Watched, rejoin: bool) -> Result<Arc<Spec>> {
-    let policy = file.source.policy_from(&decode(file.bytes()?))?;
-    let policy = Arc::new(if rejoin { policy.with_rejoin() } else { policy });
-    Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes(file.bytes()?)?) }))
+impl Origin {
+    async fn changed(&mut self) {
+        match self {
+            Self::File(file) => file.changed().await,
+            Self::ConfigMap(config_map) => config_map.changed().await,
+        }
+    }
+
+    fn load(&self, rejoin: bool) -> Result<Arc<Spec>> {
+        let (name, bytes): (&dyn std::fmt::Display, _) = match self {
+            Self::File(file) => (&file.source, file.bytes()?),
+            Self::ConfigMap(config_map) => (&config_map.name, config_map.bytes()?),
+        };
+        let policy = policy_from(name, &decode(bytes))?;
+        let policy = Arc::new(if rejoin { policy.with_rejoin() } else { policy });
+        Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes(bytes)?) }))
+    }
 }

@@ -50,18 +50,23 @@ pub(super) fn first_page(signer: Option<&str>) -> ListParams {
     ListParams { field_selector, limit: Some(PAGE), ..ListParams::default() }
 }
 
+pub(super) fn by_name(name: &str) -> ListParams {
+    ListParams::default().fields(&format!("metadata.name={name}"))
+}
+
+pub(super) async fn page<K: Kind>(api: &Api<K>, params: &ListParams) -> Result<ObjectList<K>> {
+    call(LIST_TIMEOUT, &Permission::on::<K>("list"), api.list(params)).await
+}
+
 impl Cluster {
-    pub(super) async fn page<K: Kind>(&self, params: &ListParams) -> Result<ObjectList<K>> {
-        call(LIST_TIMEOUT, &Permission::on::<K>("list"), Api::all(self.client.clone()).list(params)).await
-    }
     /// Every object of a kind, or every CSR of a signer, one page in memory at a time.
     pub fn list<K: Kind>(&self, signer: Option<&str>) -> BoxStream<'static, Result<K>> {
-        let cluster = self.clone();
+        let api = Api::<K>::all(self.client.clone());
         let pages = stream::try_unfold(Some(first_page(signer)), move |params| {
-            let cluster = cluster.clone();
+            let api = api.clone();
             async move {
                 let Some(params) = params else { return anyhow::Ok(None) };
-                let (items, token) = match retry(|| cluster.page::<K>(&params)).await {
+                let (items, token) = match retry(|| page(&api, &params)).await {
                     Ok(page) => (page.items, page.metadata.continue_),
                     Err(error) => (Vec::new(), Some(fresh_continue_token(&error).ok_or(error)?)),
                 };
@@ -92,20 +97,27 @@ impl Cluster {
         name: &str,
         namespace: Option<&str>,
     ) -> Result<Vec<K>> {
+        self.select(namespace, &by_name(name)).await
+    }
+
+    /// The few objects that `params` select, in one namespace or in all.
+    pub async fn select<K: Kind<Scope = NamespaceResourceScope>>(
+        &self,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<Vec<K>> {
         let api = namespace.map_or_else(
             || Api::all(self.client.clone()),
             |namespace| Api::<K>::namespaced(self.client.clone(), namespace),
         );
-        let (params, needs) =
-            (ListParams::default().fields(&format!("metadata.name={name}")), Permission::on::<K>("list"));
-        Ok(retry(|| call(CALL_TIMEOUT, &needs, api.list(&params))).await?.items)
+        let needs = Permission::on::<K>("list");
+        Ok(retry(|| call(CALL_TIMEOUT, &needs, api.list(params))).await?.items)
     }
 
     /// One Node by a list, for the webhook, whose role has no `get`.
     pub async fn listed_node(&self, name: &str, limit: Duration) -> Result<Option<Node>> {
         let api = Api::<Object<v1::Node>>::all(self.client.clone());
-        let params = ListParams::default().fields(&format!("metadata.name={name}"));
-        let list = call(limit, &Permission::on::<v1::Node>("list"), api.list(&params)).await?;
+        let list = call(limit, &Permission::on::<v1::Node>("list"), api.list(&by_name(name))).await?;
         ensure!(list.metadata.continue_.unwrap_or_default().is_empty(), "the list of one Node is not whole");
         Ok(list.items.iter().map(Object::node).find(|node| node.name() == name))
     }

@@ -11,11 +11,12 @@ use backon::BackoffBuilder;
 use futures::channel::mpsc::{Sender, channel};
 use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
 use futures::{FutureExt, SinkExt};
-use kube::api::{WatchEvent, WatchParams};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{ListParams, WatchEvent, WatchParams};
 use kube::{Api, ResourceExt};
 use tokio::time::{sleep, timeout};
 
-use super::calls::{CALL_TIMEOUT, Kind, call, first_page};
+use super::calls::{CALL_TIMEOUT, Kind, by_name, call, first_page, page};
 use super::permissions::Permission;
 use super::{Cluster, retry, status_code};
 
@@ -38,8 +39,8 @@ pub enum Change<T, E = Error> {
 }
 
 struct Feed<K> {
-    cluster: Cluster,
-    signer: Option<&'static str>,
+    api: Api<K>,
+    first_page: ListParams,
     out: Sender<Change<K>>,
     on_probation: bool,
 }
@@ -47,13 +48,21 @@ struct Feed<K> {
 impl Cluster {
     /// What happens to the objects of a kind, or to the CSRs of a signer.
     pub fn feed<K: Kind>(&self, signer: Option<&'static str>) -> LocalBoxStream<'static, Change<K>> {
-        let (out, changes) = channel(0);
-        let feed = Feed { cluster: self.clone(), signer, out, on_probation: false };
-        stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
+        Feed::start(Api::all(self.client.clone()), first_page(signer))
+    }
+
+    /// What happens to one ConfigMap. A role for that name alone is enough.
+    pub fn config_map_feed(&self, namespace: &str, name: &str) -> LocalBoxStream<'static, Change<ConfigMap>> {
+        Feed::start(Api::namespaced(self.client.clone(), namespace), by_name(name))
     }
 }
 
 impl<K: Kind> Feed<K> {
+    fn start(api: Api<K>, first_page: ListParams) -> LocalBoxStream<'static, Change<K>> {
+        let (out, changes) = channel(0);
+        let feed = Self { api, first_page, out, on_probation: false };
+        stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
+    }
     async fn run(mut self) -> Infallible {
         let patience = retry::backoff(Duration::from_millis(250), Duration::from_secs(8));
         let mut pauses = patience.build();
@@ -94,9 +103,9 @@ impl<K: Kind> Feed<K> {
 
     async fn list(&mut self) -> Result<String> {
         self.tell(Change::ListBegan).await;
-        let mut params = first_page(self.signer);
+        let mut params = self.first_page.clone();
         loop {
-            let page = self.cluster.page(&params).await?;
+            let page = page(&self.api, &params).await?;
             for object in page.items {
                 self.tell(Change::Seen(object)).await;
             }
@@ -112,9 +121,9 @@ impl<K: Kind> Feed<K> {
 
     async fn watch(&mut self, version: &mut String) -> Result<()> {
         let needs = Permission::on::<K>("watch");
-        let field_selector = first_page(self.signer).field_selector;
+        let field_selector = self.first_page.field_selector.clone();
         let params = WatchParams { field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
-        let api = Api::<K>::all(self.cluster.client.clone());
+        let api = self.api.clone();
         let mut events = call(CALL_TIMEOUT, &needs, api.watch(&params, version)).await?.boxed();
         let proven = sleep(if self.on_probation { PROBATION } else { Duration::ZERO }).fuse();
         let mut proven = std::pin::pin!(proven);

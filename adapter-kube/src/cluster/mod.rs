@@ -7,6 +7,7 @@ mod hopeless;
 mod objects;
 pub mod permissions;
 mod retry;
+mod spec_config_map;
 mod transport;
 mod writes;
 
@@ -20,6 +21,7 @@ pub use feed::Change;
 pub use hopeless::way_round;
 pub use objects::{Csr, Object};
 pub use retry::{Complaints, may_have_landed, retry, status_code};
+pub use spec_config_map::{ConfigMapName, SpecConfigMap};
 use transport::Transport;
 pub use writes::{MOST_CONFLICTS, Mark};
 

@@ -10,12 +10,10 @@ use serde::Serialize;
 
 use super::SpecFile;
 use crate::cluster::permissions::{self, Mode};
-use crate::input::{decode, own_bytes};
+use crate::input::{decode, own_bytes, policy_from};
+use crate::names::{DEFAULT_NAMESPACE, NAME, namespace};
 use crate::output;
 
-/// openshift-csr-approver's name for all its objects, so that applying ours upgrades it.
-pub const NAME: &str = "openshift-csr-approver";
-pub const DEFAULT_NAMESPACE: &str = "csr-approver";
 const FILE_PREFIX: &str = "csr-approver-";
 
 #[derive(clap::Args)]
@@ -85,7 +83,7 @@ pub fn run(args: &Args) -> Result<bool> {
     let source = args.spec.source();
     let file = source.bytes()?;
     let spec = own_text(&file).with_context(|| source.to_string())?;
-    let policy = source.policy_from(&decode(&file))?;
+    let policy = policy_from(&source, &decode(&file))?;
     if is_too_large_to_annotate(&spec)? {
         tracing::warn!("a spec of this size needs `apply --server-side`");
     }
@@ -210,13 +208,6 @@ fn user(text: &str) -> Result<String> {
         !text.is_empty() && text.bytes().all(allowed),
         "a user here is letters, digits, spaces and ._-/:@#+=|"
     );
-    Ok(text.into())
-}
-
-pub fn namespace(text: &str) -> Result<String> {
-    let allowed = |b: u8| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-';
-    let valid = (1..=63).contains(&text.len()) && text.bytes().all(allowed) && text.trim_matches('-') == text;
-    ensure!(valid, "a namespace is up to 63 lower-case letters, digits and inner hyphens");
     Ok(text.into())
 }
 

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::SpecFile;
-use crate::cluster::{Cluster, Connect, Credentials};
+use crate::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::input::Source;
 use crate::orders::Orders;
 use crate::spec::SpecKeeper;
@@ -13,8 +12,13 @@ use crate::{controller, pass, server, signal};
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    spec: SpecFile,
+    /// The list of nodes, or a file that holds it; - for standard input
+    #[arg(long, value_name = "FILE", required_unless_present = "spec_configmap")]
+    spec: Option<PathBuf>,
+
+    /// Read the spec from this ConfigMap instead [default NAME: openshift-csr-approver]
+    #[arg(long, value_name = "NAMESPACE[/NAME]", conflicts_with = "spec")]
+    spec_configmap: Option<ConfigMapName>,
 
     #[command(flatten)]
     options: Options,
@@ -67,13 +71,37 @@ pub struct DropIn {
     service_account: PathBuf,
 }
 
+/// A file is read before anything else, so that a broken spec is the first error.
+enum SpecFrom {
+    File(Box<SpecKeeper>),
+    ConfigMap(ConfigMapName),
+}
+
+impl SpecFrom {
+    fn file(source: Source, rejoin: bool) -> Result<Self> {
+        Ok(Self::File(SpecKeeper::from_file(source, rejoin)?.into()))
+    }
+
+    async fn open(self, cluster: &Cluster, watch: bool, rejoin: bool) -> Result<SpecKeeper> {
+        let config_map = match self {
+            Self::File(spec) => return Ok(*spec),
+            Self::ConfigMap(name) if watch => SpecConfigMap::watch(cluster, name).await,
+            Self::ConfigMap(name) => SpecConfigMap::read_once(cluster, name).await?,
+        };
+        SpecKeeper::from_config_map(config_map, rejoin)
+    }
+}
+
 pub async fn run(args: Args) -> Result<bool> {
-    let spec = SpecKeeper::open(args.spec.source(), args.options.rejoin)?;
+    let spec = match args.spec_configmap {
+        Some(name) => SpecFrom::ConfigMap(name),
+        None => SpecFrom::file(Source::new("--spec", args.spec.unwrap_or_default()), args.options.rejoin)?,
+    };
     approve(spec, args.connect.credentials()?, args.options).await
 }
 
 pub async fn drop_in(args: DropIn) -> Result<bool> {
-    let spec = SpecKeeper::open(Source::new("--config-file", args.config_file), false)?;
+    let spec = SpecFrom::file(Source::new("--config-file", args.config_file), false)?;
     let (endpoint, dir) = (args.api_endpoint, args.service_account);
     approve(
         spec,
@@ -83,9 +111,9 @@ pub async fn drop_in(args: DropIn) -> Result<bool> {
     .await
 }
 
-async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -> Result<bool> {
+async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> Result<bool> {
     let Options { watch, dry_run, deny, rejoin, metrics_listen } = options;
-    let stop = signal::stop_requested()?;
+    let mut stop = std::pin::pin!(signal::stop_requested()?);
     let (cluster, orders) = (&Cluster::connect(credentials).await?, Orders { dry_run, deny });
     if deny {
         tracing::warn!(
@@ -97,14 +125,21 @@ async fn approve(spec: SpecKeeper, credentials: Credentials, options: Options) -
             "--rejoin gives any silent Node's name to whoever holds the bootstrap credential; stop when yours are back"
         );
     }
-    if !watch {
-        let in_force = spec.in_force().borrow().clone();
-        return pass::run(cluster, in_force, orders, stop).await;
-    }
     let listener = match metrics_listen {
         Some(address) => Some(server::listen("--metrics-listen", &address).await?),
         None => None,
     };
+    let spec = tokio::select! {
+        biased;
+        spec = spec.open(cluster, watch, rejoin) => spec?,
+        never = controller::serve_without_a_spec(listener.as_ref()) => match never {},
+        // To be stopped is a controller's normal end, but a pass has then not done its work.
+        () = &mut stop => return Ok(watch),
+    };
+    if !watch {
+        let in_force = spec.in_force().borrow().clone();
+        return pass::run(cluster, in_force, orders, stop).await;
+    }
     controller::run(cluster, orders, spec, listener, stop).await;
     Ok(true)
 }

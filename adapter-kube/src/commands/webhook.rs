@@ -48,7 +48,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<bool> {
     let stop = signal::stop_requested()?;
-    let spec = SpecKeeper::open(args.spec.source(), false)?;
+    let spec = SpecKeeper::from_file(args.spec.source(), false)?;
     let tls = Tls::open(Source::new("--tls-cert", args.tls_cert), Source::new("--tls-key", args.tls_key))?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
 
@@ -62,7 +62,7 @@ pub async fn run(args: Args) -> Result<bool> {
     let answering = webhook.clone();
     let answer = move |request| answering.clone().answer(request);
     tokio::select! {
-        never = server::serve(listener, |stream| acceptor.borrow().accept(stream), answer) => match never {},
+        never = server::serve(&listener, |stream| acceptor.borrow().accept(stream), answer) => match never {},
         never = spec.follow(&webhook.metrics, async |_| Ok(())) => match never {},
         never = tls.follow() => match never {},
         () = stop => Ok(true),

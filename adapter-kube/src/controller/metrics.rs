@@ -13,7 +13,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use tokio::net::TcpListener;
 
 use super::machine::Status;
-use crate::metrics::Common;
+use crate::metrics::{Common, READY, page_without_a_spec};
 use crate::server::{self, Response};
 
 #[derive(Default)]
@@ -40,6 +40,21 @@ impl Default for Seconds {
 
 fn age(time: SystemTime) -> i64 {
     time.elapsed().unwrap_or_default().as_secs().cast_signed()
+}
+
+/// Answers "alive, but not ready", so that the kubelet does not restart a pod that is only waiting.
+pub async fn serve_without_a_spec(listener: Option<&TcpListener>) -> Infallible {
+    let Some(listener) = listener else { return std::future::pending().await };
+    let answer = |request: http::Request<_>| {
+        let mut response = match request.uri().path() {
+            "/metrics" => page_without_a_spec(),
+            path => server::probe(path, false),
+        };
+        // A connection that was kept alive would get this answer after the spec has come.
+        server::close_after(&mut response);
+        ready(response)
+    };
+    server::serve(listener, |stream| ready(Ok(stream)), answer).await
 }
 
 impl Metrics {
@@ -89,7 +104,7 @@ impl Metrics {
                 path => server::probe(path, self.ready.get() == 1),
             })
         };
-        server::serve(listener, |stream| ready(Ok(stream)), answer).await
+        server::serve(&listener, |stream| ready(Ok(stream)), answer).await
     }
 
     fn render(&self, common: &Common) -> Response {
@@ -128,7 +143,7 @@ impl Metrics {
                     &self.missing_permissions,
                 ),
                 ("in_sync", "1 while every list is complete and watched", &self.in_sync),
-                ("ready", "1 while it is in sync, lacks no permission, and its writes succeed", &self.ready),
+                ("ready", READY, &self.ready),
             ] {
                 registry.register(name, help, gauge.clone());
             }

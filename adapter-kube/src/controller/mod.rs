@@ -26,6 +26,7 @@ use crate::record;
 use crate::spec::SpecKeeper;
 use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
+pub use metrics::serve_without_a_spec;
 
 const TICK: Duration = Duration::from_millis(250);
 

@@ -51,7 +51,7 @@ pub async fn listen(setting: &str, address: &str) -> Result<TcpListener> {
 
 /// Serves until it is dropped. `open` turns a connection into the stream that HTTP runs on.
 pub async fn serve<Opening, Io, Answer>(
-    listener: TcpListener,
+    listener: &TcpListener,
     open: impl Fn(TcpStream) -> Opening,
     answer: impl Fn(Request<Incoming>) -> Answer + Clone + Send + 'static,
 ) -> Infallible
@@ -81,7 +81,7 @@ where
                     served.fetch_add(1, Relaxed) == MOST_REQUESTS || room.holders() > MOST_KEPT_ALIVE;
                 answer(request).map(move |mut response| {
                     if is_last {
-                        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+                        close_after(&mut response);
                     }
                     Ok::<_, Infallible>(response)
                 })
@@ -95,6 +95,10 @@ where
         // Those that are here already get their turn before the next comes in.
         tokio::task::yield_now().await;
     }
+}
+
+pub fn close_after(response: &mut Response) {
+    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
 }
 
 pub fn respond(status: StatusCode, content_type: &'static str, body: String) -> Response {

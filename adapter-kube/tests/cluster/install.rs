@@ -99,7 +99,16 @@ fn the_installers_folder_can_be_created_file_by_file_and_holds_no_credential() {
         files.iter().map(create).map(|name| name.split(['.', '/']).next().unwrap().to_owned()).collect();
     assert_eq!(
         kinds,
-        ["namespace", "configmap", "serviceaccount", "clusterrolebinding", "clusterrole", "deployment"]
+        [
+            "namespace",
+            "configmap",
+            "serviceaccount",
+            "clusterrolebinding",
+            "clusterrole",
+            "deployment",
+            "role",
+            "rolebinding"
+        ]
     );
     plane.apply(include_str!("../../deploy/deployment.yaml"));
 }
@@ -187,7 +196,7 @@ fn helm_installs_upgrades_and_uninstalls() {
         &json!({"metadata": {"name": "pod"}, "spec": pod}),
     );
 
-    let kinds = "cm,sa,svc,deploy,pdb,clusterrole,clusterrolebinding,validatingwebhookconfiguration,issuer,certificate,servicemonitor,prometheusrule";
+    let kinds = "cm,sa,svc,deploy,pdb,role,rolebinding,clusterrole,clusterrolebinding,validatingwebhookconfiguration,issuer,certificate,servicemonitor,prometheusrule";
     let installed = || {
         plane
             .kubectl(&format!("get {kinds} -n csr-approver -l team=a -o name"), "")
@@ -196,7 +205,7 @@ fn helm_installs_upgrades_and_uninstalls() {
             .lines()
             .count()
     };
-    assert_eq!(installed(), 20);
+    assert_eq!(installed(), 22);
     finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
     assert_eq!(installed(), 0);
 }

@@ -15,6 +15,7 @@ mod pass;
 mod record;
 mod resilience;
 mod signer;
+mod spec_config_map;
 mod webhook;
 
 use testbed::{ControlPlane, Outcome, Process, finish};

@@ -36,6 +36,22 @@ rules:
     verbs: [use]
   {{- end }}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "metadata" $it }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ $it.name }}]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "metadata" $it }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $it.name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $it.name }}, namespace: {{ quote .Release.Namespace }}}
+---
 {{- $port := ternary 19573 8080 .Values.hostNetwork }}
 {{- $loopback := and .Values.hostNetwork (not (or .Values.metrics.service.enabled .Values.metrics.serviceMonitor.enabled)) }}
 {{- $listen := printf "--metrics-listen=%s:%d" (ternary "127.0.0.1" "$(POD_IP)" $loopback) $port }}

@@ -8,7 +8,7 @@ use policy_core::Policy;
 
 use super::Report;
 use super::reading::Installed;
-use crate::commands::manifests::NAME;
+use crate::names::NAME;
 
 pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut Report) {
     let Some(Some(Installed { namespace, policy: installed })) = report.examined("configmaps", installed)

@@ -17,10 +17,10 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use policy_core::{Facts, Ledger, Policy};
 
-use super::manifests::namespace;
 use crate::cluster::permissions::Mode;
 use crate::cluster::{Cluster, Connect};
 use crate::input::Source;
+use crate::names::namespace;
 use crate::output::{Finding, Format};
 use expiry::Calendar;
 use reading::Seen;

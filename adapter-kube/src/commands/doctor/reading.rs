@@ -11,7 +11,7 @@ use policy_core::{Node, Policy, SpecError};
 
 use crate::cluster::permissions::{Mode, Permission, lacking, needed, optional};
 use crate::cluster::{Cluster, Csr, Object, retry};
-use crate::commands::manifests::{DEFAULT_NAMESPACE, NAME};
+use crate::names::{DEFAULT_NAMESPACE, NAME};
 
 pub struct Seen {
     pub spec: Result<Option<Installed>>,
