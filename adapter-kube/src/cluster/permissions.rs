@@ -12,8 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Cluster, status_code};
 
-#[derive(Clone, Copy, PartialEq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Mode {
     /// One pass every two minutes
     Cronjob,

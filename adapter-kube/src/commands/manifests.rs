@@ -8,18 +8,18 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use policy_core::{Guard, Policy};
 use serde::Serialize;
 
-use super::SpecFile;
-use crate::cluster::permissions::{self, Mode};
-use crate::input::{decode, own_bytes, policy_from};
-use crate::names::{DEFAULT_NAMESPACE, NAME, namespace};
+use crate::cluster::permissions;
+use crate::input::{Source, decode, own_bytes, policy_from};
+use crate::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, namespace};
 use crate::output;
 
 const FILE_PREFIX: &str = "csr-approver-";
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    spec: SpecFile,
+    /// The list of nodes, or a file that holds it; - for standard input. A static pod needs none
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
 
     /// The image that you built and pushed
     #[arg(long, value_parser = image)]
@@ -69,7 +69,43 @@ enum Issuer {
     CertManager,
 }
 
+#[derive(Clone, Copy, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+enum Mode {
+    /// One pass every two minutes
+    Cronjob,
+    /// A Deployment that watches
+    Controller,
+    /// One more replica for /etc/kubernetes/manifests, which starts even if the kubelet's certificate has expired
+    StaticPod,
+}
+
 pub fn run(args: &Args) -> Result<bool> {
+    match args.mode {
+        Mode::Cronjob => install(args, permissions::Mode::Cronjob),
+        Mode::Controller => install(args, permissions::Mode::Controller),
+        Mode::StaticPod => static_pod(args),
+    }
+    .map(|()| true)
+}
+
+fn static_pod(args: &Args) -> Result<()> {
+    for (is_given, problem) in [
+        (args.webhook.is_some(), "--webhook; give that flag to the ordinary install"),
+        (args.api_server.is_some(), "--api-server; its kubeconfig names the server"),
+        (args.output_dir.is_some(), "--output-dir; copy what it prints to /etc/kubernetes/manifests"),
+    ] {
+        ensure!(!is_given, "--mode static-pod takes no {problem}");
+    }
+    if args.spec.is_some() {
+        tracing::warn!("--spec is not used: a static pod reads the installed spec");
+    }
+    let values =
+        context! { name => NAME, static_pod => STATIC_POD, image => args.image, ns => args.namespace };
+    output::print(&templates()?.get_template("static-pod")?.render(values)?)
+}
+
+fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
     if args.output_dir.is_some() {
         ensure!(
             !args.webhook_fail_closed,
@@ -80,7 +116,7 @@ pub fn run(args: &Args) -> Result<bool> {
             "--webhook cert-manager would hang the install, which waits until it can create cert-manager's kinds; use --webhook openshift"
         );
     }
-    let source = args.spec.source();
+    let source = Source::new("--spec", args.spec.as_ref().context("give the spec with --spec FILE")?);
     let file = source.bytes()?;
     let spec = own_text(&file).with_context(|| source.to_string())?;
     let policy = policy_from(&source, &decode(&file))?;
@@ -94,14 +130,11 @@ pub fn run(args: &Args) -> Result<bool> {
         );
     }
 
-    let manifests = render(args, &policy, &spec)?;
+    let manifests = render(args, mode, &policy, &spec)?;
     match &args.output_dir {
-        Some(dir) => {
-            write_files(dir, &manifests).with_context(|| format!("--output-dir {}", dir.display()))?
-        }
-        None => output::print(&manifests)?,
+        Some(dir) => write_files(dir, &manifests).with_context(|| format!("--output-dir {}", dir.display())),
+        None => output::print(&manifests),
     }
-    Ok(true)
 }
 
 /// The size comes first, since reading a large spec takes seconds and gigabytes.
@@ -145,7 +178,7 @@ fn is_the_clusters(namespace: &str) -> bool {
     is_reserved || matches!(namespace, "default" | "openshift")
 }
 
-fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
+fn templates() -> Result<Environment<'static>> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
@@ -155,11 +188,16 @@ fn render(args: &Args, policy: &Policy, spec: &str) -> Result<String> {
     templates.add_template("webhook", include_str!("../../templates/webhook.yaml.j2"))?;
     templates.add_template("pod", include_str!("../../templates/pod.yaml.j2"))?;
 
-    let permissions = [permissions::needed(policy, args.mode), permissions::optional(args.mode)].concat();
+    templates.add_template("static-pod", include_str!("../../templates/static-pod.yaml.j2"))?;
+    Ok(templates)
+}
+
+fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> Result<String> {
+    let permissions = [permissions::needed(policy, mode), permissions::optional(mode)].concat();
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
     let guard = Guard::default().with_also_exempt(&args.also_exempt);
-    Ok(templates.get_template("approver")?.render(context! {
+    Ok(templates()?.get_template("approver")?.render(context! {
         name => NAME,
         spec => scalar(spec)?,
         rules,

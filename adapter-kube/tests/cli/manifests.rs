@@ -161,3 +161,21 @@ fn what_would_hang_an_install_is_refused() {
     write("cert-manager").exits(2).logs("cert-manager would hang the install");
     write("openshift --webhook-fail-closed").exits(2).logs("fail-closed would hang the install");
 }
+
+#[test]
+fn a_static_pod_has_no_privileges_and_no_spec_of_its_own() {
+    let print = |flags| Dir::with(&[]).run(&format!("manifests --image i {flags}"), "");
+    let [pod] = &parse(&print("--mode static-pod -n ours").success().stdout)[..] else {
+        panic!("one object")
+    };
+    let (spec, container) = (&pod["spec"], &pod["spec"]["containers"][0]);
+    assert_eq!(spec["securityContext"]["runAsUser"], 65532);
+    assert_eq!(
+        container["securityContext"],
+        json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true})
+    );
+    let args = container["args"].to_string();
+    assert!(args.contains("--spec-configmap=ours") && !args.contains("--rejoin"), "{args}");
+    print("--mode static-pod --webhook openshift").exits(2).logs("takes no --webhook");
+    print("").exits(2).logs("--spec");
+}
