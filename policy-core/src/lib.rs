@@ -63,6 +63,6 @@ pub use request::Request;
 pub use spec::SpecError;
 pub use verdict::{Code, Decision, Kind, Verdict};
 pub use wire::Review;
-pub use x509::Certificate;
+pub use x509::{Certificate, Expiry};
 
 use collections::{Map, Set};

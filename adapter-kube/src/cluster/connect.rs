@@ -5,9 +5,11 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::Engine;
 use hyper_util::client::proxy::matcher::Matcher;
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use policy_core::Certificate;
 use secrecy::ExposeSecret;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
@@ -177,6 +179,15 @@ async fn from_kubeconfig(mut kubeconfig: Kubeconfig, context: Option<String>) ->
         }
     }
     Ok(config)
+}
+
+/// The certificate that this configuration signs in with, unless a plugin supplies that.
+pub(super) fn client_certificate(config: &Config) -> Option<Certificate> {
+    let pem = match &config.auth_info.client_certificate_data {
+        Some(data) => base64::prelude::BASE64_STANDARD.decode(data).ok()?,
+        None => std::fs::read(config.auth_info.client_certificate.as_ref()?).ok()?,
+    };
+    Certificate::from_der(&CertificateDer::from_pem_slice(&pem).ok()?).ok()
 }
 
 /// `base64` and YAML blocks break lines, which kubectl passes over.

@@ -41,6 +41,11 @@ impl Cluster {
         Ok(Self { client: kube::Client::new(service, "default"), transport })
     }
 
+    /// The certificate that it signs in with, if it uses one.
+    pub async fn client_certificate(&self) -> Option<Arc<policy_core::Certificate>> {
+        self.transport.client_certificate().await
+    }
+
     /// The CAs that it trusts, as DER.
     pub fn authorities(&self) -> &[Vec<u8>] {
         &self.transport.authorities

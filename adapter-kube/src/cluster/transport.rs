@@ -4,15 +4,19 @@
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Error, Result};
 use http::{Request, Response, StatusCode, header};
 use kube::client::Body;
+use kube::core::Status;
 use kube::{Client, Config};
+use policy_core::Certificate;
 use tokio::sync::Mutex;
 
+use super::connect::client_certificate;
 use super::{Credentials, retry};
+use crate::output::timestamp;
 
 const REREAD_AFTER_FAILURE: Duration = Duration::from_millis(500);
 /// To read again is to run an exec plugin again, which may prompt.
@@ -28,13 +32,19 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(70);
 pub struct Transport {
     credentials: Credentials,
     /// The client, and when the credentials were last read.
-    current: Mutex<(Client, Instant)>,
+    current: Mutex<(Connection, Instant)>,
     failing: AtomicBool,
     reread_after_failure: Duration,
     /// Without its user and password.
     proxy: Option<String>,
     /// The CAs that were trusted at the start, as DER.
     pub authorities: Vec<Vec<u8>>,
+}
+
+#[derive(Clone)]
+struct Connection {
+    client: Client,
+    certificate: Option<Arc<Certificate>>,
 }
 
 impl Transport {
@@ -54,7 +64,7 @@ impl Transport {
                 plugin.map(|plugin| format!(", with the exec plugin {plugin}")).unwrap_or_default()
             )
         };
-        let current = Mutex::new((client(config).with_context(named)?, Instant::now()));
+        let current = Mutex::new((connection(config).with_context(named)?, Instant::now()));
         Ok(Self {
             credentials,
             current,
@@ -66,11 +76,23 @@ impl Transport {
     }
 
     pub async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>> {
-        let response = self.client().await.send(request).await;
+        let Connection { client, certificate } = self.connection().await;
+        let response = client.send(request).await;
         let failed = !response.as_ref().is_ok_and(|response| response.status() != StatusCode::UNAUTHORIZED);
         self.failing.store(failed, Ordering::Relaxed);
 
         let response = response.map_err(|error| self.explain(error.into()))?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let Some(end) = certificate.map(|ours| ours.not_after()).filter(|&end| end < SystemTime::now())
+        {
+            let refusal =
+                kube::Error::Api(Status::failure("Unauthorized", "Unauthorized").with_code(401).boxed());
+            return Err(Error::from(refusal).context(format!(
+                "the client certificate in {} expired at {}; renew it first, as docs/recovery.md says",
+                self.credentials,
+                timestamp(end)
+            )));
+        }
         // Waiting here holds back every kind of caller, watchers included.
         let retry_after =
             response.headers().get(header::RETRY_AFTER).and_then(|v| v.to_str().ok()?.parse().ok());
@@ -92,13 +114,17 @@ impl Transport {
         }
     }
 
-    async fn client(&self) -> Client {
+    pub async fn client_certificate(&self) -> Option<Arc<Certificate>> {
+        self.connection().await.certificate
+    }
+
+    async fn connection(&self) -> Connection {
         let mut current = self.current.lock().await;
         let failing = self.failing.load(Ordering::Relaxed);
         if current.1.elapsed() > if failing { self.reread_after_failure } else { REREAD_ANYWAY } {
             // Files may be missing in mid-rotation; the old credentials are then the best there are.
-            if let Ok(client) = self.credentials.config().await.and_then(client) {
-                current.0 = client;
+            if let Ok(connection) = self.credentials.config().await.and_then(connection) {
+                current.0 = connection;
             }
             current.1 = Instant::now();
         }
@@ -106,10 +132,13 @@ impl Transport {
     }
 }
 
-fn client(mut config: Config) -> Result<Client> {
+fn connection(mut config: Config) -> Result<Connection> {
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIMEOUT);
     config.read_timeout = Some(LONGEST_SILENCE);
     config.reset_reader_on_write = true;
-    Ok(Client::try_from(config)?)
+    Ok(Connection {
+        certificate: client_certificate(&config).map(Arc::new),
+        client: Client::try_from(config)?,
+    })
 }

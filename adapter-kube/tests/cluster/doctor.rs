@@ -35,7 +35,7 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
     let account = format!("--as system:serviceaccount:csr-approver:{NAME}");
     let (findings, report) = doctor(&plane, &format!("--spec config/spec.yaml {account}"));
     assert_eq!(findings, [""; 0]);
-    assert!(report.contains("CA CN=test-ca runs out in 364 days"), "{report}");
+    assert!(report.contains("CA CN=test-ca expires in 364 days"), "{report}");
 
     plane.write("next.yaml", &joining("{m1: {names: m1, ips: 10.0.0.1}, m2: {}, gone: {}}"));
     let (findings, report) = doctor(&plane, &format!("--spec next.yaml --mode cronjob {account}"));
@@ -111,6 +111,31 @@ fn it_reports_every_ca_in_the_bundle() {
 }
 
 #[test]
+fn it_names_a_kubeconfig_whose_certificate_expires() {
+    let plane = ControlPlane::start();
+    install(&plane, PLAIN);
+    plane.api.add_node("m1", "True", &[]);
+    plane.write("index", "");
+    plane.write("ca.cnf", "[ca]\ndefault_ca=it\n[it]\ndatabase=index\nrand_serial=yes\nunique_subject=no\npolicy=any\nx509_extensions=v3\n[any]\n[v3]\nextendedKeyUsage=clientAuth\n");
+    let user = json!({"client-certificate": "../brief.crt", "client-key": "../admin.key"});
+    plane.write_kubeconfig("brief", json!({"server": plane.url, "certificate-authority": "../ca.crt"}), user);
+    let issue = |validity: &str| {
+        let script = format!(
+            "openssl req -new -key admin.key -subj /O=system:masters/CN=admin -out brief.csr
+            openssl ca -batch -config ca.cnf -preserveDN -md sha256 -notext -outdir . -cert ca.crt -keyfile ca.key -in brief.csr -out brief.crt -startdate 20200101000000Z {validity}"
+        );
+        finish(plane.command("sh", "-ec").arg(script), "").success();
+    };
+    let flags = "--spec config/spec.yaml --kubeconfig brief/kubeconfig";
+    issue("-days 3");
+    assert_eq!(doctor(&plane, flags).0, ["certificate-expiring kubeconfig client certificate"]);
+    issue("-enddate 20210101000000Z");
+    let cause = "the client certificate in --kubeconfig brief/kubeconfig expired at 2021-01-01T00:00:00Z";
+    run(&plane, &format!("doctor {flags}")).exits(2).logs(cause);
+    run(&plane, &format!("run {flags}")).exits(1).logs(cause);
+}
+
+#[test]
 fn it_finds_who_could_go_around_bound_credentials() {
     let plane = ControlPlane::start();
     let bound = "apiVersion: csr-approver/v1\nnodes: {m1: {bootstrap: {users: u}}}";
@@ -169,7 +194,7 @@ fn it_tells_one_nodes_story() {
             "its entry is m1",
             "Ready is True",
             "approved by csr-approver",
-            "serving certificate runs out in 23 hours",
+            "serving certificate expires in 23 hours",
             "next step: none",
         ],
     );

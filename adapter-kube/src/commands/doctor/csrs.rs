@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use policy_core::{Certificate, Code, Decision, Facts, Kind, Ledger, Notice, Policy, Verdict};
 
 use super::Report;
-use super::expiry::{Calendar, span};
+use super::expiry::{ExpiryCheck, span};
 use crate::cluster::Csr;
 use crate::output::reasons;
 use crate::record::describe_contest;
@@ -79,20 +79,20 @@ pub fn in_use(history: &[Filed]) -> Option<&Certificate> {
     issued.max_by_key(|certificate| certificate.not_before())
 }
 
-pub fn examine(histories: &Histories, calendar: Calendar, report: &mut Report) {
+pub fn examine(histories: &Histories, expiry: ExpiryCheck, report: &mut Report) {
     histories.values().flatten().for_each(|filed| approved_anyway(filed, report));
     if !histories.values().flatten().any(|filed| matches!(filed.state, State::Pending)) {
         report.note("no node's CSR is pending");
     }
     for history in histories.values() {
-        waits(history, calendar, report);
+        waits(history, expiry, report);
         denials(history, report);
     }
     // Agents' certificates last a day at most, by design.
     let of_kubelets = histories.iter().filter(|((_, purpose), _)| matches!(*purpose, "client" | "serving"));
     let issued = of_kubelets
         .filter_map(|((node, purpose), history)| Some((node.as_deref()?, *purpose, in_use(history)?)));
-    calendar.node_certificates(&issued.collect::<Vec<_>>(), report);
+    expiry.node_certificates(&issued.collect::<Vec<_>>(), report);
 }
 
 fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
@@ -118,12 +118,12 @@ fn is_past(filed: &Filed, history: &[Filed]) -> bool {
 }
 
 /// A kubelet files four an hour, so they are told as one.
-fn waits(history: &[Filed], calendar: Calendar, report: &mut Report) {
+fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
     let pending: Vec<_> = history.iter().filter(|filed| matches!(filed.state, State::Pending)).collect();
     let (Some(oldest), Some(newest @ Filed { verdict, .. })) = (pending.first(), pending.last()) else {
         return;
     };
-    let waited = calendar.now.duration_since(oldest.created).unwrap_or_default();
+    let waited = expiry.now.duration_since(oldest.created).unwrap_or_default();
     let (why, remedy) = match verdict.decision() {
         Decision::Approve => ("the spec allows it".into(), "start the approver, or read its log"),
         _ if verdict.has(Code::NodeBanned) => (

@@ -1,4 +1,4 @@
-//! Certificates that have run out, or soon will.
+//! Certificates that have expired, or soon will.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,75 +9,74 @@ use super::Report;
 pub const DAY: u64 = 24 * 60 * 60;
 
 #[derive(Clone, Copy)]
-pub struct Calendar {
+pub struct ExpiryCheck {
     pub now: SystemTime,
     pub warn_within: Duration,
 }
 
-impl Calendar {
+impl ExpiryCheck {
     pub fn authorities(self, bundle: &[Vec<u8>], report: &mut Report) {
-        const REMEDY: &str = "rotate the CA with your platform's procedure, and take the old one out of the bundle; nodes that were off meanwhile need `run --watch --rejoin`";
+        const REMEDY: &str = "rotate the CA with your platform's procedure, and remove the old CA from the bundle; nodes that were off meanwhile need `run --watch --rejoin`";
         for der in bundle {
             let read = Certificate::from_der(der).map_err(Into::into);
             let Some(ca) = report.examined("the CA bundle", &read) else { continue };
-            let what = format!("CA {}", ca.subject());
-            match self.state(ca, self.warn_within) {
+            let (what, life) = (format!("CA {}", ca.subject()), self.life(ca));
+            match ca.expiry(self.now, self.warn_within) {
                 Some(state) => {
-                    report.find(&format!("ca-{state}"), &what, &format!("it {}", self.life(ca)), REMEDY)
+                    report.find(&format!("ca-{}", state.as_str()), &what, &format!("it {life}"), REMEDY)
                 }
-                None => report.note(format!("{what} {}", self.life(ca))),
+                None => report.note(format!("{what} {life}")),
             }
         }
+    }
+
+    /// On kubeadm, the admin's certificate expires together with the control plane's.
+    pub fn kubeconfig(self, certificate: &Certificate, report: &mut Report) {
+        if let Some(state) = certificate.client_expiry(self.now, self.warn_within) {
+            report.find(
+                &format!("certificate-{}", state.as_str()),
+                "kubeconfig client certificate",
+                &format!("{} {}", certificate.subject(), self.life(certificate)),
+                "renew it; on kubeadm, run `kubeadm certs check-expiration` on a control-plane node, and see docs/recovery.md",
+            );
+        }
+    }
+
+    /// `purpose` is `client` or `serving`.
+    pub fn node_certificate(self, node: &str, purpose: &str, certificate: &Certificate, report: &mut Report) {
+        let Some(state) = certificate.kubelet_expiry(self.now, self.warn_within) else { return };
+        let remedy = match purpose {
+            "client" => {
+                "check that the kubelet's renewal is approved; if the certificate has expired, see docs/recovery.md"
+            }
+            _ => "check that the kubelet's next serving CSR is approved; it keeps asking, also after expiry",
+        };
+        let (code, what) =
+            (format!("certificate-{}", state.as_str()), format!("node/{node} {purpose} certificate"));
+        report.find(&code, &what, &format!("it {}", self.life(certificate)), remedy);
     }
 
     /// Takes each node's certificate for each purpose.
     pub fn node_certificates(self, in_use: &[(&str, &str, &Certificate)], report: &mut Report) {
         for &(node, purpose, certificate) in in_use {
-            // A kubelet renews before the last tenth, however short the whole.
-            let lifetime =
-                certificate.not_after().duration_since(certificate.not_before()).unwrap_or_default();
-            let Some(state) = self.state(certificate, self.warn_within.min(lifetime / 10)) else { continue };
-            let remedy = match purpose {
-                "client" => {
-                    "see that the kubelet's renewal is approved; once it has run out, the node needs `run --watch --rejoin`"
-                }
-                _ => {
-                    "see that the kubelet's next serving CSR is approved; it keeps asking, also once this has run out"
-                }
-            };
-            let (code, what) = (format!("certificate-{state}"), format!("node/{node} {purpose} certificate"));
-            report.find(&code, &what, &format!("it {}", self.life(certificate)), remedy);
+            self.node_certificate(node, purpose, certificate, report);
         }
-        report.note(
-            match in_use
-                .iter()
-                .map(|(.., certificate)| certificate)
-                .min_by_key(|certificate| certificate.not_after())
-            {
-                Some(first) => format!(
-                    "node certificates that the API holds: {}; the first to go, {}, {}",
-                    in_use.len(),
-                    first.subject(),
-                    self.life(first)
-                ),
-                None => {
-                    "the API holds no node certificate; it drops them an hour after they are issued".into()
-                }
-            },
-        );
-    }
-
-    fn state(self, certificate: &Certificate, warn_within: Duration) -> Option<&'static str> {
-        certificate
-            .not_after()
-            .duration_since(self.now)
-            .map_or(Some("expired"), |left| (left <= warn_within).then_some("expiring"))
+        let certificates = in_use.iter().map(|(.., certificate)| certificate);
+        report.note(match certificates.min_by_key(|certificate| certificate.not_after()) {
+            Some(first) => format!(
+                "node certificates that the API holds: {}; the earliest, {}, {}",
+                in_use.len(),
+                first.subject(),
+                self.life(first)
+            ),
+            None => "the API holds no node certificate; it drops them an hour after they are issued".into(),
+        });
     }
 
     pub fn life(self, certificate: &Certificate) -> String {
         match certificate.not_after().duration_since(self.now) {
-            Ok(left) => format!("runs out in {}", span(left)),
-            Err(past) => format!("ran out {} ago", span(past.duration())),
+            Ok(left) => format!("expires in {}", span(left)),
+            Err(past) => format!("expired {} ago", span(past.duration())),
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::cluster::{Cluster, Connect};
 use crate::input::Source;
 use crate::names::namespace;
 use crate::output::{Finding, Format};
-use expiry::Calendar;
+use expiry::{DAY, ExpiryCheck};
 use reading::Seen;
 use report::Report;
 
@@ -63,18 +63,21 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<bool> {
     let given = args.spec.as_ref().map(|path| Source::new("--spec", path).policy()).transpose()?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
-    let calendar = Calendar {
+    let expiry = ExpiryCheck {
         now: SystemTime::now(),
-        warn_within: Duration::from_secs(u64::from(args.warn_days) * expiry::DAY),
+        warn_within: Duration::from_secs(u64::from(args.warn_days) * DAY),
     };
     let mut report = Report::default();
-    calendar.authorities(cluster.authorities(), &mut report);
+    expiry.authorities(cluster.authorities(), &mut report);
+    if let Some(certificate) = cluster.client_certificate().await {
+        expiry.kubeconfig(&certificate, &mut report);
+    }
 
     let who = (args.user.as_deref(), args.mode);
     match reading::read(&cluster, given, args.namespace.as_deref(), who).await {
-        Ok((policy, seen)) => examine(&policy, &seen, calendar, args.node.as_deref(), &mut report),
+        Ok((policy, seen)) => examine(&policy, &seen, expiry, args.node.as_deref(), &mut report),
         Err(error) => {
-            // A CA that has run out may be the very reason.
+            // An expired certificate may be the very reason.
             if !report.findings.is_empty() {
                 report.print(args.output)?;
             }
@@ -85,7 +88,7 @@ pub async fn run(args: Args) -> Result<bool> {
     Ok(report.findings.is_empty())
 }
 
-fn examine(policy: &Policy, seen: &Seen, calendar: Calendar, node: Option<&str>, report: &mut Report) {
+fn examine(policy: &Policy, seen: &Seen, expiry: ExpiryCheck, node: Option<&str>, report: &mut Report) {
     let before = report.findings.len();
     install::spec(policy, &seen.spec, report);
     if let Some(workloads) = report.examined("deployments", &seen.workloads) {
@@ -94,7 +97,7 @@ fn examine(policy: &Policy, seen: &Seen, calendar: Calendar, node: Option<&str>,
     access::permissions(&seen.permissions, report);
     let approver_is_well = report.findings.len() == before;
 
-    let mut facts = Facts::default().with_time(calendar.now);
+    let mut facts = Facts::default().with_time(expiry.now);
     let nodes = report.examined("nodes", &seen.nodes);
     if let Some(nodes) = nodes {
         report.note(format!("Nodes compared with the spec: {}", nodes.len()));
@@ -113,9 +116,9 @@ fn examine(policy: &Policy, seen: &Seen, calendar: Calendar, node: Option<&str>,
         let mut histories = csrs::histories(policy, &ledger, all, &facts);
         csrs::contests(ledger, node, report);
         histories.retain(|(of, _), _| node.is_none() || of.as_deref() == node);
-        csrs::examine(&histories, calendar, report);
+        csrs::examine(&histories, expiry, report);
         if let Some((node, nodes)) = node.zip(nodes) {
-            story::tell(policy, node, nodes, &histories, approver_is_well, calendar, report);
+            story::tell(policy, node, nodes, &histories, approver_is_well, expiry, report);
         }
     }
     if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {

@@ -4,7 +4,7 @@ use policy_core::{Code, Decision, Finding, Node, Policy, Ready};
 
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
-use super::expiry::{Calendar, span};
+use super::expiry::{ExpiryCheck, span};
 use crate::output::reasons;
 
 const MOST_TOLD: usize = 5;
@@ -22,7 +22,7 @@ pub fn tell(
     nodes: &[Node],
     histories: &Histories,
     approver_is_well: bool,
-    calendar: Calendar,
+    expiry: ExpiryCheck,
     report: &mut Report,
 ) {
     let (entry, ready) = (policy.entry(name), nodes.iter().find(|node| node.name() == name).map(Node::ready));
@@ -50,11 +50,11 @@ pub fn tell(
                 State::Approved { by_us: true, .. } => "approved by csr-approver".into(),
                 State::Approved { .. } => "approved by somebody else".into(),
             };
-            let age = span(calendar.now.duration_since(*created).unwrap_or_default());
+            let age = span(expiry.now.duration_since(*created).unwrap_or_default());
             report.note(format!("{name}: {purpose} CSR {}, filed {age} ago, is {state}", verdict.name()));
         }
         if let Some(certificate) = in_use(history) {
-            report.note(format!("{name}: its {purpose} certificate {}", calendar.life(certificate)));
+            report.note(format!("{name}: its {purpose} certificate {}", expiry.life(certificate)));
         }
     }
     // The client certificate comes before the serving one, here as on the node.
