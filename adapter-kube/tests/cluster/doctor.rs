@@ -227,3 +227,36 @@ fn it_tells_one_nodes_story() {
     ];
     tells("m1", &expected, &["next step: find who denies"]);
 }
+
+#[test]
+fn it_notes_what_would_keep_the_cluster_from_recovering_by_itself() {
+    let plane = ControlPlane::start();
+    install(
+        &plane,
+        "apiVersion: csr-approver/v1\nnodes: {m1: {}}\nclient: {bootstrap: {groups: 'system:bootstrappers:node:{host}', rejoinAfter: 2d}}",
+    );
+    let token = |id: &str, more: &str| {
+        let args = format!(
+            "create secret generic bootstrap-token-{id} -n kube-system --type bootstrap.kubernetes.io/token --from-literal token-id={id} {more}"
+        );
+        plane.kubectl(&args, "").success();
+    };
+    token("aaaaaa", "--from-literal expiration=2099-01-01T00:00:00Z");
+    let report = doctor(&plane, "").1;
+    assert!(
+        report.contains("has no static pod") && report.contains("every bootstrap token expires"),
+        "{report}"
+    );
+
+    token("bbbbbb", "");
+    let pod = run(&plane, "manifests --mode static-pod --image i").success().stdout;
+    let mut pod: Value = serde_yaml::from_str(&pod).unwrap();
+    pod["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "hash"});
+    pod["spec"]["nodeName"] = "m1".into();
+    plane.api.ok("POST", "/api/v1/namespaces/kube-system/pods", &pod);
+    let report = doctor(&plane, "").1;
+    assert!(
+        report.contains("static pods of the approver: 1") && report.contains("never expire: 1"),
+        "{report}"
+    );
+}

@@ -1,6 +1,6 @@
 //! `doctor`: what will stop approvals on a cluster, before it does. It writes nothing.
 //!
-//! `reading.rs` asks the cluster. The other files are rules, with no IO and no clock.
+//! All that it reads is gathered first, by `reading.rs`. Each `examine` then has no IO and no clock.
 
 mod access;
 mod bindings;
@@ -8,6 +8,7 @@ mod csrs;
 mod expiry;
 mod install;
 mod reading;
+mod recovery;
 mod report;
 mod story;
 
@@ -123,5 +124,8 @@ fn examine(policy: &Policy, seen: &Seen, expiry: ExpiryCheck, node: Option<&str>
     }
     if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {
         bindings::examine(policy, roles, bindings, report);
+    }
+    if let Some(preparation) = &seen.recovery {
+        recovery::examine(preparation, report);
     }
 }

@@ -20,6 +20,7 @@ pub struct Seen {
     pub nodes: Result<Vec<Node>>,
     pub csrs: Result<Vec<Csr>>,
     pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
+    pub recovery: Option<super::recovery::Preparation>,
 }
 
 pub struct Installed {
@@ -66,6 +67,7 @@ pub async fn read(
         csrs: cluster.list_csrs().try_collect().await,
         roles: futures::future::try_join(cluster.list(None).try_collect(), cluster.list(None).try_collect())
             .await,
+        recovery: super::recovery::read(cluster, &policy).await,
         spec,
     };
     Ok((policy, seen))

@@ -1,0 +1,60 @@
+//! What would keep a cluster with `rejoinAfter` from recovering by itself. These are notes, since
+//! an admin may have prepared in another way.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::ResourceExt;
+use kube::api::ListParams;
+use policy_core::Policy;
+
+use super::Report;
+use crate::cluster::Cluster;
+use crate::names::STATIC_POD;
+use crate::output::describe;
+
+pub struct Preparation {
+    mirror_pods: Result<usize>,
+    /// How many bootstrap tokens never expire, if the spec takes such tokens.
+    lasting_tokens: Option<Result<usize>>,
+}
+
+pub async fn read(cluster: &Cluster, policy: &Policy) -> Option<Preparation> {
+    if !policy.has_rejoin_after() {
+        return None;
+    }
+    let ours = ListParams::default().labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
+    let pods = cluster.select::<Pod>(Some("kube-system"), &ours).await;
+    let is_mirror = |pod: &&Pod| pod.annotations().contains_key("kubernetes.io/config.mirror");
+    let lasting_tokens =
+        if policy.takes_bootstrap_tokens() { Some(lasting_tokens(cluster).await) } else { None };
+    Some(Preparation { mirror_pods: pods.map(|pods| pods.iter().filter(is_mirror).count()), lasting_tokens })
+}
+
+async fn lasting_tokens(cluster: &Cluster) -> Result<usize> {
+    let params = ListParams::default().fields("type=bootstrap.kubernetes.io/token");
+    let tokens = cluster.select::<Secret>(Some("kube-system"), &params).await?;
+    let tokens = tokens.iter().filter_map(|token| token.data.as_ref());
+    Ok(tokens.filter(|token| token.get("expiration").is_none_or(|time| time.0.is_empty())).count())
+}
+
+pub fn examine(preparation: &Preparation, report: &mut Report) {
+    let mut note = |what: &str, count: &Result<usize>, if_none: &str| {
+        report.note(match count {
+            Ok(0) => format!("the spec has rejoinAfter, but {if_none}; see docs/recovery.md"),
+            Ok(count) => format!("{what}: {count}"),
+            Err(error) => format!("{what}: unknown, because of this error: {}", describe(error)),
+        });
+    };
+    note(
+        "static pods of the approver",
+        &preparation.mirror_pods,
+        "the approver has no static pod, so nothing would run it if all kubelets' certificates expired",
+    );
+    if let Some(count) = &preparation.lasting_tokens {
+        note(
+            "bootstrap tokens that never expire",
+            count,
+            "every bootstrap token expires, so a node that relies on one could not ask again after a long outage",
+        );
+    }
+}
