@@ -27,6 +27,8 @@ impl<'a> Guest<'a> {
     /// The API server, as the guest knows it.
     pub const SERVER: &'static str = "https://10.96.1.100:6443";
 
+    pub const KUBELET_CONFIG: &'static str = include_str!("../node/kubelet.yaml");
+
     /// Where `.ci/node` has put the guest's files and our image.
     pub fn built(file: &str) -> PathBuf {
         PathBuf::from(std::env::var_os("NODE_BUILD").expect("run .ci/node")).join(file)
@@ -83,12 +85,21 @@ impl<'a> Guest<'a> {
         self.feed(&format!("cat >{path}"), text.as_bytes()).unwrap();
     }
 
-    /// Starts the kubelet under this name, with this bootstrap kubeconfig.
-    pub fn join(&self, name: &str, kubeconfig: &str) {
-        self.write("/etc/hostname", name);
+    pub fn set_hostname(&self, name: &str) {
+        self.sh(&format!("echo {name} >/etc/hostname; hostname {name}"));
+    }
+
+    /// Starts the kubelet with this bootstrap kubeconfig, and without kubeadm.
+    pub fn start_kubelet(&self, kubeconfig: &str) {
+        self.sh("mkdir -p /etc/kubernetes/pki /var/lib/kubelet");
         self.write("/etc/kubernetes/bootstrap-kubelet.conf", kubeconfig);
-        self.write("/etc/kubernetes/ca.crt", &self.plane.read("ca.crt"));
-        self.sh("restart-kubelet");
+        self.write("/etc/kubernetes/pki/ca.crt", &self.plane.read("ca.crt"));
+        self.write("/var/lib/kubelet/config.yaml", Self::KUBELET_CONFIG);
+    }
+
+    /// Stops the kubelet, and leaves the machine as it was before it tried to join.
+    pub fn reset(&self) {
+        self.sh("rm /var/lib/kubelet/config.yaml; restart-kubelet; sleep 2; restart-kubelet; rm -rf /etc/kubernetes /var/lib/kubelet/pki");
     }
 
     pub fn import_images(&self) {
@@ -111,7 +122,7 @@ impl<'a> Guest<'a> {
 impl Drop for Guest<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
-            let logs = self.feed("tail -n 12 /var/log/kubelet.log /var/log/pods/*/*/*.log; true", &[]);
+            let logs = self.feed("tail -n 12 /var/log/kube*.log /var/log/pods/*/*/*.log; true", &[]);
             eprintln!(
                 "{}\n{}",
                 logs.unwrap_or_default(),

@@ -31,11 +31,20 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 }
 
 /// A Markdown page's fenced blocks in this language.
-pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
-    page.split("```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+pub fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = String> {
+    page.split("```").skip(1).step_by(2).filter_map(move |block| {
+        let body = block.strip_prefix(language)?.strip_prefix('\n')?;
+        // A block in a list is as deep as its closing fence.
+        let (body, indent) = body.rsplit_once('\n')?;
+        Some(body.lines().map(|line| format!("{}\n", line.strip_prefix(indent).unwrap_or(line))).collect())
+    })
+}
+
+/// The first `sh` block of this page of the manual that holds `marker`.
+pub fn documented_block(page: &str, marker: &str) -> String {
+    let text = std::fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let found = blocks(&text, "sh").find(|block| block.contains(marker));
+    found.expect("the page has no such block")
 }
 
 /// The value of one sample on a `/metrics` page.

@@ -87,12 +87,8 @@ impl ControlPlane {
 
     /// Runs `sh` blocks of the manual, each given by its page and by some text in it.
     pub fn documented(&self, binary: &str, blocks: &[(&str, &str)]) -> Command {
-        let block = |&(page, marker): &(&str, &str)| {
-            let page =
-                fs::read_to_string(format!("{}/../../docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            crate::blocks(&page, "sh").find(|block| block.contains(marker)).unwrap().to_owned()
-        };
-        let steps: String = blocks.iter().map(block).collect();
+        let steps: String =
+            blocks.iter().map(|(page, marker)| crate::documented_block(page, marker)).collect();
         // The last command takes the shell's place, so that a signal reaches it.
         let steps = steps.replace("csr-approver run --watch", &format!("exec {binary} run --watch"));
         let mut bash = self.command("bash", "-euo pipefail -c");

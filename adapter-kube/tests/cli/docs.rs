@@ -28,7 +28,7 @@ fn every_spec_in_the_manual_passes_lint() {
         pages.iter().flat_map(|page| blocks(page, "yaml")).filter(|block| block.contains("ips:")).collect();
     assert!(specs.len() >= 3);
     for spec in specs {
-        Dir::with(&[]).run("lint --spec - --now 2027-01-15T12:00:00Z", spec).success();
+        Dir::with(&[]).run("lint --spec - --now 2027-01-15T12:00:00Z", &spec).success();
     }
 }
 
@@ -66,7 +66,7 @@ fn every_reason_code_is_in_the_manual_and_in_the_typescript_types() {
 fn the_migration_example_approves_the_node_that_it_names() {
     let (page, node) = (read("docs/migrating.md"), "node-1.int.example.com");
     let csr = testkit::Csr::serving(node, &[node, "192.168.1.1"]).object().to_string();
-    Dir::with(&[("spec.yaml", blocks(&page, "yaml").next().unwrap())])
+    Dir::with(&[("spec.yaml", &blocks(&page, "yaml").next().unwrap())])
         .run("check --spec spec.yaml -", &csr)
         .success();
 }

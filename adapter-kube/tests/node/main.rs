@@ -1,30 +1,54 @@
 //! A real kubelet, and our image as a pod on it. Run these with `.ci/node`.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
+mod chart;
 mod image;
 mod joining;
-mod life;
-
-use std::process::Command;
+mod recovery;
 
 use serde_json::Value;
 use testbed::{Api, CSRS, ControlPlane, Guest, eventually, finish};
 
 const BIN: &str = env!("CARGO_BIN_EXE_csr-approver");
+const IMAGE: &str = concat!("localhost/csr-approver:", env!("CARGO_PKG_VERSION"));
+const NODE: &str = "system:node:worker-1";
+const TOKEN: &str = "system:bootstrap:";
 
-/// Kubernetes' own approver is off. The signer backdates by five minutes, so a kubelet renews a
-/// three-minute certificate after one or two.
-fn control_plane(certificates_last: &str) -> ControlPlane {
-    let signing = format!("--cluster-signing-duration={certificates_last}");
-    let plane = ControlPlane::start_with(&[("CP_NODE", "1"), ("CP_CONTROLLER_ARGS", &signing)]);
-    // As kubeadm has it: leave to ask for a certificate, and to wait for it.
-    plane.kubectl("create clusterrolebinding tokens --clusterrole system:node-bootstrapper --group system:bootstrappers", "").success();
-    plane
+/// One guest serves every stage, since it is slow to boot. Each stage needs the one before.
+#[test]
+fn a_node_joins_runs_the_chart_rotates_and_recovers() {
+    let plane = joining::kubeadm_control_plane();
+    let mut guest = Guest::start(&plane);
+    guest.import_images();
+    let workstation = joining::start_approver(&plane);
+    joining::only_its_own_service_account_lets_a_machine_join(&plane, &guest, &workstation);
+    joining::only_its_own_token_lets_kubeadm_join(&plane, &guest, &workstation);
+
+    chart::it_runs_with_no_pod_network(&plane);
+    drop(workstation);
+    chart::an_edit_reaches_the_pod_which_approves(&plane);
+    chart::with_a_network_it_runs_restricted_and_guards(&plane, &guest);
+    chart::the_pod_approves_renewals(&plane);
+
+    recovery::install_the_static_pod(&plane, &guest);
+    recovery::before_rejoin_after_it_waits_for_a_workstation(&plane, &mut guest);
+    recovery::after_rejoin_after_it_recovers_by_itself(&plane, &mut guest);
 }
 
-/// Runs the manual's steps that write a bootstrap kubeconfig, and gives that.
-fn bootstrap_kubeconfig(plane: &ControlPlane, mut steps: Command) -> String {
-    finish(steps.env("SERVER", Guest::SERVER).env("CA", plane.path("ca.crt")), "").success();
+fn write_spec(plane: &ControlPlane, ips: &str, rejoin_after: &str) {
+    let spec = format!(
+        "apiVersion: csr-approver/v1
+nodes: {{worker-1: {{names: worker-1, ips: [{ips}]}}}}
+client: {{renew: true, bootstrap: {{groups: 'system:bootstrappers:node:{{host}}', rejoinAfter: {rejoin_after}}}}}\n"
+    );
+    plane.write("spec.yaml", &spec);
+}
+
+/// Runs a recipe of the manual that sets TOKEN, and the block that writes a kubeconfig from that.
+fn bootstrap_kubeconfig(plane: &ControlPlane, recipe: (&str, &str), node: &str) -> String {
+    let mut steps = plane.documented(BIN, &[recipe, ("joining.md", "set-credentials")]);
+    finish(steps.env("NODE", node).env("SERVER", Guest::SERVER).env("CA", plane.path("ca.crt")), "")
+        .success();
     plane.read("bootstrap-kubelet.conf")
 }
 
@@ -36,13 +60,25 @@ fn filed(plane: &ControlPlane, signer: &str, user: &str) -> Vec<Value> {
     plane.api.items(CSRS).into_iter().filter(is_one).collect()
 }
 
+fn count_issued(plane: &ControlPlane, signer: &str, user: &str) -> usize {
+    let is_issued =
+        |csr: &&Value| Api::state_of(csr) == "Approved" && csr["status"]["certificate"].is_string();
+    filed(plane, signer, user).iter().filter(is_issued).count()
+}
+
 /// Waits until so many of them have been issued.
 #[track_caller]
 fn issued(plane: &ControlPlane, count: usize, signer: &str, user: &str) {
-    let is_issued =
-        |csr: &&Value| Api::state_of(csr) == "Approved" && csr["status"]["certificate"].is_string();
-    eventually(&format!("certificate {count} from {signer} for {user}"), || {
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        (filed(plane, signer, user).iter().filter(is_issued).count() >= count).then_some(())
+    slowly(&format!("certificate {count} from {signer} for {user}"), || {
+        (count_issued(plane, signer, user) >= count).then_some(())
     });
+}
+
+/// Polls once a second, to leave the processors to the guest.
+#[track_caller]
+fn slowly<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    eventually(what, || {
+        std::thread::sleep(std::time::Duration::from_secs(1));
+        probe()
+    })
 }
