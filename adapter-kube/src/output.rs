@@ -118,6 +118,8 @@ pub struct Finding {
     pub path: String,
     pub message: String,
     pub remedy: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
 }
 
 impl Finding {
@@ -127,20 +129,27 @@ impl Finding {
             path: printable(path),
             message: printable(message),
             remedy: printable(remedy),
+            node: None,
         }
+    }
+
+    pub fn about(&mut self, node: Option<&str>) {
+        self.node = node.map(printable);
     }
 }
 
 impl From<&policy_core::Finding> for Finding {
     fn from(finding: &policy_core::Finding) -> Self {
-        Self::new(finding.code(), finding.path(), finding.message(), finding.remedy())
+        let mut ours = Self::new(finding.code(), finding.path(), finding.message(), finding.remedy());
+        ours.about(finding.node());
+        ours
     }
 }
 
 pub fn print_findings(findings: &[Finding]) -> Result<()> {
     let (yellow, bold) = (AnsiColor::Yellow.on_default(), Style::new().bold());
     let mut text = String::new();
-    for Finding { code, path, message, remedy } in findings {
+    for Finding { code, path, message, remedy, .. } in findings {
         writeln!(text, "{yellow}{code}{yellow:#} {bold}{path}{bold:#}\n  {message}\n  remedy: {remedy}")?;
     }
     match findings.len() {

@@ -38,19 +38,22 @@ impl Policy {
                     entry.map_or(String::new(), |entry| spec.path(entry, ".ips")),
                     format!("Node {} reports {ip}, which is reserved or which another reports too, so its next serving request will be rejected", Shown(&node.name)),
                     IF_IT_FLOATS,
-                ));
+                ).about(&node.name));
             }
             match entry {
                 Some(entry) => {
                     in_use.insert(entry.id);
                     refused_addresses(spec, entry, &node.name, &host, &mut findings);
                 }
-                None => findings.push(Finding::new(
-                    "node-not-in-spec",
-                    if spec.full_form { "nodes" } else { "" },
-                    format!("Node {} matches no entry, so its requests are rejected", Shown(&node.name)),
-                    format!("if it is yours and these are its addresses, add  {}", host.line(&node.name)),
-                )),
+                None => findings.push(
+                    Finding::new(
+                        "node-not-in-spec",
+                        if spec.full_form { "nodes" } else { "" },
+                        format!("Node {} matches no entry, so its requests are rejected", Shown(&node.name)),
+                        format!("if it is yours and these are its addresses, add  {}", host.line(&node.name)),
+                    )
+                    .about(&node.name),
+                ),
             }
         }
         // A banned node's entry keeps its addresses pinned.
@@ -62,6 +65,7 @@ impl Policy {
                 "no Node matches this entry",
                 "remove it, unless the node has yet to join",
             )
+            .about_entry(entry)
         }));
         findings
     }
@@ -79,15 +83,18 @@ fn refused_addresses(spec: &Spec, entry: &Entry, node: &str, host: &Host, findin
         } else {
             format!("add to {key}:  - \"{}\"", listed(reason.found()))
         };
-        findings.push(Finding::new(
-            "address-not-in-spec",
-            spec.path(entry, &format!(".{key}")),
-            format!(
-                "the next serving request of Node {} will be rejected: {}",
-                Shown(node),
-                reason.message()
-            ),
-            format!("if it is really this node's, {change}"),
-        ));
+        findings.push(
+            Finding::new(
+                "address-not-in-spec",
+                spec.path(entry, &format!(".{key}")),
+                format!(
+                    "the next serving request of Node {} will be rejected: {}",
+                    Shown(node),
+                    reason.message()
+                ),
+                format!("if it is really this node's, {change}"),
+            )
+            .about(node),
+        );
     }
 }

@@ -29,33 +29,35 @@ pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, effort: &Effort, rep
             ),
             (Some(Window::Until(until)), _) => {
                 let remedy = "replace it with join: false, or move it on if a node must still join";
-                report.findings.extend(window(
-                    until,
-                    now,
-                    is_bound,
-                    || spec.path(entry, ".joinUntil"),
-                    remedy,
-                ));
+                report.findings.extend(
+                    window(until, now, is_bound, || spec.path(entry, ".joinUntil"), remedy)
+                        .map(|finding| finding.about_entry(entry)),
+                );
             }
             _ => {}
         }
         match entry.own_rejoin_after() {
             Some(after) => {
                 let path = || spec.path(entry, ".bootstrap.rejoinAfter");
-                report.findings.extend(short_rejoin(after, unbound.is_none(), path));
+                report.findings.extend(
+                    short_rejoin(after, unbound.is_none(), path).map(|finding| finding.about_entry(entry)),
+                );
             }
             None => inherited_silence_is_bound &= unbound.is_none(),
         }
         match entry.bootstrap.as_ref().and_then(|bootstrap| bootstrap.rejoin.as_ref()) {
             Some(Window::Until(until)) => {
                 let path = || spec.path(entry, ".bootstrap.rejoinUntil");
-                report.findings.extend(window(
-                    until,
-                    now,
-                    is_bound,
-                    path,
-                    "move it on if this node must still come back, or remove it",
-                ));
+                report.findings.extend(
+                    window(
+                        until,
+                        now,
+                        is_bound,
+                        path,
+                        "move it on if this node must still come back, or remove it",
+                    )
+                    .map(|finding| finding.about_entry(entry)),
+                );
             }
             _ => all_that_inherit_are_bound &= is_bound,
         }

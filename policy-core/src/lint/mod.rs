@@ -64,7 +64,8 @@ impl<'a> Report<'a> {
         remedy: &str,
     ) {
         self.groups.entry((code, entry.id, key)).and_modify(|(_, more)| *more += 1).or_insert_with(|| {
-            self.findings.push(Finding::new(code, self.spec.path(entry, key), message.to_string(), remedy));
+            let finding = Finding::new(code, self.spec.path(entry, key), message.to_string(), remedy);
+            self.findings.push(finding.about_entry(entry));
             (self.findings.len() - 1, 0)
         });
     }

@@ -60,7 +60,8 @@ pub fn contests(mut ledger: Ledger<&Policy>, node: Option<&str>, report: &mut Re
         if let Notice::Contested(contest) = notice
             && node.is_none_or(|node| node == contest.node())
         {
-            report.find(
+            report.find_for(
+                Some(contest.node()),
                 "contested-join",
                 &format!("node/{}", contest.node()),
                 &describe_contest(&contest),
@@ -102,7 +103,8 @@ fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
         State::Approved { by_us: true, .. } => {
             report.note(format!("{path}: it bears csr-approver's own approval, by an earlier spec; now: {}", reasons(verdict)));
         }
-        State::Approved { .. } => report.find(
+        State::Approved { .. } => report.find_for(
+            verdict.node(),
             "approved-against-spec",
             &path,
             &format!("somebody approved this, although the spec rejects it: {}", reasons(verdict)),
@@ -136,7 +138,7 @@ fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
     let message =
         format!("{} pending for this node and kind, the oldest for {}; {why}", pending.len(), span(waited));
     if verdict.decision() == Decision::Reject || (waited >= TOO_LONG && !is_past(newest, history)) {
-        report.find("csr-pending", &path, &message, remedy);
+        report.find_for(verdict.node(), "csr-pending", &path, &message, remedy);
     } else {
         report.note(format!("{path}: {message}"));
     }
@@ -145,7 +147,8 @@ fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
 fn denials(history: &[Filed], report: &mut Report) {
     let denied: Vec<_> = history.iter().filter(|filed| matches!(filed.state, State::Denied)).collect();
     if let Some(newest) = denied.last().filter(|newest| !is_past(newest, history)) {
-        report.find(
+        report.find_for(
+            newest.verdict.node(),
             "csr-denied",
             &format!("csr/{}", newest.verdict.name()),
             &format!("{} denied for this node and kind, and none approved since", denied.len()),

@@ -53,7 +53,7 @@ impl ExpiryCheck {
         };
         let (code, what) =
             (format!("certificate-{}", state.as_str()), format!("node/{node} {purpose} certificate"));
-        report.find(&code, &what, &format!("it {}", self.life(certificate)), remedy);
+        report.find_for(Some(node), &code, &what, &format!("it {}", self.life(certificate)), remedy);
     }
 
     /// Takes each node's certificate for each purpose.

@@ -17,6 +17,16 @@ impl Report {
         self.findings.push(Finding::new(code, path, message, remedy));
     }
 
+    pub fn find_for(&mut self, node: Option<&str>, code: &str, path: &str, message: &str, remedy: &str) {
+        let mut finding = Finding::new(code, path, message, remedy);
+        finding.about(node);
+        self.findings.push(finding);
+    }
+
+    pub fn has(&self, code: &str) -> bool {
+        self.findings.iter().any(|finding| finding.code == code)
+    }
+
     pub fn note(&mut self, note: impl AsRef<str>) {
         self.notes.push(printable(note.as_ref()));
     }

@@ -11,8 +11,9 @@ const MOST_TOLD: usize = 5;
 
 /// The findings that are there because of this Node.
 pub fn drift(policy: &Policy, nodes: &[Node], name: &str) -> Vec<Finding> {
-    let (mut findings, subject) = (policy.drift(nodes), format!("Node {name} "));
-    findings.retain(|finding| finding.message().contains(&subject));
+    let mut findings = policy.drift(nodes);
+    // The report says so itself if the Node is missing.
+    findings.retain(|finding| finding.node() == Some(name) && finding.code() != "entry-without-node");
     findings
 }
 
