@@ -14,7 +14,7 @@ impl Policy {
     pub fn entry(&self, node: &str) -> Option<&str> {
         self.spec.entry(node).map(|entry| &*entry.key)
     }
-    /// Compares the spec with all of a cluster's Nodes: those that it lacks, entries with no Node,
+    /// Compares the spec with all of a cluster's Nodes: those that it lacks, exact entries with no Node,
     /// and reported addresses that the next serving request would be refused for.
     pub fn drift(&self, nodes: &[Node]) -> Vec<Finding> {
         let spec = &self.spec;
@@ -56,8 +56,9 @@ impl Policy {
                 ),
             }
         }
-        // A banned node's entry keeps its addresses pinned.
-        let is_unused = |entry: &&Entry| !in_use.contains(&entry.id) && !spec.bans(&entry.key);
+        // A pool may be scaled to zero, and a banned node's entry keeps its addresses pinned.
+        let is_unused =
+            |entry: &&Entry| !in_use.contains(&entry.id) && !entry.is_pattern() && !spec.bans(&entry.key);
         findings.extend(spec.entries.iter().filter(is_unused).map(|entry| {
             Finding::new(
                 "entry-without-node",

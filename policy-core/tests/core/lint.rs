@@ -156,3 +156,12 @@ fn a_floating_address_gets_one_answer_that_ends_in_a_clean_lint() {
     assert_eq!(mended.drift(&nodes[..1])[0].remedy(), answer);
     assert_eq!([mended.lint(&now()), mended.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
 }
+
+#[test]
+fn a_finding_names_its_node_and_an_empty_pool_is_none() {
+    let findings = policy("gone: {}\n'pool-*': {}").drift(&[Node::new("stray", Ready::True)]);
+    assert_eq!(findings.iter().map(Finding::node).collect::<Vec<_>>(), [Some("stray"), Some("gone")]);
+    let findings = policy("a: {ips: '::1'}\n'w-*': {ips: 11.0.0.0/8}").lint(&now());
+    assert_eq!(json!(findings)[0]["node"], "a");
+    assert_eq!(json!(findings)[1].get("node"), None);
+}
