@@ -1,5 +1,7 @@
 //! Where the spec and the cluster's Nodes have come apart.
 
+use std::net::IpAddr;
+
 use crate::checks::Granter;
 use crate::import::Host;
 use crate::name::IF_IT_FLOATS;
@@ -14,6 +16,13 @@ impl Policy {
     pub fn entry(&self, node: &str) -> Option<&str> {
         self.spec.entry(node).map(|entry| &*entry.key)
     }
+
+    /// Whether a serving certificate of this node may hold this address.
+    pub fn grants_address(&self, node: &str, ip: IpAddr) -> bool {
+        let entry = self.spec.entry(node).filter(|_| !self.spec.bans(node));
+        entry.is_some_and(|entry| self.spec.grant_ip(entry, ip.to_canonical()).is_ok())
+    }
+
     /// Compares the spec with all of a cluster's Nodes: those that it lacks, exact entries with no Node,
     /// and reported addresses that the next serving request would be refused for.
     pub fn drift(&self, nodes: &[Node]) -> Vec<Finding> {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::net::SocketAddr;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -34,6 +35,17 @@ impl Object<v1::Node> {
     pub fn node(&self) -> Node {
         let name = self.meta.name.as_deref().unwrap_or_default();
         Node::from_json(self.json()).unwrap_or_else(|_| Node::new(name, Ready::False))
+    }
+
+    /// Where its kubelet says that it listens: each InternalIP, with the port.
+    pub fn kubelet_addresses(&self) -> Vec<SocketAddr> {
+        let status = serde_json::from_str::<v1::Node>(self.json.get()).ok().and_then(|node| node.status);
+        let v1::NodeStatus { addresses, daemon_endpoints, .. } = status.unwrap_or_default();
+        let port = daemon_endpoints.and_then(|all| u16::try_from(all.kubelet_endpoint?.port).ok());
+        let internal = addresses.into_iter().flatten().filter(|address| address.type_ == "InternalIP");
+        internal
+            .filter_map(|ip| Some(SocketAddr::new(ip.address.parse().ok()?, port.filter(|&port| port > 0)?)))
+            .collect()
     }
 }
 

@@ -138,6 +138,17 @@ impl ControlPlane {
         finish(&mut self.command("openssl", &args), "").success();
     }
 
+    /// Makes `NAME.crt` for `admin.key`, signed by the cluster's CA. `end` are flags of `openssl ca`.
+    pub fn issue_since_2020(&self, name: &str, subject: &str, end: &str) {
+        self.write("index", "");
+        self.write("ca.cnf", "[ca]\ndefault_ca=it\n[it]\ndatabase=index\nrand_serial=yes\npolicy=any\nx509_extensions=v3\n[any]\nO=optional\nCN=supplied\n[v3]\nbasicConstraints=CA:FALSE\n");
+        let script = format!(
+            "openssl req -new -key admin.key -subj {subject} -out {name}.csr
+            openssl ca -batch -config ca.cnf -md sha256 -notext -outdir . -cert ca.crt -keyfile ca.key -in {name}.csr -out {name}.crt -startdate 20200101000000Z {end}"
+        );
+        finish(self.command("sh", "-ec").arg(script), "").success();
+    }
+
     /// Kills one of the servers, such as `etcd`.
     pub fn stop(&self, server: &str) {
         self.script("stop", Some(server)).success();

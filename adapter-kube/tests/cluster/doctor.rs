@@ -7,7 +7,7 @@ use testkit::Csr;
 use crate::{NAME, PLAIN, bad, good, joining, run};
 
 /// No pod runs here, so the Deployment is told that one does.
-fn install(plane: &ControlPlane, spec: &str) {
+pub fn install(plane: &ControlPlane, spec: &str) {
     crate::install(plane, spec);
     let status = json!({"status": {"replicas": 1, "readyReplicas": 1}});
     plane.api.ok(
@@ -115,17 +115,9 @@ fn it_names_a_kubeconfig_whose_certificate_expires() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
     plane.api.add_node("m1", "True", &[]);
-    plane.write("index", "");
-    plane.write("ca.cnf", "[ca]\ndefault_ca=it\n[it]\ndatabase=index\nrand_serial=yes\nunique_subject=no\npolicy=any\nx509_extensions=v3\n[any]\n[v3]\nextendedKeyUsage=clientAuth\n");
     let user = json!({"client-certificate": "../brief.crt", "client-key": "../admin.key"});
     plane.write_kubeconfig("brief", json!({"server": plane.url, "certificate-authority": "../ca.crt"}), user);
-    let issue = |validity: &str| {
-        let script = format!(
-            "openssl req -new -key admin.key -subj /O=system:masters/CN=admin -out brief.csr
-            openssl ca -batch -config ca.cnf -preserveDN -md sha256 -notext -outdir . -cert ca.crt -keyfile ca.key -in brief.csr -out brief.crt -startdate 20200101000000Z {validity}"
-        );
-        finish(plane.command("sh", "-ec").arg(script), "").success();
-    };
+    let issue = |end| plane.issue_since_2020("brief", "/O=system:masters/CN=admin", end);
     let flags = "--spec config/spec.yaml --kubeconfig brief/kubeconfig";
     issue("-days 3");
     assert_eq!(doctor(&plane, flags).0, ["certificate-expiring kubeconfig client certificate"]);
@@ -174,7 +166,7 @@ fn with_no_arguments_it_finds_the_spec_and_the_approver() {
 }
 
 #[test]
-fn it_tells_one_nodes_story() {
+fn it_reports_on_one_node() {
     let plane = ControlPlane::start_with(&[("CP_CONTROLLER_ARGS", "--cluster-signing-duration=24h")]);
     install(&plane, &joining("{m1: {names: m1, ips: 10.0.0.1}, off: {}, new: {}}"));
     plane.api.add_node("m1", "True", &["10.0.0.1"]);
@@ -193,6 +185,8 @@ fn it_tells_one_nodes_story() {
         &[
             "its entry is m1",
             "Ready is True",
+            "\"notes\": [\n    \"m1: next step",
+            "by system:node:m1 with key ",
             "approved by csr-approver",
             "serving certificate expires in 23 hours",
             "next step: none",

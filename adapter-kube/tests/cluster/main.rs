@@ -9,6 +9,7 @@ mod doctor;
 mod health;
 mod install;
 mod joins;
+mod kubelets;
 mod lifecycle;
 mod lost_answers;
 mod pass;

@@ -112,6 +112,11 @@ impl Certificate {
         self.not_after
     }
 
+    /// Whether its CN is `system:node:NODE`. A kubelet's self-signed certificate has another.
+    pub fn is_for_node(&self, node: &str) -> bool {
+        self.common_name.strip_prefix(crate::identity::KUBELET.prefix) == Some(node)
+    }
+
     /// Whether it has expired, or will within `warn_within`. This suits a CA, which people rotate.
     pub fn expiry(&self, now: SystemTime, warn_within: Duration) -> Option<Expiry> {
         let left = self.not_after.duration_since(now);

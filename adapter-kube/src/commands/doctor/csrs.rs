@@ -1,6 +1,6 @@
 //! What the cluster's CSRs tell: approvals that went around the spec, denials, long waits, and expiry.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use policy_core::{Certificate, Code, Decision, Facts, Kind, Ledger, Notice, Policy, Verdict};
@@ -13,6 +13,8 @@ use crate::record::describe_contest;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
+
+const TIME_TO_SIGN: Duration = Duration::from_secs(60);
 
 /// For each node and purpose, its requests, the oldest first.
 pub type Histories = BTreeMap<(Option<String>, &'static str), Vec<Filed>>;
@@ -27,7 +29,7 @@ pub struct Filed {
 pub enum State {
     Pending,
     Denied,
-    Approved { by_us: bool, certificate: Option<Certificate> },
+    Approved { by_us: bool, certificate: Option<Certificate>, unsigned_since: Option<SystemTime> },
 }
 
 pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts: &Facts) -> Histories {
@@ -36,7 +38,9 @@ pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts:
         let (verdict, state) = match policy.audit(&csr.request) {
             Some(verdict) => {
                 let certificate = Certificate::issued_for(csr.json.get().as_bytes());
-                (verdict, State::Approved { by_us: csr.request.claims_our_approval(), certificate })
+                let (by_us, unsigned_since) =
+                    (csr.request.claims_our_approval(), csr.request.unsigned_since());
+                (verdict, State::Approved { by_us, certificate, unsigned_since })
             }
             None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),
             None if csr.request.is_pending() => (ledger.evaluate(&csr.request, facts), State::Pending),
@@ -80,7 +84,8 @@ pub fn in_use(history: &[Filed]) -> Option<&Certificate> {
     issued.max_by_key(|certificate| certificate.not_before())
 }
 
-pub fn examine(histories: &Histories, expiry: ExpiryCheck, report: &mut Report) {
+/// `probed` are the nodes whose served certificate was seen, which is better evidence than a CSR.
+pub fn examine(histories: &Histories, probed: &BTreeSet<&str>, expiry: ExpiryCheck, report: &mut Report) {
     histories.values().flatten().for_each(|filed| approved_anyway(filed, report));
     if !histories.values().flatten().any(|filed| matches!(filed.state, State::Pending)) {
         report.note("no node's CSR is pending");
@@ -88,11 +93,13 @@ pub fn examine(histories: &Histories, expiry: ExpiryCheck, report: &mut Report) 
     for history in histories.values() {
         waits(history, expiry, report);
         denials(history, report);
+        unsigned(history, expiry.now, report);
     }
     // Agents' certificates last a day at most, by design.
     let of_kubelets = histories.iter().filter(|((_, purpose), _)| matches!(*purpose, "client" | "serving"));
     let issued = of_kubelets
-        .filter_map(|((node, purpose), history)| Some((node.as_deref()?, *purpose, in_use(history)?)));
+        .filter_map(|((node, purpose), history)| Some((node.as_deref()?, *purpose, in_use(history)?)))
+        .filter(|(node, purpose, _)| *purpose != "serving" || !probed.contains(node));
     expiry.node_certificates(&issued.collect::<Vec<_>>(), report);
 }
 
@@ -141,6 +148,24 @@ fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
         report.find_for(verdict.node(), "csr-pending", &path, &message, remedy);
     } else {
         report.note(format!("{path}: {message}"));
+    }
+}
+
+fn unsigned(history: &[Filed], now: SystemTime, report: &mut Report) {
+    let overdue = history.iter().find_map(|filed| match filed.state {
+        State::Approved { unsigned_since: Some(since), .. } => {
+            Some((&filed.verdict, now.duration_since(since).ok().filter(|&waited| waited >= TIME_TO_SIGN)?))
+        }
+        _ => None,
+    });
+    if let Some((verdict, waited)) = overdue {
+        report.find_for(
+            verdict.node(),
+            "csr-not-signed",
+            &format!("csr/{}", verdict.name()),
+            &format!("it was approved {} ago, and the signer has issued no certificate", span(waited)),
+            "read kube-controller-manager's log, and check its --cluster-signing-cert-file and --cluster-signing-key-file",
+        );
     }
 }
 

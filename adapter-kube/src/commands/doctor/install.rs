@@ -5,6 +5,7 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
 use kube::ResourceExt;
 use policy_core::Policy;
+use serde_json::{Value, json};
 
 use super::Report;
 use super::reading::Installed;
@@ -30,11 +31,23 @@ pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut
     report.find("spec-differs", &format!("configmap/{NAME}"), &message, remedy);
 }
 
+/// Whether every installed workload has `--dry-run`.
+pub fn is_a_dry_run((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>)) -> bool {
+    let deployments = deployments.iter().map(|found| (json!(found), "/spec"));
+    let all = deployments.chain(cron_jobs.iter().map(|found| (json!(found), "/spec/jobTemplate/spec")));
+    let has_the_flag = |(workload, path): (Value, &str)| {
+        let args =
+            workload.pointer(&format!("{path}/template/spec/containers/0/args")).and_then(Value::as_array);
+        args.is_some_and(|args| args.contains(&json!("--dry-run")))
+    };
+    all.map(has_the_flag).reduce(|a, b| a && b).unwrap_or(false)
+}
+
 pub fn approver((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), report: &mut Report) {
     let path = format!("deployment/{NAME}");
     let ready = |deployment: &Deployment| deployment.status.as_ref()?.ready_replicas;
     let ready: i32 = deployments.iter().filter_map(ready).sum();
-    let is_scheduled = |job: &CronJob| serde_json::json!(job.spec).get("suspend") != Some(&true.into());
+    let is_scheduled = |job: &CronJob| json!(job.spec).get("suspend") != Some(&true.into());
     let namespace = deployments
         .iter()
         .map(Deployment::namespace)

@@ -7,16 +7,18 @@ mod bindings;
 mod csrs;
 mod expiry;
 mod install;
+mod kubelets;
+mod node_report;
+mod probe;
 mod reading;
 mod recovery;
 mod report;
-mod story;
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use policy_core::{Facts, Ledger, Policy};
+use policy_core::{Facts, Ledger, Node, Policy};
 
 use crate::cluster::permissions::Mode;
 use crate::cluster::{Cluster, Connect};
@@ -24,6 +26,8 @@ use crate::input::Source;
 use crate::names::namespace;
 use crate::output::{Finding, Format};
 use expiry::{DAY, ExpiryCheck};
+use node_report::{Approver, NodeReport};
+use probe::Probed;
 use reading::Seen;
 use report::Report;
 
@@ -37,9 +41,13 @@ pub struct Args {
     #[arg(short, long, value_parser = namespace)]
     namespace: Option<String>,
 
-    /// Tell this node's story: its entry, Node, requests and certificates, and the next step
+    /// Report on this node: the next step, and its entry, Node, requests and certificates
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
+
+    /// Also make a TLS handshake with each kubelet, to see the certificate that it serves
+    #[arg(long)]
+    probe: bool,
 
     /// Check this user's or service account's permissions instead of yours
     #[arg(long = "as", value_name = "USER")]
@@ -49,7 +57,7 @@ pub struct Args {
     #[arg(long, default_value = "controller")]
     mode: Mode,
 
-    /// Report certificates that run out within this many days
+    /// Report certificates that expire within this many days
     #[arg(long, value_name = "DAYS", default_value_t = 14)]
     warn_days: u32,
 
@@ -76,7 +84,13 @@ pub async fn run(args: Args) -> Result<bool> {
 
     let who = (args.user.as_deref(), args.mode);
     match reading::read(&cluster, given, args.namespace.as_deref(), who).await {
-        Ok((policy, seen)) => examine(&policy, &seen, expiry, args.node.as_deref(), &mut report),
+        Ok((policy, mut seen)) => {
+            let node = args.node.as_deref();
+            let mut kubelets = std::mem::take(&mut seen.kubelets);
+            kubelets.retain(|(name, _)| args.probe && node.is_none_or(|node| node == name));
+            let probes = probe::all(&policy, kubelets).await?;
+            examine(&policy, &seen, &probes, expiry, node, &mut report);
+        }
         Err(error) => {
             // An expired certificate may be the very reason.
             if !report.findings.is_empty() {
@@ -89,26 +103,43 @@ pub async fn run(args: Args) -> Result<bool> {
     Ok(report.findings.is_empty())
 }
 
-fn examine(policy: &Policy, seen: &Seen, expiry: ExpiryCheck, node: Option<&str>, report: &mut Report) {
+fn examine_approver(policy: &Policy, seen: &Seen, report: &mut Report) -> Approver {
     let before = report.findings.len();
     install::spec(policy, &seen.spec, report);
     if let Some(workloads) = report.examined("deployments", &seen.workloads) {
         install::approver(workloads, report);
     }
     access::permissions(&seen.permissions, report);
-    let approver_is_well = report.findings.len() == before;
+    if seen.workloads.as_ref().is_ok_and(install::is_a_dry_run) {
+        report.note("the installed approver is a dry run: it logs its verdicts and approves nothing");
+        return Approver::DryRun;
+    }
+    if report.findings.len() == before { Approver::Working } else { Approver::Broken }
+}
 
+fn examine(
+    policy: &Policy,
+    seen: &Seen,
+    probes: &[(String, Probed)],
+    expiry: ExpiryCheck,
+    node: Option<&str>,
+    report: &mut Report,
+) {
+    let approver = examine_approver(policy, seen, report);
     let mut facts = Facts::default().with_time(expiry.now);
     let nodes = report.examined("nodes", &seen.nodes);
     if let Some(nodes) = nodes {
         report.note(format!("Nodes compared with the spec: {}", nodes.len()));
         let drift = match node {
-            Some(node) => story::drift(policy, nodes, node),
+            Some(node) => node_report::drift(policy, nodes, node),
             None => policy.drift(nodes),
         };
         report.findings.extend(drift.iter().map(Finding::from));
         facts = facts.with_nodes(nodes.clone());
     }
+    let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(_)));
+    let probed = probed.map(|(node, _)| node.as_str()).collect();
+    let mut of_the_node = None;
     if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
         let mut ledger = Ledger::new(policy);
         for csr in all {
@@ -116,16 +147,28 @@ fn examine(policy: &Policy, seen: &Seen, expiry: ExpiryCheck, node: Option<&str>
         }
         let mut histories = csrs::histories(policy, &ledger, all, &facts);
         csrs::contests(ledger, node, report);
-        histories.retain(|(of, _), _| node.is_none() || of.as_deref() == node);
-        csrs::examine(&histories, expiry, report);
-        if let Some((node, nodes)) = node.zip(nodes) {
-            story::tell(policy, node, nodes, &histories, approver_is_well, expiry, report);
+        if !histories.keys().any(|(_, purpose)| *purpose == "serving") {
+            kubelets::serving_bootstrap(&seen.kubelet_config, report);
         }
+        histories.retain(|(of, _), _| node.is_none() || of.as_deref() == node);
+        csrs::examine(&histories, &probed, expiry, report);
+        of_the_node = node.zip(nodes).map(|(name, nodes)| NodeReport {
+            policy,
+            name,
+            ready: nodes.iter().find(|node| node.name() == name).map(Node::ready),
+            histories,
+            was_probed: probed.contains(name),
+            approver,
+        });
     }
+    kubelets::served(probes, expiry, report);
     if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {
         bindings::examine(policy, roles, bindings, report);
     }
     if let Some(preparation) = &seen.recovery {
         recovery::examine(preparation, report);
+    }
+    if let Some(node) = of_the_node {
+        node.put_first(expiry, report);
     }
 }

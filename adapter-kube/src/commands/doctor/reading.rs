@@ -1,5 +1,7 @@
 //! All that `doctor` asks of the cluster. Most of it may be refused, and the rest is still examined.
 
+use std::net::SocketAddr;
+
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use k8s_openapi::api::apps::v1::Deployment;
@@ -18,6 +20,9 @@ pub struct Seen {
     pub workloads: Result<(Vec<Deployment>, Vec<CronJob>)>,
     pub permissions: Permissions,
     pub nodes: Result<Vec<Node>>,
+    /// Each Node's name, and where its kubelet listens.
+    pub kubelets: Vec<(String, Vec<SocketAddr>)>,
+    pub kubelet_config: Result<Vec<ConfigMap>>,
     pub csrs: Result<Vec<Csr>>,
     pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
     pub recovery: Option<super::recovery::Preparation>,
@@ -59,11 +64,18 @@ pub async fn read(
     };
     let needed = retry(|| lacking(cluster, user, needed(&policy, mode))).await?;
     let namespace = namespace.or(spec.iter().flatten().map(|spec| spec.namespace.as_str()).next());
+    let mut kubelets = Vec::new();
+    let read_node = |object: Object<v1::Node>| {
+        kubelets.push((object.name_any(), object.kubelet_addresses()));
+        object.node()
+    };
     let seen = Seen {
         workloads: futures::future::try_join(cluster.named(NAME, namespace), cluster.named(NAME, namespace))
             .await,
         permissions: Permissions { who: user.unwrap_or("the caller").into(), needed, optional },
-        nodes: cluster.list(None).map_ok(|node: Object<v1::Node>| node.node()).try_collect().await,
+        nodes: cluster.list(None).map_ok(read_node).try_collect().await,
+        kubelets,
+        kubelet_config: cluster.named("kubelet-config", Some("kube-system")).await,
         csrs: cluster.list_csrs().try_collect().await,
         roles: futures::future::try_join(cluster.list(None).try_collect(), cluster.list(None).try_collect())
             .await,

@@ -8,7 +8,7 @@ use crate::output::{self, Finding, Format, describe, printable};
 #[derive(Default, Serialize)]
 pub struct Report {
     pub findings: Vec<Finding>,
-    /// What was looked at and is in order, and a node's story.
+    /// What was looked at and is in order, and the report on one node.
     pub notes: Vec<String>,
 }
 

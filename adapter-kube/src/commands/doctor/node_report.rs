@@ -1,0 +1,124 @@
+//! `--node`: the next step for one node, and the facts that lead to it.
+
+use policy_core::{Code, Decision, Finding, Node, Policy, Ready};
+
+use super::Report;
+use super::csrs::{Filed, Histories, State, in_use};
+use super::expiry::{ExpiryCheck, span};
+use crate::output::{printable, reasons, sha256};
+
+/// For each purpose, only the newest requests are shown.
+const MOST_SHOWN: usize = 5;
+
+#[derive(Clone, Copy)]
+pub enum Approver {
+    Working,
+    DryRun,
+    Broken,
+}
+
+pub struct NodeReport<'a> {
+    pub policy: &'a Policy,
+    pub name: &'a str,
+    /// `None` if there is no such Node.
+    pub ready: Option<Ready>,
+    pub histories: Histories,
+    pub was_probed: bool,
+    pub approver: Approver,
+}
+
+/// The findings that are there because of this Node.
+pub fn drift(policy: &Policy, nodes: &[Node], name: &str) -> Vec<Finding> {
+    let mut findings = policy.drift(nodes);
+    // The report says so itself if the Node is missing.
+    findings.retain(|finding| finding.node() == Some(name) && finding.code() != "entry-without-node");
+    findings
+}
+
+impl NodeReport<'_> {
+    /// Call this last, since the next step depends on the findings.
+    pub fn put_first(&self, expiry: ExpiryCheck, report: &mut Report) {
+        let mut lines = vec![
+            format!("next step: {}", self.next_step(report)),
+            self.policy
+                .entry(self.name)
+                .map_or("no entry matches it".into(), |key| format!("its entry is {key}")),
+            self.ready
+                .map_or("there is no such Node".into(), |ready| format!("its Node's Ready is {ready:?}")),
+        ];
+        lines.extend(self.policy.bans(self.name).then(|| "the spec bans it".into()));
+        for ((_, purpose), history) in &self.histories {
+            let newest = history.iter().skip(history.len().saturating_sub(MOST_SHOWN));
+            lines.extend(newest.map(|filed| format!("{purpose} {}", describe(filed, expiry))));
+            lines.extend(
+                in_use(history).map(|found| format!("its {purpose} certificate {}", expiry.life(found))),
+            );
+        }
+        report.notes.splice(..0, lines.iter().map(|line| printable(&format!("{}: {line}", self.name))));
+    }
+
+    fn next_step(&self, report: &Report) -> &'static str {
+        let is_banned = self.policy.bans(self.name);
+        // The client certificate comes before the serving one, here as on the node.
+        let mut newest = self.histories.values().filter_map(|history| history.last());
+        let unsettled = newest.find(|filed| !matches!(filed.state, State::Approved { .. }));
+        let has_asked_to_serve = self.histories.keys().any(|(_, purpose)| *purpose == "serving");
+        match (unsettled, self.ready) {
+            (_, Some(_)) if is_banned => {
+                "delete its Node and replace its credential; see docs/compromised-node.md"
+            }
+            _ if is_banned => {
+                "keep the ban until its last certificate has expired; see docs/compromised-node.md"
+            }
+            _ if self.policy.entry(self.name).is_none() => {
+                "add it to the spec, under the name that its kubelet uses"
+            }
+            _ if report.has("csr-not-signed") => {
+                "fix the signer, which is kube-controller-manager; see the findings"
+            }
+            (Some(Filed { state: State::Denied, .. }), _) => {
+                "find who denies its requests, and why; the kubelet will ask again"
+            }
+            (Some(Filed { verdict, .. }), _) => match (verdict.decision(), self.approver) {
+                (Decision::Approve, Approver::Working) => "wait a moment, and then read the approver's log",
+                (Decision::Approve, Approver::DryRun) => "remove --dry-run from the installed approver",
+                (Decision::Approve, Approver::Broken) => "fix the approver, as the findings say",
+                _ if verdict.needs_rejoin() => {
+                    "if the machine was replaced or its name reused, delete the Node; if its certificate has expired, run `csr-approver run --watch --rejoin`"
+                }
+                _ if verdict.has(Code::NodeExists) => {
+                    "if the machine was replaced, delete the Node; if it was not, somebody else has the credential"
+                }
+                _ => "if the request is right, fix the spec as its reason says",
+            },
+            (None, None) => {
+                "start its kubelet with a bootstrap credential; it has no pending request, so read the kubelet's log"
+            }
+            (None, Some(_)) if report.has("kubelet-self-signed") || report.has("serving-bootstrap-off") => {
+                "set serverTLSBootstrap: true for its kubelet, and restart the kubelet"
+            }
+            (None, Some(Ready::True)) if !report.findings.is_empty() => "see the findings",
+            (None, Some(Ready::True)) if has_asked_to_serve || self.was_probed => "none",
+            (None, Some(Ready::True)) => {
+                "if its logs or metrics fail, add --probe; a kubelet without serverTLSBootstrap: true never asks for a serving certificate"
+            }
+            (None, Some(_)) => "it has no pending request, so look at the machine and the kubelet's log",
+        }
+    }
+}
+
+fn describe(Filed { created, verdict, state }: &Filed, expiry: ExpiryCheck) -> String {
+    let state = match state {
+        State::Pending if verdict.decision() == Decision::Approve => "pending, and the spec allows it".into(),
+        State::Pending => format!("pending: {}", reasons(verdict)),
+        State::Denied => "denied".into(),
+        State::Approved { unsigned_since: Some(_), .. } => "approved, but not signed".into(),
+        State::Approved { by_us: true, .. } => "approved by csr-approver".into(),
+        State::Approved { .. } => "approved by somebody else".into(),
+    };
+    let by = verdict
+        .asked()
+        .map(|asked| format!(" by {:.253} with key {}", asked.requester(), sha256(asked.public_key())));
+    let age = span(expiry.now.duration_since(*created).unwrap_or_default());
+    format!("CSR {}, filed {age} ago{}, is {state}", verdict.name(), by.unwrap_or_default())
+}
