@@ -77,11 +77,11 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// The spec's own bytes: the file's, or those inside its ConfigMap.
+/// The spec's own bytes: the file's, or those of the text that holds the spec inside it.
 pub fn own_bytes(file: &[u8]) -> Result<Cow<'_, [u8]>> {
     let text = decode(file);
     // Saves parsing a bare spec twice.
-    let inner = text.contains("spec.yaml").then(|| Policy::spec_text(&text)).transpose()?;
+    let inner = text.contains("spec").then(|| Policy::spec_text(&text)).transpose()?;
     Ok(inner.filter(|inner| *inner != text).map_or(file.into(), |inner| inner.into_bytes().into()))
 }
 

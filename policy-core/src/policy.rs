@@ -29,8 +29,8 @@ pub(crate) enum Approver {
 }
 
 impl Policy {
-    /// Reads a spec in either form, or a ConfigMap or set of manifests that holds one as
-    /// `spec.yaml`. JSON is YAML too.
+    /// Reads a spec in either form. It may also be text inside a ConfigMap, a set of manifests, the
+    /// chart's values, a Flux HelmRelease or an Argo CD Application. JSON is YAML too.
     pub fn from_yaml(text: &str) -> Result<Self, SpecError> {
         spec::load(text).map(|spec| Self { spec })
     }

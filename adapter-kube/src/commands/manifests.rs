@@ -142,7 +142,7 @@ fn own_text(file: &[u8]) -> Result<String> {
     const LIMIT: usize = 1 << 20;
     const TOO_LARGE: &str = "a ConfigMap holds at most 1 MiB; use patterns for pools of nodes";
     // A ConfigMap indents its spec, and may hold a copy in an annotation.
-    ensure!(file.len() < if decode(file).contains("spec.yaml") { 4 * LIMIT } else { LIMIT }, TOO_LARGE);
+    ensure!(file.len() < if decode(file).contains("spec") { 4 * LIMIT } else { LIMIT }, TOO_LARGE);
     let bytes = own_bytes(file)?;
     // A ConfigMap's data is UTF-8. Only that keeps its bytes, mark and all, and so its digest.
     let spec = str::from_utf8(&bytes).map_or_else(|_| decode(&bytes).into_owned(), String::from);

@@ -1,21 +1,19 @@
-//! Finds the spec in a file: by itself, or as `spec.yaml` in a ConfigMap among other objects.
+//! Reads the spec in a file, whether it stands alone or is text inside something else.
 
+use super::holders::{self, Inner};
 use super::{Spec, SpecError, hidden, read};
+use crate::Finding;
 use crate::text::{Shown, without_bom};
 use crate::yaml::{self, Lines, Source, Yaml};
 
-const KEY: &str = "spec.yaml";
-
 pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
     let (mut spec, hidden_inside) = with_documents(without_bom(file), 0, &mut |documents, lines| {
-        let Some((key, text)) = in_config_map(documents)? else {
-            return Ok((read_only(documents, lines)?, None));
+        let Some(inner) = holders::find(documents)? else {
+            return Ok((read_alone(documents, lines)?, None));
         };
-        // A literal block keeps its lines, so they can be counted from the top of the file.
-        let is_block = |line: &usize| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |"));
-        let spec =
-            with_documents(without_bom(text), lines.of(key).filter(is_block).unwrap_or(0), &mut read_only)?;
-        Ok((spec, hidden::behind_comments(text)))
+        let (text, skipped_lines) = unwrap(file, &inner, lines)?;
+        let spec = with_documents(without_bom(&text), skipped_lines, &mut read_only)?;
+        Ok((spec, hidden::behind_comments(&text)))
     })?;
     spec.warnings.extend(hidden::behind_comments(file).or(hidden_inside));
     Ok(spec)
@@ -23,9 +21,36 @@ pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
 
 pub(crate) fn bare_text(file: &str) -> Result<String, SpecError> {
     let file = without_bom(file);
-    with_documents(file, 0, &mut |documents, _| {
-        Ok(in_config_map(documents)?.map_or(file, |(_, text)| text).into())
+    with_documents(file, 0, &mut |documents, lines| match holders::find(documents)? {
+        Some(inner) => Ok(unwrap(file, &inner, lines)?.0),
+        None => Ok(file.into()),
     })
+}
+
+/// The spec's text, and the number of lines before it in the file.
+fn unwrap(file: &str, inner: &Inner, lines: &Lines) -> Result<(String, usize), SpecError> {
+    // A literal block keeps its lines, so they can be counted from the top of the file.
+    let is_block = |line: &usize| file.lines().nth(line - 1).is_some_and(|line| line.contains(": |"));
+    let skipped_lines = lines.of(inner.key).filter(is_block).unwrap_or(0);
+    if !inner.is_values {
+        return Ok((inner.text.into(), skipped_lines));
+    }
+    with_documents(inner.text, skipped_lines, &mut |values, lines| {
+        let spec = values.first().map(holders::in_values).transpose()?.flatten();
+        unwrap(file, &spec.ok_or_else(|| SpecError::whole("the Application's values have no `spec`"))?, lines)
+    })
+}
+
+/// The chart's values with a mapping for `spec` may also be a valid plain spec, which must still open.
+fn read_alone(documents: &[Yaml], lines: &Lines) -> Result<Spec, SpecError> {
+    let read = read_only(documents, lines);
+    if !documents.iter().any(holders::looks_like_values_with_a_mapping) {
+        return read;
+    }
+    let mut spec = read.map_err(|_| holders::not_text())?;
+    let message = format!("this file is read as a list of nodes, since {}", holders::NOT_TEXT);
+    spec.warnings.insert(0, Finding::new("unusable-key", "spec", message, holders::WRITE_TEXT));
+    Ok(spec)
 }
 
 type Reader<'f, T> = dyn FnMut(&[Yaml], &Lines) -> Result<T, SpecError> + 'f;
@@ -53,34 +78,5 @@ fn read_only(documents: &[Yaml], lines: &Lines) -> Result<Spec, SpecError> {
         [] => read::spec(&Yaml::Null, lines),
         [document] => read::spec(document, lines),
         _ => Err(SpecError::whole("there are several YAML documents; a spec is one, with no --- inside")),
-    }
-}
-
-/// The key and the text of the spec, if the documents are Kubernetes objects.
-fn in_config_map<'a>(documents: &'a [Yaml]) -> Result<Option<(&'a str, &'a str)>, SpecError> {
-    // In a plain spec, `kind` could only be a node, whose value is no text.
-    let kind = |object: &'a Yaml| object.get("kind").and_then(Yaml::text);
-    let is_object = |d: &'a Yaml| kind(d).is_some() && d.get("nodes").is_none();
-    if !documents.iter().any(is_object) {
-        return Ok(None);
-    }
-    let mut specs = documents
-        .iter()
-        .flat_map(|document| document.get("items").unwrap_or(document).items())
-        .filter(|object| kind(object).is_none_or(|kind| kind == "ConfigMap"))
-        .filter_map(|config_map| config_map.get("data"))
-        .flat_map(Yaml::pairs)
-        .filter(|(key, _)| key == KEY);
-    match (specs.next(), specs.next()) {
-        (Some((key, Yaml::Text(text))), None) => Ok(Some((key, text))),
-        (Some(_), None) => {
-            Err(SpecError::whole("the ConfigMap's spec.yaml is not text; write `spec.yaml: |`"))
-        }
-        (Some(_), Some(_)) => {
-            Err(SpecError::whole("there are several ConfigMaps with a spec.yaml; give one"))
-        }
-        (None, _) => {
-            Err(SpecError::whole("these are Kubernetes objects, and none is a ConfigMap with a spec.yaml"))
-        }
     }
 }

@@ -7,6 +7,7 @@ mod fields;
 mod globs;
 mod grant;
 mod hidden;
+mod holders;
 mod joining;
 mod locate;
 mod pattern;

@@ -9,6 +9,7 @@ mod checks;
 mod credentials;
 mod diff;
 mod documents;
+mod gitops;
 mod import;
 mod issued;
 mod joins;

@@ -1,0 +1,73 @@
+//! A spec inside the chart's values, a HelmRelease or an Application.
+
+use policy_core::Policy;
+
+use crate::policy;
+
+const RELEASE: &str = "kind: HelmRelease\nspec:\n";
+const APPLICATION: &str = "kind: Application\nspec:\n";
+
+fn error(file: &str) -> String {
+    Policy::from_yaml(file).unwrap_err().to_string()
+}
+
+#[test]
+fn each_holder_gives_the_same_spec_and_counts_lines_from_its_own_top() {
+    for holder in [
+        "image: {repository: r}\nspec: |\n  SPEC\n".to_owned(),
+        format!("{RELEASE}  values:\n    spec: |\n      SPEC\n"),
+        format!(
+            "{RELEASE}  values: {{spec: {{another: chart}}}}\n---\n{RELEASE}  values:\n    spec: |\n      SPEC\n"
+        ),
+        format!(
+            "{APPLICATION}  source:\n    helm:\n      values: 'spec: b'\n      valuesObject:\n        spec: |\n          SPEC\n"
+        ),
+        format!(
+            "{APPLICATION}  sources:\n  - ref: git\n  - helm:\n      values: |\n        a: b\n        spec: |\n          SPEC\n"
+        ),
+    ] {
+        let file = holder.replace("SPEC", "a: {ips: 10.0.0.1}");
+        for typed in [file.clone(), format!("\u{feff}# note\r\n{}", file.replace('\n', "\r\n"))] {
+            assert_eq!(Policy::spec_text(&typed).unwrap(), "a: {ips: 10.0.0.1}\n");
+            assert_eq!(policy(&typed).diff(&policy("a: {ips: 10.0.0.1}")), []);
+        }
+        let line = holder.lines().count();
+        assert!(
+            error(&holder.replace("SPEC", "a: {ips: x}")).starts_with(&format!("line {line}: a.ips")),
+            "{holder}"
+        );
+    }
+}
+
+#[test]
+fn what_is_not_the_spec_in_force_is_refused_with_the_way_forward() {
+    for (file, expected) in [
+        (format!("{RELEASE}  values: {{spec: {{a: {{}}}}}}"), "write `spec: |`"),
+        (format!("{APPLICATION}  source: {{helm: {{values: 'spec: {{a: {{}}}}'}}}}"), "write `spec: |`"),
+        ("replicas: 2\nspec: {apiVersion: csr-approver/v1}".into(), "write `spec: |`"),
+        (
+            format!("{RELEASE}  values: {{spec: 'a:'}}\n  valuesFrom: [{{targetPath: spec}}]"),
+            "from valuesFrom",
+        ),
+        (
+            format!("{APPLICATION}  source: {{helm: {{fileParameters: [{{name: spec}}]}}}}"),
+            "from fileParameters",
+        ),
+        (
+            format!("{RELEASE}  values: {{spec: 'a:'}}\n---\n{RELEASE}  values: {{spec: 'b:'}}"),
+            "several releases",
+        ),
+        (format!("{RELEASE}  values: {{spec: 'a:', spec: 'b:'}}"), "twice"),
+        (format!("{RELEASE}  values: {{}}"), "a HelmRelease or Application with the value `spec`"),
+    ] {
+        assert!(error(&file).contains(expected), "{file}: {}", error(&file));
+    }
+}
+
+#[test]
+fn files_that_were_plain_specs_still_are() {
+    let values = policy("image: {repository: r}\nspec: {w1: {names: w1}}");
+    assert_eq!((values.entry("image"), values.entry("w1")), (Some("image"), None));
+    assert!(values.warnings()[0].remedy().contains("spec: |"));
+    assert_eq!(policy("spec: {names: spec}").warnings(), []);
+}
