@@ -81,6 +81,6 @@ fn is_off(setting: &Yaml) -> bool {
     says("enabled", &["false", "no", "n", "off", "0"]) || says("state", &["down", "absent"])
 }
 
-fn items<'a>(yaml: &'a Yaml<'a>, path: &[&str]) -> impl Iterator<Item = &'a Yaml<'a>> + use<'a> {
+pub(super) fn items<'a>(yaml: &'a Yaml<'a>, path: &[&str]) -> impl Iterator<Item = &'a Yaml<'a>> + use<'a> {
     yaml.at(path).into_iter().flat_map(Yaml::items)
 }

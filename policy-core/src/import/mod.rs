@@ -3,6 +3,7 @@
 mod ansible;
 mod host;
 mod installer;
+mod talhelper;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -32,7 +33,7 @@ pub enum Platform {
     Talos,
 }
 
-/// Gathers hosts from Node lists, Ansible inventories and installer files into one spec.
+/// Gathers hosts from Node lists, Ansible inventories, installer files and talconfigs into one spec.
 #[derive(Clone, Debug, Default)]
 pub struct Import {
     platform: Option<Platform>,
@@ -58,29 +59,35 @@ impl Import {
     }
 
     /// Adds the hosts in one file: Nodes as JSON or YAML, the output of `ansible-inventory --list`,
-    /// an `agent-config.yaml` or an `install-config.yaml`. No error quotes the file, which may
-    /// hold secrets.
+    /// an `agent-config.yaml`, an `install-config.yaml` or a `talconfig.yaml`. No error quotes the
+    /// file, which may hold secrets.
     pub fn add(&mut self, text: &str) -> Result<(), InputError> {
         let text = without_bom(text);
         if let Some(inventory) = ansible::Inventory::from_json(text) {
             return inventory.add_to(self);
         }
-        let nodes = Node::from_documents(text);
-        // Only Nodes have these, so their own error may be shown.
-        if nodes.is_ok() || text.contains("InternalIP") || text.contains("NodeList") {
-            self.note("nodes report these addresses themselves, so look the result over before you trust it");
-            for node in &nodes? {
-                self.add_host(&node.name, Host::from(node));
+        let not_nodes = match Node::from_documents(text) {
+            Ok(nodes) => {
+                self.note(
+                    "nodes report these addresses themselves, so look the result over before you trust it",
+                );
+                nodes.iter().for_each(|node| self.add_host(&node.name, Host::from(node)));
+                return Ok(());
             }
-            return Ok(());
-        }
+            Err(error) => error,
+        };
         match yaml::parse_objects(text) {
+            Ok(documents) if documents.iter().any(talhelper::recognises) => {
+                documents.iter().for_each(|document| talhelper::add_to(self, document));
+            }
             Ok(documents) if documents.iter().any(installer::recognises) => {
                 documents.iter().for_each(|document| installer::add_to(self, document));
-                Ok(())
             }
-            parsed => Err(unrecognised(text, parsed)),
+            // Only Nodes have these, so their own error may be shown.
+            _ if text.contains("InternalIP") || text.contains("NodeList") => return Err(not_nodes),
+            parsed => return Err(unrecognised(text, parsed)),
         }
+        Ok(())
     }
 
     /// The spec, sorted, and notes on everything that was left out or needs a look.
@@ -189,7 +196,7 @@ fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputErro
         Ok(documents) if documents.is_empty() => "it is empty".into(),
         Err(yaml::Error { line: Some(line), .. }) => format!("line {line}: it is not usable JSON or YAML"),
         _ => format!(
-            "it is not a list of Nodes, an agent-config.yaml or an install-config.yaml; if it is an inventory, {INVENTORY}"
+            "it is not a list of Nodes, an agent-config.yaml, an install-config.yaml or a talconfig.yaml; if it is an inventory, {INVENTORY}"
         ),
     })
 }

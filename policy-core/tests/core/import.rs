@@ -152,3 +152,37 @@ fn an_installer_file_without_names_leads_somewhere_and_what_is_off_grants_nothin
         assert!(import(Import::default(), &[&file]).0.contains("ips: []"), "{off}");
     }
 }
+
+#[test]
+fn a_talconfig_gives_each_named_machine_its_own_addresses() {
+    let talconfig = r#"clusterName: lab
+endpoint: https://[2001:db8::9]:6443
+patches: [kubelet-preferred-address-types=InternalIP]
+controlPlane:
+  networkInterfaces: [{dhcp: true, vip: {ip: 10.0.0.10}}]
+nodes:
+  - {hostname: cp1, controlPlane: true, ipAddress: 10.0.0.11}
+  - hostname: w1
+    ipAddress: 203.0.113.21
+    networkInterfaces: [{addresses: [10.0.0.21/24], vlans: [{addresses: ["2001:db8::21/64"]}]}]
+  - {hostname: by-dhcp, ignoreHostname: True, ipAddress: 10.0.0.30}
+  - {hostname: pool, ipAddress: "10.0.0.31, 10.0.0.32"}
+"#;
+    let (spec, notes) = import(Import::default(), &[talconfig]);
+    let expected = r#"  cp1:
+    names: [cp1]
+    ips: [10.0.0.11]
+  w1:
+    names: [w1]
+    ips: [10.0.0.21, "2001:db8::21"]
+reserved:
+  ips: [10.0.0.10, "2001:db8::9"]
+"#;
+    assert_eq!(spec.split_once("nodes:\n").unwrap().1, expected);
+    assert!(notes.contains("by-dhcp is left out") && notes.contains("pool is left out"), "{notes}");
+    let own_endpoint = import(Import::default(), &[&talconfig.replace("[2001:db8::9]", "10.0.0.11")]).0;
+    assert!(
+        own_endpoint.contains("[10.0.0.11]") && own_endpoint.ends_with("ips: [10.0.0.10]\n"),
+        "{own_endpoint}"
+    );
+}
