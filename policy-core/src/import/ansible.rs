@@ -11,8 +11,9 @@ use crate::text::{Shown, listed};
 
 /// kubespray gives these to the kubelet, so where there is one the SSH address is not the node's.
 const KUBESPRAY: [&str; 4] = ["ip", "ip6", "access_ip", "access_ip6"];
-const OPENSHIFT: [&str; 4] =
-    ["openshift_hostname", "openshift_public_hostname", "openshift_ip", "openshift_public_ip"];
+const OPENSHIFT: [&str; 3] = ["openshift_public_hostname", "openshift_ip", "openshift_public_ip"];
+/// These are given to the kubelet as the node's name.
+const NODE_NAME: [&str; 2] = ["openshift_hostname", "kube_override_hostname"];
 const SSH: [&str; 2] = ["ansible_host", "ansible_ssh_host"];
 
 /// The groups that hold an installer's nodes, old spellings included. The first set with a host is taken.
@@ -105,8 +106,8 @@ impl Inventory {
         let has_its_own = KUBESPRAY.iter().any(|variable| {
             variables.and_then(|all| all.get(variable)).is_some_and(|value| !value.is_null())
         });
-        for variable in KUBESPRAY.into_iter().chain(OPENSHIFT).chain(SSH.into_iter().filter(|_| !has_its_own))
-        {
+        let ssh = SSH.into_iter().filter(|_| !has_its_own);
+        for variable in KUBESPRAY.into_iter().chain(NODE_NAME).chain(OPENSHIFT).chain(ssh) {
             let value = match variables.and_then(|variables| variables.get(variable)) {
                 None | Some(Value::Null) => continue,
                 Some(Value::Number(number)) => number.to_string(),
@@ -121,7 +122,7 @@ impl Inventory {
                 continue;
             }
             host.add(&value);
-            if variable == "openshift_hostname" {
+            if NODE_NAME.contains(&variable) {
                 node = value;
             }
         }

@@ -186,3 +186,19 @@ reserved:
         "{own_endpoint}"
     );
 }
+
+#[test]
+fn kubesprays_override_is_the_nodes_name() {
+    let hostvars = json!({
+        "a": {"ip": "10.0.0.1", "kube_override_hostname": "rack1.lab"},
+        "b": {"ip": "10.0.0.2", "kube_override_hostname": "{{ inventory_hostname }}"},
+        "c": {"ip": "10.0.0.3", "kube_override_hostname": ""},
+    });
+    let inventory = json!({"_meta": {"hostvars": hostvars}, "kube_node": {"hosts": ["a", "b", "c"]}});
+    let (spec, notes) = import(Import::default(), &[&inventory.to_string()]);
+    assert!(
+        spec.starts_with("b:") && spec.ends_with("rack1.lab:\n  names: [rack1.lab]\n  ips: [10.0.0.1]\n"),
+        "{spec}"
+    );
+    assert_eq!(notes.matches("kube_override_hostname is left out").count(), 2, "{notes}");
+}
