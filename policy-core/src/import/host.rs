@@ -14,6 +14,8 @@ pub(crate) struct Host {
     pub ips: BTreeSet<IpAddr>,
     /// Nothing says that it is a node, and not a bastion.
     pub may_be_no_node: bool,
+    /// It has a Node, so its kubelet asks for every address that the Node reports.
+    pub has_joined: bool,
 }
 
 impl Host {
@@ -37,7 +39,7 @@ impl Host {
 
 impl From<&Node> for Host {
     fn from(node: &Node) -> Self {
-        let mut host = Self::default();
+        let mut host = Self { has_joined: true, ..Self::default() };
         node.addresses.iter().for_each(|value| host.add(value));
         host
     }

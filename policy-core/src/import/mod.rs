@@ -111,7 +111,8 @@ impl Import {
                 ));
             }
             spec += &host.block(name, indent);
-            if host.may_be_no_node && self.platform.is_some() {
+            // A platform's credential is shared, so its holder could take this name once the Node is deleted.
+            if (host.may_be_no_node || host.has_joined) && self.platform.is_some() {
                 spec += "    join: false\n";
             }
         }
@@ -144,6 +145,7 @@ impl Import {
         let known =
             self.hosts.entry(key.into_owned()).or_insert(Host { may_be_no_node: true, ..Host::default() });
         known.may_be_no_node &= host.may_be_no_node;
+        known.has_joined |= host.has_joined;
         known.names.extend(host.names);
         known.ips.extend(host.ips);
     }

@@ -202,3 +202,11 @@ fn kubesprays_override_is_the_nodes_name() {
     );
     assert_eq!(notes.matches("kube_override_hostname is left out").count(), 2, "{notes}");
 }
+
+#[test]
+fn a_node_that_has_joined_cannot_join_again_with_the_shared_credential() {
+    let joined = node("worker-0", "True", &["10.0.0.20"]).to_string();
+    let (spec, _) = import(Import::default().with_platform(Platform::OpenShift), &[&joined, INSTALL, AGENT]);
+    let joins = |name| codes(&judge(&policy(&spec), &Csr::bootstrap(name), &cluster(&[])));
+    assert_eq!([joins("worker-0"), joins("master-0")], ["join-closed", ""]);
+}
