@@ -53,6 +53,8 @@ pub(crate) const API_SERVICES: [IpAddr; 2] =
 /// The one answer of `import`, `lint` and `doctor` to an address that several nodes have.
 pub(crate) const IF_IT_FLOATS: &str = "if it is a floating address, put it under reserved.ips and in no entry, and set each kubelet's --node-ip so that no Node reports it";
 
+pub(crate) const IF_IT_IS_A_NATS: &str = "if it is a NAT's address, stop the nodes from reporting it, or list it in each of their entries and lint with shared-address ignored; each of them can then pose as the others at that address";
+
 /// Reads an address. An IPv4-mapped one is its IPv4 address, which is what the signer issues.
 pub(crate) fn address(text: &str) -> Option<IpAddr> {
     text.parse().ok().map(|ip: IpAddr| ip.to_canonical())

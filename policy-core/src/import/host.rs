@@ -14,7 +14,7 @@ pub(crate) struct Host {
     pub ips: BTreeSet<IpAddr>,
     /// Nothing says that it is a node, and not a bastion.
     pub may_be_no_node: bool,
-    /// It has a Node, so its kubelet asks for every address that the Node reports.
+    /// It has a Node already.
     pub has_joined: bool,
 }
 

@@ -13,8 +13,8 @@ pub(crate) use host::Host;
 
 use crate::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
 use crate::name::{
-    API_SERVICES, IF_IT_FLOATS, address, is_control_plane_name, is_dns_name, is_local, is_node_name,
-    normalise,
+    API_SERVICES, IF_IT_FLOATS, IF_IT_IS_A_NATS, address, is_control_plane_name, is_dns_name, is_local,
+    is_node_name, normalise,
 };
 use crate::spec::API_VERSION;
 use crate::text::{Shown, listed, without_bom};
@@ -159,7 +159,9 @@ impl Import {
             }
         }
         let keys: BTreeSet<String> = self.hosts.keys().cloned().collect();
-        let floating = format!("another host has it too; {IF_IT_FLOATS}");
+        let floating = format!(
+            "another host has it too, and this node's serving requests will be rejected for as long as its Node reports it; {IF_IT_FLOATS}; {IF_IT_IS_A_NATS}"
+        );
         for (node, host) in &mut self.hosts {
             let mut keep = |value: &str, fault: Option<&str>| {
                 let shared = value != node && (keys.contains(value) || holders.get(value) > Some(&1));

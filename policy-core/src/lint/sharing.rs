@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::Report;
 use super::pools::Pools;
 use crate::Map;
-use crate::name::{IF_IT_FLOATS, address};
+use crate::name::{IF_IT_FLOATS, IF_IT_IS_A_NATS, address};
 use crate::spec::{Entry, Spec};
 use crate::text::Shown;
 
@@ -78,7 +78,7 @@ fn shared(
         let other = Shown(&other.key);
         let message = format_args!("{value} also belongs to entry {other}, so one node can pose as another");
         let remedy = if key == ".ips" {
-            &format!("give it to one entry only; {IF_IT_FLOATS}")
+            &format!("give it to one entry only; {IF_IT_FLOATS}; {IF_IT_IS_A_NATS}")
         } else {
             "give it to one entry only"
         };

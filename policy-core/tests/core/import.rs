@@ -51,6 +51,8 @@ fn what_would_let_one_node_pose_as_another_is_left_out_aloud() {
         "{spec}"
     );
     assert_eq!(notes.matches("is left out").count(), 8, "{notes}");
+    assert_eq!(notes.matches("serving requests will be rejected for as long").count(), 2, "{notes}");
+    assert!(notes.contains("if it is a NAT's address"));
     assert!(notes.starts_with("nodes report these addresses themselves"));
 }
 
