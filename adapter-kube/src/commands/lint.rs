@@ -30,6 +30,10 @@ pub fn run(args: &Args) -> Result<bool> {
     let mut findings: Vec<_> =
         policy.lint(&input::time(args.now.as_deref())?).iter().map(Finding::from).collect();
     findings.retain(|finding| !args.ignore.contains(&finding.code));
+    for note in policy.lint_notes().iter().filter(|note| !args.ignore.iter().any(|code| code == note.code()))
+    {
+        tracing::info!("{}: {note}", note.code());
+    }
     match args.output {
         Format::Json => output::print_json(&findings)?,
         Format::Text => output::print_findings(&findings)?,

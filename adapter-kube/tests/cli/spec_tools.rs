@@ -11,6 +11,8 @@ fn lint_exits_by_what_it_finds() {
     let lint = |spec, format| Dir::with(&[]).run(&format!("lint --spec - -o {format}"), spec);
     assert_eq!(lint("a: {names: a}", "text").success().stdout, "no findings\n");
     assert_eq!(lint("a: {names: a}", "json").success().stdout, "[]\n");
+    lint("a: {names: a}\nb: {}", "text").success().logs("note: no-address: a: it has no ips (and 1 more");
+    assert_eq!(lint("a: {ips: 10.0.0.0/24}", "text").success().stderr, "");
     let finding = &json(&lint("a: {ip: 10.0.0.1}", "json").exits(1))[0];
     assert_eq!(
         [&finding["code"], &finding["path"], &finding["remedy"]],

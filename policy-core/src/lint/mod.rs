@@ -39,6 +39,21 @@ impl Policy {
         }
         report.finish()
     }
+
+    /// What is safe, but may not work as its author expects. These are not findings of [`Policy::lint`].
+    pub fn lint_notes(&self) -> Vec<Finding> {
+        let has_no_address = |entry: &&Entry| entry.grants.ips.is_empty() && entry.grants.nets.is_empty();
+        let mut entries = self.spec.entries.iter().filter(has_no_address);
+        let note = entries.next().map(|first| {
+            let more = Some(entries.count()).filter(|&more| more > 0).map(|more| format!(" (and {more} more entries)"));
+            let message = format!(
+                "it has no ips{}, so a serving request with any address is rejected, and a kubelet's nearly always has one",
+                more.unwrap_or_default()
+            );
+            Finding::new("no-address", self.spec.path(first, ""), message, "list its addresses, or import them from the Nodes")
+        });
+        note.into_iter().collect()
+    }
 }
 
 /// The findings so far. Those of one code at one key of one entry are grouped.
