@@ -1,6 +1,14 @@
 # The list of nodes, as text: --set-file spec=spec.yaml
 spec: ""
 
+# What the approver may approve, besides serving certificates. Either one also lets it read Nodes.
+# If one is unset, the chart looks for these keys in the spec's text.
+rbac:
+  # For `client` and `bootstrap`.
+  clientCertificates:
+  # For `agents`. This permission is close to cluster-admin.
+  agents:
+
 image:
   repository: ""
   # The default is the chart's version.

@@ -21,7 +21,7 @@ fn chart(spec: &str, flags: &str) -> Vec<Value> {
 }
 
 #[test]
-fn its_role_is_that_of_manifests_for_every_spec() {
+fn its_role_has_all_that_manifests_grants_for_every_spec() {
     let full = |rest: &str| format!("apiVersion: csr-approver/v1\n{rest}");
     let typed = [
         "\u{feff}# note\r\n---\r\na: {ips: [::1, fd00::], agents: ovn}\r\n---\r\n".into(),
@@ -34,30 +34,45 @@ fn its_role_is_that_of_manifests_for_every_spec() {
         full("nodes:\n  <<: {a: {<<: {agents: [[wicd]]}, <<: {agents: ovn}}}"),
         full("nodes: {a: {Bootstrap: {Groups: 'g:{host}'}}}"),
         full("nodes: {a: {bootstrap: {users: [], rejoinUntil: 2027-01-01T00:00:00Z}, join: true}}"),
+        full("nodes:\n  007: {agents: [wicd]}\n  7: {}"),
+        full("nodes: {a: {names: a}}\nignore: {users: 'a #b'}\r\"client\" : {renew: true}"),
+        r#"{"apiVersion":"csr-approver/v1","nodes":{"a":{"agents":["ovn"]}},"client":{"renew":true}}"#.into(),
         testkit::odd::SPEC.into(),
     ];
     for spec in testkit::cases::all().into_iter().map(|case| case.spec).chain(typed) {
         let (ours, theirs) = (chart(&spec, ""), objects(&spec, ""));
-        assert_eq!(
-            of_kind(&ours, "ClusterRole")["rules"],
-            of_kind(&theirs, "ClusterRole")["rules"],
-            "{spec}"
-        );
+        let granted = of_kind(&ours, "ClusterRole")["rules"].as_array().unwrap();
+        for needed in of_kind(&theirs, "ClusterRole")["rules"].as_array().unwrap() {
+            assert!(granted.contains(needed), "{needed} for {spec}");
+        }
         assert_eq!(of_kind(&ours, "ConfigMap")["data"], json!({"spec.yaml": spec}));
     }
 }
 
 #[test]
-fn what_it_cannot_read_it_refuses() {
+fn its_role_grows_only_by_a_key_or_a_value() {
+    let full = |rest: &str| format!("apiVersion: csr-approver/v1\nnodes: {{a: {{}}}}\n{rest}");
     for (spec, flags, expected) in [
-        ("", "", "spec"),
-        ("a: [", "", "the chart cannot read it"),
-        ("# nothing", "", "lists no node"),
-        ("a: {}\n---\nb: {}", "", "one YAML document"),
-        ("kind: ConfigMap\ndata: {spec.yaml: 'a: {}'}", "", "give the spec itself"),
-        ("apiVersion: csr-approver/v2", "", "reads apiVersion csr-approver/v1"),
-        ("apiVersion: csr-approver/v1\nnodes: {on: {agents: ovn}, yes: {}}", "", "put quotes"),
-        ("apiVersion: csr-approver/v1\nnodes: {a: {}}\nclient: {renew: 1}", "", "neither true nor false"),
+        (full("# don't use client: or agents: ovn\nbanned: [ovn] # bootstrap:"), "", ""),
+        ("client: {}\nagents: {names: ovn}".into(), "", ""),
+        (full("client: {renew: true}"), "", "kube-apiserver-client-kubelet nodes"),
+        (full("client: {renew: true}"), "--set rbac.clientCertificates=false", ""),
+        (full(""), "--set rbac.agents=true", "kube-apiserver-client nodes"),
+    ] {
+        let rules = of_kind(&chart(&spec, flags), "ClusterRole")["rules"].to_string();
+        let granted = ["kube-apiserver-client-kubelet", "kube-apiserver-client", "nodes"];
+        let granted: Vec<_> =
+            granted.into_iter().filter(|name| rules.contains(&format!("{name}\""))).collect();
+        assert_eq!(granted.join(" "), expected, "{spec} {flags}");
+    }
+}
+
+#[test]
+fn a_bare_lint_passes_and_bad_values_are_refused() {
+    finish(Command::new("helm").args(["lint", &format!("{ROOT}/adapter-kube/deploy/chart")]), "").success();
+    for (spec, flags, expected) in [
+        ("", "", "--set-file spec=spec.yaml"),
+        ("a: {}", "--set image.repository=", "set image.repository"),
         ("a: {}", "--set replica=2", "replica"),
         ("a: {}", "--set webhook.issuer=other", "issuer"),
     ] {

@@ -32,6 +32,11 @@ kind: ClusterRole
 {{ include "metadata" (merge (dict "cluster" true) .) }}
 {{- end }}
 
+{{- define "image" -}}
+  {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+  {{- printf "%s:%v" (required "set image.repository to the image that you pushed" .Values.image.repository) $tag | quote }}
+{{- end }}
+
 {{/* Takes root, name, replicas, args and port; and tls, onHost and loopback. */}}
 {{- define "deployment" -}}
 {{- $values := .root.Values -}}
@@ -77,7 +82,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: openshift-csr-approver
-          image: {{ printf "%s:%v" $values.image.repository ($values.image.tag | default .root.Chart.AppVersion) | quote }}
+          image: {{ include "image" .root }}
           imagePullPolicy: {{ $values.image.pullPolicy }}
           args: {{ append .args "--spec=/var/run/config/node-csr-spec/spec.yaml" | toJson }}
           env:

@@ -1,11 +1,11 @@
 {{- $it := dict "root" . "name" "openshift-csr-approver" }}
-{{- $needs := dict }}
-{{- include "spec.needs" (dict "text" (trimPrefix "\ufeff" .Values.spec) "needs" $needs) -}}
+{{- $client := include "granted" (dict "root" . "key" "clientCertificates") }}
+{{- $agents := include "granted" (dict "root" . "key" "agents") -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "metadata" $it }}
 data:
-  spec.yaml: {{ quote .Values.spec }}
+  spec.yaml: {{ required "give the list of nodes: --set-file spec=spec.yaml" .Values.spec | quote }}
 ---
 {{ include "account" $it }}
 rules:
@@ -15,13 +15,13 @@ rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests/approval]
     verbs: [update]
-  {{- range compact (list "kubelet-serving" (and (or $needs.renew $needs.bootstrap) "kube-apiserver-client-kubelet") (and $needs.agents "kube-apiserver-client")) }}
+  {{- range compact (list "kubelet-serving" (and $client "kube-apiserver-client-kubelet") (and $agents "kube-apiserver-client")) }}
   - apiGroups: [certificates.k8s.io]
     resources: [signers]
     resourceNames: [kubernetes.io/{{ . }}]
     verbs: [approve]
   {{- end }}
-  {{- if or $needs.bootstrap $needs.wicd }}
+  {{- if or $client $agents }}
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
