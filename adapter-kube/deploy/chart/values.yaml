@@ -11,7 +11,7 @@ rbac:
 
 image:
   repository: ""
-  # The default is the chart's version.
+  # The default is the chart's version. Put quotes around a tag of digits.
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

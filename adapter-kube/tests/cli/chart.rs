@@ -188,3 +188,12 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
     finish(Command::new("promtool").args(["test", "rules", "tests.yaml"]).current_dir(dir.0.path()), "")
         .success();
 }
+
+#[test]
+fn it_takes_a_parent_charts_switch_and_a_tag_of_digits() {
+    let values = "enabled: true\nimage: {repository: r, tag: 20270105}\nspec: 'a: {}'";
+    let args = ["template", "it", &format!("{ROOT}/adapter-kube/deploy/chart"), "-f", "-"];
+    assert!(
+        finish(Command::new("helm").args(args), values).success().stdout.contains("image: \"r:20270105\"")
+    );
+}

@@ -34,6 +34,8 @@ kind: ClusterRole
 
 {{- define "image" -}}
   {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+  {{- /* A number in a values file is a float, which would print as 2.0270105e+07. */}}
+  {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end }}
   {{- printf "%s:%v" (required "set image.repository to the image that you pushed" .Values.image.repository) $tag | quote }}
 {{- end }}
 
