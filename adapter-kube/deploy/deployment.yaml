@@ -83,6 +83,7 @@ spec:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         - {key: node-role.kubernetes.io/master, operator: Exists}
         - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+        - {key: CriticalAddonsOnly, operator: Exists}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

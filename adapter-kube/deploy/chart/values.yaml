@@ -37,8 +37,15 @@ tolerations:
   - {key: node-role.kubernetes.io/control-plane, operator: Exists}
   - {key: node-role.kubernetes.io/master, operator: Exists}
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
+  - {key: CriticalAddonsOnly, operator: Exists}
 affinity: {}
 priorityClassName: system-cluster-critical
+# These two are merged over settings that meet the `restricted` Pod Security level.
+podSecurityContext: {}
+securityContext: {}
+dnsPolicy: ""
+# More environment variables, as in a container: [{name: NO_PROXY, value: .cluster.local}].
+env: []
 podLabels: {}
 podAnnotations: {}
 podDisruptionBudget:
@@ -56,6 +63,8 @@ metrics:
   # These two need the Prometheus Operator. The first brings the Service with it.
   serviceMonitor:
     enabled: false
+    # For example 30s. The default is Prometheus' own.
+    interval: ""
     labels: {}
   prometheusRule:
     enabled: false

@@ -197,3 +197,30 @@ fn it_takes_a_parent_charts_switch_and_a_tag_of_digits() {
         finish(Command::new("helm").args(args), values).success().stdout.contains("image: \"r:20270105\"")
     );
 }
+
+#[test]
+fn it_has_the_values_and_labels_that_charts_usually_have() {
+    let objects = chart(
+        "a: {}",
+        "--set podSecurityContext.runAsUser=1000,securityContext.readOnlyRootFilesystem=false,dnsPolicy=Default,env[0].name=A,env[0].value=b,metrics.serviceMonitor.enabled=true,metrics.serviceMonitor.interval=30s",
+    );
+    let deployment = &of_kind(&objects, "Deployment")["spec"];
+    let (pod, container) =
+        (&deployment["template"]["spec"], &deployment["template"]["spec"]["containers"][0]);
+    assert_eq!(
+        deployment["selector"],
+        json!({"matchLabels": {"app.kubernetes.io/name": "openshift-csr-approver"}})
+    );
+    assert_eq!(
+        json!([
+            pod["securityContext"]["runAsUser"],
+            pod["securityContext"]["runAsNonRoot"],
+            pod["dnsPolicy"],
+            container["env"][1],
+            container["securityContext"]["readOnlyRootFilesystem"]
+        ]),
+        json!([1000, true, "Default", {"name": "A", "value": "b"}, false])
+    );
+    assert_eq!(of_kind(&objects, "ServiceMonitor")["spec"]["endpoints"][0]["interval"], "30s");
+    assert!(objects.iter().all(|object| object["metadata"]["labels"]["app.kubernetes.io/instance"] == "it"));
+}

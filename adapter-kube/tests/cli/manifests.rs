@@ -91,9 +91,15 @@ fn the_pod_can_start_on_a_cluster_that_is_not_ready() {
         pod["containers"][0]["env"][0],
         json!({"name": "KUBERNETES_SERVICE_HOST", "value": "2001:db8::1"})
     );
-    for expected in
-        ["control-plane", "not-ready", "uninitialized", "serviceAccountToken", "--metrics-listen=127.0.0.1:"]
-    {
+    for expected in [
+        "control-plane",
+        "not-ready",
+        "agent-not-ready",
+        "CriticalAddonsOnly",
+        "uninitialized",
+        "serviceAccountToken",
+        "--metrics-listen=127.0.0.1:",
+    ] {
         assert!(pod.to_string().contains(expected), "{expected}");
     }
     assert!(!pod.to_string().contains("runAsUser"));

@@ -1,5 +1,16 @@
 {{/* Objects have the names that `csr-approver manifests` gives them, so a cluster takes one release. */}}
 
+{{/* `helm upgrade --reuse-values` brings no new default, so any value that a release has added may be missing. */}}
+
+{{/* Helm's usual labels. Takes root and name. */}}
+{{- define "labels" -}}
+app.kubernetes.io/name: {{ .name }}
+app.kubernetes.io/instance: {{ quote .root.Release.Name }}
+app.kubernetes.io/version: {{ quote .root.Chart.AppVersion }}
+app.kubernetes.io/managed-by: {{ quote .root.Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .root.Chart.Name .root.Chart.Version | replace "+" "_" | trunc 63 | trimAll "-_." | quote }}
+{{- end }}
+
 {{/* Takes root and name; and cluster for an object with no namespace, labels and annotations. */}}
 {{- define "metadata" -}}
 metadata:
@@ -7,7 +18,7 @@ metadata:
   {{- if not .cluster }}
   namespace: {{ quote .root.Release.Namespace }}
   {{- end }}
-  labels: {{ merge (dict "app.kubernetes.io/part-of" "csr-approver") (.labels | default dict) .root.Values.labels | toJson }}
+  labels: {{ merge (dict "app.kubernetes.io/part-of" "csr-approver") (.labels | default dict) .root.Values.labels (include "labels" . | fromYaml) | toJson }}
   {{- with merge dict (.annotations | default dict) .root.Values.annotations }}
   annotations: {{ toJson . }}
   {{- end }}
@@ -39,6 +50,39 @@ kind: ClusterRole
   {{- printf "%s:%v" (required "set image.repository to the image that you pushed" .Values.image.repository) $tag | quote }}
 {{- end }}
 
+{{/* Where a pod runs, and as whom. Takes root and onHost. */}}
+{{- define "pod" -}}
+{{- $values := .root.Values -}}
+automountServiceAccountToken: false
+priorityClassName: {{ quote $values.priorityClassName }}
+hostNetwork: {{ .onHost | default false }}
+{{- with $values.dnsPolicy }}
+dnsPolicy: {{ . }}
+{{- end }}
+imagePullSecrets: {{ toJson $values.imagePullSecrets }}
+nodeSelector: {{ toJson $values.nodeSelector }}
+affinity: {{ toJson $values.affinity }}
+tolerations:
+  {{- range $values.tolerations }}
+  - {{ toJson . }}
+  {{- end }}
+  {{- if .onHost }}
+  - {key: node.kubernetes.io/not-ready, operator: Exists}
+  - {key: node.kubernetes.io/network-unavailable, operator: Exists}
+  - {key: node.cilium.io/agent-not-ready, operator: Exists}
+  {{- end }}
+securityContext: {{ mergeOverwrite (fromYaml "{runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}") ($values.podSecurityContext | default dict) | toJson }}
+{{- end }}
+
+{{/* What every container of ours has. Takes the root. */}}
+{{- define "container" -}}
+image: {{ include "image" . }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{ toJson .Values.resources }}
+securityContext: {{ mergeOverwrite (fromYaml "{allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}, readOnlyRootFilesystem: true}") (.Values.securityContext | default dict) | toJson }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
 {{/* Takes root, name, replicas, args and port; and tls, onHost and loopback. */}}
 {{- define "deployment" -}}
 {{- $values := .root.Values -}}
@@ -56,36 +100,19 @@ spec:
     matchLabels: {{ toJson $selector }}
   template:
     metadata:
-      labels: {{ merge dict $selector $values.podLabels $values.labels | toJson }}
+      labels: {{ merge dict $selector $values.podLabels $values.labels (include "labels" . | fromYaml) | toJson }}
       annotations: {{ toJson $values.podAnnotations }}
     spec:
       serviceAccountName: {{ .name }}
-      automountServiceAccountToken: false
-      priorityClassName: {{ quote $values.priorityClassName }}
-      hostNetwork: {{ .onHost | default false }}
-      imagePullSecrets: {{ toJson $values.imagePullSecrets }}
-      nodeSelector: {{ toJson $values.nodeSelector }}
-      affinity: {{ toJson $values.affinity }}
+      {{- include "pod" . | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {{ toJson $selector }}}
-      tolerations:
-        {{- range $values.tolerations }}
-        - {{ toJson . }}
-        {{- end }}
-        {{- if .onHost }}
-        - {key: node.kubernetes.io/not-ready, operator: Exists}
-        - {key: node.kubernetes.io/network-unavailable, operator: Exists}
-        {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile: {type: RuntimeDefault}
       containers:
         - name: openshift-csr-approver
-          image: {{ include "image" .root }}
-          imagePullPolicy: {{ $values.image.pullPolicy }}
+          {{- include "container" .root | nindent 10 }}
           args: {{ append .args "--spec=/var/run/config/node-csr-spec/spec.yaml" | toJson }}
           env:
             - name: POD_IP
@@ -94,6 +121,9 @@ spec:
             - {name: KUBERNETES_SERVICE_HOST, value: {{ quote . }}}
             - {name: KUBERNETES_SERVICE_PORT, value: {{ quote $values.apiServer.port }}}
             {{- end }}
+            {{- range $values.env }}
+            - {{ toJson . }}
+            {{- end }}
           ports:
             - {name: {{ if .tls }}https{{ else }}metrics{{ end }}, containerPort: {{ .port }}}
           {{- range $probe, $path := dict "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
@@ -101,12 +131,6 @@ spec:
             httpGet: {path: {{ $path }}, port: {{ $.port }}{{ if $.tls }}, scheme: HTTPS{{ end }}{{ if $.loopback }}, host: 127.0.0.1{{ end }}}
             timeoutSeconds: 5
           {{- end }}
-          resources: {{ toJson $values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            capabilities: {drop: [ALL]}
-            readOnlyRootFilesystem: true
-          terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: node-csr-spec, mountPath: /var/run/config/node-csr-spec, readOnly: true}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}

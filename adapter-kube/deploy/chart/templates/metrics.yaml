@@ -24,8 +24,14 @@ spec:
       app.kubernetes.io/part-of: csr-approver
   endpoints:
     - port: metrics
+      {{- with $metrics.serviceMonitor.interval }}
+      interval: {{ quote . }}
+      {{- end }}
     {{- if .Values.webhook.enabled }}
     - port: https
+      {{- with $metrics.serviceMonitor.interval }}
+      interval: {{ quote . }}
+      {{- end }}
       scheme: https
       tlsConfig:
         serverName: {{ $name }}-webhook.{{ .Release.Namespace }}.svc
