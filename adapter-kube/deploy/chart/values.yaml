@@ -80,6 +80,9 @@ webhook:
   replicas: 2
   # Needs Kubernetes 1.28.
   failClosed: false
+  # Users whose approvals pass, except for a banned node. If unset, the cluster's own controllers.
+  exempt:
+  # More such users.
   alsoExempt: []
   # For example [--warn-only].
   extraArgs: []

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use minijinja::{Environment, UndefinedBehavior, context};
-use policy_core::{Guard, Policy};
+use policy_core::Policy;
 use serde::Serialize;
 
 use crate::cluster::permissions;
@@ -53,7 +53,11 @@ pub struct Args {
     #[arg(long, requires = "webhook")]
     webhook_fail_closed: bool,
 
-    /// Have the webhook pass this user's approvals, as it does the cluster's controllers'; repeat it for more
+    /// Have the webhook pass this user's approvals; repeat it for more, or give "" for nobody [default: the cluster's own controllers]
+    #[arg(long, value_name = "USER", requires = "webhook", value_parser = user_or_nobody)]
+    exempt: Vec<String>,
+
+    /// Exempt this user too; repeat it for more
     #[arg(long, value_name = "USER", requires = "webhook", value_parser = user)]
     also_exempt: Vec<String>,
 
@@ -196,13 +200,14 @@ fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> 
     let permissions = [permissions::needed(policy, mode), permissions::optional(mode)].concat();
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
-    let guard = Guard::default().with_also_exempt(&args.also_exempt);
+    let guard = super::webhook::guard(&args.exempt, &args.also_exempt);
     Ok(templates()?.get_template("approver")?.render(context! {
         name => NAME,
         spec => scalar(spec)?,
         rules,
         exempt => guard.exempt(),
         our_account => format!("system:serviceaccount:{}:{NAME}", args.namespace),
+        only_exempt => args.exempt,
         also_exempt => args.also_exempt,
         image => args.image,
         ns => args.namespace,
@@ -237,6 +242,10 @@ fn image(text: &str) -> Result<String> {
     let allowed = |b: u8| b.is_ascii_alphanumeric() || b"._-/:@[]".contains(&b);
     ensure!(!text.is_empty() && text.bytes().all(allowed), "it is not an image reference");
     Ok(text.into())
+}
+
+fn user_or_nobody(text: &str) -> Result<String> {
+    if text.is_empty() { Ok(String::new()) } else { user(text) }
 }
 
 /// It goes into YAML, into CEL, and into an argument in which the kubelet expands `$(...)`.

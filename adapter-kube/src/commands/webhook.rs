@@ -46,17 +46,23 @@ pub struct Args {
     connect: Connect,
 }
 
+/// The rule for `--exempt` and `--also-exempt`. An empty user stands for nobody.
+pub fn guard(exempt: &[String], also_exempt: &[String]) -> Guard {
+    let mut guard = Guard::default();
+    if !exempt.is_empty() {
+        guard = guard.with_exempt(exempt.iter().filter(|user| !user.is_empty()));
+    }
+    guard.with_also_exempt(also_exempt)
+}
+
 pub async fn run(args: Args) -> Result<bool> {
     let stop = signal::stop_requested()?;
     let spec = SpecKeeper::from_file(args.spec.source(), false)?;
     let tls = Tls::open(Source::new("--tls-cert", args.tls_cert), Source::new("--tls-key", args.tls_key))?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
 
-    let mut guard = Guard::default().with_warn_only(args.warn_only);
-    if !args.exempt.is_empty() {
-        guard = guard.with_exempt(args.exempt.into_iter().filter(|user| !user.is_empty()));
-    }
-    let webhook = Arc::new(Webhook::new(guard.with_also_exempt(args.also_exempt), spec.in_force(), cluster));
+    let guard = guard(&args.exempt, &args.also_exempt).with_warn_only(args.warn_only);
+    let webhook = Arc::new(Webhook::new(guard, spec.in_force(), cluster));
     let listener = server::listen("--listen", &args.listen).await?;
     let acceptor = tls.acceptor();
     let answering = webhook.clone();

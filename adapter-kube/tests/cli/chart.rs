@@ -82,18 +82,23 @@ fn a_bare_lint_passes_and_bad_values_are_refused() {
 
 #[test]
 fn its_objects_are_those_of_manifests() {
-    for issuer in ["openshift", "cert-manager"] {
+    for (issuer, value, flag) in [
+        ("openshift", "", ""),
+        ("cert-manager", "--set webhook.exempt={only}", "--exempt only"),
+        ("openshift", "--set-json webhook.exempt=[]", "--exempt="),
+    ] {
         let flags = format!(
-            "--set hostNetwork=true,webhook.enabled=true,webhook.failClosed=true,webhook.issuer={issuer},webhook.alsoExempt={{robot}}"
+            "--set hostNetwork=true,webhook.enabled=true,webhook.failClosed=true,webhook.issuer={issuer},webhook.alsoExempt={{robot}} {value}"
         );
         let ours = chart("a: {}", &flags);
         let theirs = objects(
             "a: {}",
             &format!(
-                "--no-namespace --host-network --webhook {issuer} --webhook-fail-closed --also-exempt robot"
+                "--no-namespace --host-network --webhook {issuer} --webhook-fail-closed --also-exempt robot {flag}"
             ),
         );
         assert_eq!(ours.len(), theirs.len());
+        assert_eq!(json!(ours).to_string().contains("certificate-controller"), flag.is_empty());
         for theirs in theirs {
             let is_it = |o: &&Value| {
                 o["kind"] == theirs["kind"] && o["metadata"]["name"] == theirs["metadata"]["name"]
@@ -223,4 +228,13 @@ fn it_has_the_values_and_labels_that_charts_usually_have() {
     );
     assert_eq!(of_kind(&objects, "ServiceMonitor")["spec"]["endpoints"][0]["interval"], "30s");
     assert!(objects.iter().all(|object| object["metadata"]["labels"]["app.kubernetes.io/instance"] == "it"));
+}
+
+#[test]
+fn prometheus_trusts_the_webhook_by_the_bundle_that_was_given() {
+    let flags = "--set webhook.enabled=true,webhook.issuer=secret,webhook.caBundle=PEM,metrics.serviceMonitor.enabled=true";
+    let objects = chart("a: {}", flags);
+    let ca = &of_kind(&objects, "ServiceMonitor")["spec"]["endpoints"][1]["tlsConfig"]["ca"]["configMap"];
+    let config_map = objects.iter().find(|object| object["metadata"]["name"] == ca["name"]).unwrap();
+    assert_eq!(config_map["data"][ca["key"].as_str().unwrap()], "PEM");
 }

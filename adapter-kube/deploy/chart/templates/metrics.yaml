@@ -37,10 +37,20 @@ spec:
         serverName: {{ $name }}-webhook.{{ .Release.Namespace }}.svc
         {{- if eq .Values.webhook.issuer "openshift" }}
         ca: {configMap: {name: openshift-service-ca.crt, key: service-ca.crt}}
+        {{- else if eq .Values.webhook.issuer "secret" }}
+        ca: {configMap: {name: {{ $name }}-webhook-ca, key: ca.crt}}
         {{- else }}
         ca: {secret: {name: {{ $name }}-webhook, key: ca.crt}}
         {{- end }}
     {{- end }}
+{{- if and .Values.webhook.enabled (eq .Values.webhook.issuer "secret") }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "metadata" (dict "root" . "name" (print $name "-webhook-ca")) }}
+data:
+  ca.crt: {{ quote .Values.webhook.caBundle }}
+{{- end }}
 {{- end }}
 {{- if $metrics.prometheusRule.enabled }}
 ---

@@ -41,6 +41,10 @@ spec: {{ last . | toJson }}
 {{- end }}
 ---
 {{- $args := list "webhook" "--listen=$(POD_IP):8443" "--tls-cert=/var/run/secrets/tls/tls.crt" "--tls-key=/var/run/secrets/tls/tls.key" }}
+{{- $replacesExempt := kindIs "slice" $webhook.exempt }}
+{{- if $replacesExempt }}
+  {{- range $webhook.exempt | default (list "") }}{{ $args = append $args (print "--exempt=" (replace "$" "$$" .)) }}{{ end }}
+{{- end }}
 {{- range $webhook.alsoExempt }}{{ $args = append $args (print "--also-exempt=" (replace "$" "$$" .)) }}{{ end }}
 {{ include "deployment" (merge (dict "replicas" $webhook.replicas "args" (concat $args $webhook.extraArgs) "port" 8443 "tls" true) $it) }}
 ---
@@ -58,7 +62,7 @@ kind: ValidatingWebhookConfiguration
     "system:serviceaccount:openshift-network-node-identity:network-node-identity"
     "system:serviceaccount:openshift-windows-machine-config-operator:windows-machine-config-operator"
   }}
-  {{- $exempt := concat $controllers $webhook.alsoExempt }}
+  {{- $exempt := concat (ternary $webhook.exempt $controllers $replacesExempt) $webhook.alsoExempt | default list }}
   {{- $ours := printf "system:serviceaccount:%s:openshift-csr-approver" .Release.Namespace }}
   {{- /* Rotation must not depend on the webhook's pods, so exempt users' approvals are only checked for bans while those are up. */}}
   {{- $entries = list
