@@ -1,6 +1,10 @@
 # The list of nodes, as text: --set-file spec=spec.yaml
 spec: ""
 
+# Before an upgrade, a Job checks that the approver accepts the spec. Turn it off if no pod can start.
+specCheck:
+  enabled: true
+
 # What the approver may approve, besides serving certificates. Either one also lets it read Nodes.
 # If one is unset, the chart looks for these keys in the spec's text.
 rbac:

@@ -17,7 +17,7 @@ fn helm_template(spec: &str, flags: &str) -> Outcome {
 }
 
 fn chart(spec: &str, flags: &str) -> Vec<Value> {
-    parse(&helm_template(spec, flags).success().stdout)
+    parse(&helm_template(spec, &format!("--no-hooks {flags}")).success().stdout)
 }
 
 #[test]

@@ -168,7 +168,9 @@ fn helm_installs_upgrades_and_uninstalls() {
         "webhook": on, "metrics": {"serviceMonitor": on, "prometheusRule": on},
     });
     plane.write("values.json", &values.to_string());
-    plane.helm("upgrade", "--reuse-values -f pod.json -f values.json").success();
+    plane
+        .helm("upgrade", "--reuse-values --set specCheck.enabled=false -f pod.json -f values.json")
+        .success();
     eventually("the wider role", || Some(pass()).filter(|outcome| outcome.code == Some(0)))
         .logs("approved=1");
 

@@ -35,6 +35,19 @@ pub fn an_edit_reaches_the_pod_which_approves(plane: &ControlPlane) {
     );
 }
 
+pub fn an_upgrade_with_a_broken_spec_changes_nothing(plane: &ControlPlane) {
+    let installed =
+        || plane.kubectl("get configmap openshift-csr-approver -n csr-approver -o yaml", "").success().stdout;
+    let before = installed();
+    write_spec(plane, "10.96.1.300", "1h");
+    plane.helm("upgrade", "--reuse-values").exits(1).logs("pre-upgrade hooks failed");
+    assert_eq!(installed(), before);
+    let log =
+        plane.kubectl("logs -n csr-approver job/openshift-csr-approver-spec-check", "").success().stdout;
+    assert!(log.contains("10.96.1.300 is not an IP address"), "{log}");
+    write_spec(plane, Guest::ADDRESS, "1h");
+}
+
 pub fn the_pod_approves_renewals(plane: &ControlPlane) {
     let before = [KUBELET_CLIENT, SERVING].map(|signer| (signer, count_issued(plane, signer, NODE)));
     for (signer, count) in before {

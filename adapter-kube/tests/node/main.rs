@@ -27,6 +27,7 @@ fn a_node_joins_runs_the_chart_rotates_and_recovers() {
     chart::it_runs_with_no_pod_network(&plane);
     drop(workstation);
     chart::an_edit_reaches_the_pod_which_approves(&plane);
+    chart::an_upgrade_with_a_broken_spec_changes_nothing(&plane);
     chart::with_a_network_it_runs_restricted_and_guards(&plane, &guest);
     chart::the_pod_approves_renewals(&plane);
 
