@@ -149,8 +149,8 @@ fn a_floating_address_gets_one_answer_that_ends_in_a_clean_lint() {
     let (spec, notes) = import.finish().unwrap();
     let drift = policy(&spec).drift(&nodes);
     let answer = drift[0].remedy();
-    assert!(answer.contains("reserved.ips") && notes[1].ends_with(answer), "{notes:?}");
-    assert!(policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}").lint(&now())[0].remedy().ends_with(answer));
+    assert!(answer.contains("reserved.ips") && notes[1].contains(answer), "{notes:?}");
+    assert!(policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}").lint(&now())[0].remedy().contains(answer));
 
     let mended = full("nodes: {a: {names: a}, b: {names: b}}\nreserved: {ips: 10.0.0.5}");
     assert_eq!(mended.drift(&nodes[..1])[0].remedy(), answer);

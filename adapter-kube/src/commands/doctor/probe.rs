@@ -30,6 +30,7 @@ pub enum Probed {
 
 /// Takes each node's name and the addresses that it reports. The results are sorted by name.
 pub async fn all(policy: &Policy, kubelets: Vec<(String, Vec<SocketAddr>)>) -> Result<Vec<(String, Probed)>> {
+    #[allow(deprecated, reason = "no secret is sent, so the key exchange need not be post-quantum")]
     let provider = Arc::new(ring::default_provider());
     let mut config = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?
