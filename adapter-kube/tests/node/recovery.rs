@@ -18,7 +18,7 @@ pub fn install_the_static_pod(plane: &ControlPlane, guest: &Guest) {
     for file in ["approver.conf", "csr-approver.yaml"] {
         guest.write(file, &plane.read(file));
     }
-    guest.sh(&format!("set -e\n{}", documented_block("recovery.md", "install -D")));
+    guest.sh(&format!("set -e\n{}", documented_block("recovery.md", "chown 65532")));
     slowly("the static pod to be ready", || {
         (finish(&mut plane.documented(BIN, &[("recovery.md", "condition=Ready")]), "").code == Some(0))
             .then_some(())
