@@ -110,6 +110,16 @@ impl<'a> Guest<'a> {
         }
     }
 
+    /// Installs our command, and the admin's kubeconfig as `/admin.conf`.
+    pub fn install_the_command(&self) {
+        self.feed(
+            "cat >/bin/csr-approver; chmod +x /bin/csr-approver",
+            &fs::read(Self::built("csr-approver")).unwrap(),
+        )
+        .unwrap();
+        self.write("/admin.conf", &self.plane.read("kubeconfig").replace(&self.plane.url, Self::SERVER));
+    }
+
     /// Until then the Node is not Ready.
     pub fn add_pod_network(&self) {
         let network = r#"{"cniVersion": "0.4.0", "name": "pods", "plugins": [{"type": "ptp",

@@ -4,6 +4,7 @@
 mod chart;
 mod image;
 mod joining;
+mod probe;
 mod recovery;
 
 use serde_json::Value;
@@ -26,7 +27,9 @@ fn a_node_joins_runs_the_chart_rotates_and_recovers() {
 
     chart::it_runs_with_no_pod_network(&plane);
     drop(workstation);
+    probe::it_sees_no_certificate_and_a_self_signed_one(&plane, &guest);
     chart::an_edit_reaches_the_pod_which_approves(&plane);
+    probe::it_sees_the_expiry_as_the_kubelets_own_metrics_do(&plane, &guest);
     chart::an_upgrade_with_a_broken_spec_changes_nothing(&plane);
     chart::with_a_network_it_runs_restricted_and_guards(&plane, &guest);
     chart::the_pod_approves_renewals(&plane);
