@@ -13,7 +13,7 @@ spec:
       apiVersions: [v1]
       resources: [certificatesigningrequests/approval]
       operations: [UPDATE]
-  # The policy server's account must be allowed to get, list and watch them.
+  # Apply kubewarden-role.yaml first, so that the policy server may read them.
   contextAwareResources:
     - {apiVersion: v1, kind: Node}
   settings:

@@ -28,7 +28,8 @@ test("every case gets the native verdict", async () => {
       const verdict = verdicts[index];
       assert.deepEqual(policy.ask("csr/verdict", object), verdict);
       assert.equal(policy.ask("csr/allow", object), verdict.decision === "approve");
-      const refused = verdict.decision === "reject" || codes(verdict).includes("join-closed") || verdict.name === "name-of-a-running-node";
+      const isReady = nodes?.items.some(({ metadata, status }) => metadata.name === verdict.node && status?.conditions?.some(({ type, status }) => type === "Ready" && status === "True"));
+      const refused = verdict.decision === "reject" || codes(verdict).includes("join-closed") || (codes(verdict).includes("node-exists") && isReady);
       // Admission also judges the client kinds that a spec does not enable.
       if (!codes(verdict).includes("not-enabled")) {
         assert.equal(policy.ask(0, { review: approval(object) }).length, refused ? verdict.reasons.length : 0, verdict.name);
@@ -119,6 +120,40 @@ test("bad input and bad data fail closed, and leave the instance usable", async 
   policy.setData({ spec: `${spec}\n${nested(30)}` });
   assert.equal(policy.ask("csr/allow", good), true);
   assert.deepEqual(policy.evaluate(good, 3), []);
+});
+
+// The Go host does not tell its instances' sizes, so this makes that host's calls.
+test("memory is flat over 1,000 changes of data, each on a clone of the last instance", async () => {
+  const compiled = new WebAssembly.Module(module);
+  const start = (pages) => {
+    const memory = new WebAssembly.Memory({ initial: pages });
+    const { exports } = new WebAssembly.Instance(compiled, { env: { memory } });
+    exports.opa_malloc(0);
+    const parse = (value) => {
+      const bytes = Buffer.from(JSON.stringify(value));
+      const pointer = exports.opa_malloc(bytes.length);
+      new Uint8Array(memory.buffer).set(bytes, pointer);
+      const parsed = exports.opa_value_parse(pointer, bytes.length);
+      exports.opa_free(pointer);
+      return parsed;
+    };
+    return { ...exports, parse, base: exports.opa_heap_ptr_get(), pages: () => memory.buffer.byteLength >> 16 };
+  };
+  let instance = start(16);
+  const data = instance.parse({ spec });
+  const sizes = [];
+  for (let change = 0; change < 1000; change++) {
+    const [value, path] = [instance.parse(`${spec}#${"x".repeat(100_000 + (change % 7))}`), instance.parse(["spec"])];
+    assert.equal(instance.opa_value_add_path(data, path, value), 0);
+    instance.opa_value_free(path);
+    const [clone, end] = [start(instance.pages()), instance.opa_heap_ptr_get()];
+    new Uint8Array(clone.memory.buffer).set(new Uint8Array(instance.memory.buffer).subarray(instance.base, end), clone.base);
+    clone.opa_heap_ptr_set(end);
+    sizes.push((instance = clone).pages());
+  }
+  assert.equal(sizes[999], sizes[10]);
+  const dumped = instance.opa_json_dump(data);
+  assert.ok(Buffer.from(instance.memory.buffer, dumped, 9).equals(Buffer.from('{"spec":"')));
 });
 
 test("memory is flat over 100,000 evaluations, and the module is small", async () => {

@@ -12,6 +12,7 @@ mod joins;
 mod kubelets;
 mod lifecycle;
 mod lost_answers;
+mod opa;
 mod pass;
 mod record;
 mod resilience;

@@ -8,7 +8,7 @@ use policy_core::{Decision, Facts, Guard, Request, Review, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::settings::Document;
+use super::document::Document;
 
 pub const ENTRYPOINTS: &str = r#"{"csr/violation":0,"csr/verdict":1,"csr/allow":2}"#;
 
@@ -101,7 +101,7 @@ fn remembered(parameters: &str) -> Rc<Document> {
         static LAST: RefCell<Option<Rc<Document>>> = const { RefCell::new(None) };
     }
     LAST.with_borrow_mut(|last| {
-        last.take_if(|last| last.json != parameters.as_bytes());
-        last.get_or_insert_with(|| Rc::new(Document::new(parameters.into()))).clone()
+        last.take_if(|last| last.json() != parameters.as_bytes());
+        last.get_or_insert_with(|| Rc::new(Document::new(parameters.into(), 0))).clone()
     })
 }
