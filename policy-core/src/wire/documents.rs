@@ -7,6 +7,8 @@ use super::InputError;
 use crate::text::without_bom;
 use crate::yaml;
 
+const RUN_TOGETHER: &str = "several lists or objects are run together here; put a line of --- between them";
+
 type Visit<'f> = dyn FnMut(Result<&str, InputError>) + 'f;
 
 /// The objects that a file should hold.
@@ -36,7 +38,13 @@ pub(super) fn each_object(text: &str, wanted: Wanted, visit: &mut Visit) -> Resu
         match yaml::parse_objects(rest) {
             Ok(documents) => {
                 any |= !documents.is_empty();
-                documents.iter().for_each(|yaml| each_item(&yaml.to_json(), wanted, visit));
+                for document in &documents {
+                    if is_several_run_together(document) {
+                        visit(Err(InputError::new(RUN_TOGETHER)));
+                    } else {
+                        each_item(&document.to_json(), wanted, visit);
+                    }
+                }
             }
             Err(mut error) => {
                 any = true;
@@ -47,6 +55,12 @@ pub(super) fn each_object(text: &str, wanted: Wanted, visit: &mut Visit) -> Resu
         skipped_lines += rest.matches('\n').count();
     }
     if any { Ok(()) } else { Err(InputError::new("it is empty")) }
+}
+
+/// What `cat a.yaml b.yaml` makes of two files.
+fn is_several_run_together(document: &yaml::Yaml) -> bool {
+    let count = |wanted| document.pairs().iter().filter(|(key, _)| key == wanted).count();
+    count("kind") > 1 || count("items") > 1
 }
 
 /// Cuts before each `---` line, so that a syntax error spoils only its own document.

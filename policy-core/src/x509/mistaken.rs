@@ -13,7 +13,33 @@ pub(crate) fn what_it_is(text: &[u8]) -> Option<&'static str> {
         "it is the output of `describe csr`, which leaves the request out; use `get csr -o yaml`"
     } else if text.trim_ascii_start().starts_with(b"LS0tLS1CRUdJTi") {
         "it is PEM in base64, as in spec.request; pipe it through `base64 -d`"
+    } else if is_the_table(text) {
+        "it is the table that `get csr` prints, which leaves the requests out; use `get csr -o yaml`"
+    } else if is_der(text) {
+        "it is binary DER; convert it with `openssl req -inform der -in FILE`"
+    } else if is_indented(text) {
+        "its PEM is indented; remove the spaces at the start of each line"
     } else {
         return None;
     })
+}
+
+fn is_the_table(text: &[u8]) -> bool {
+    let header = text.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
+    header.starts_with(b"NAME ") && memchr::memmem::find(header, b" REQUESTOR ").is_some()
+}
+
+/// A SEQUENCE with a long length, as bytes or after lossy decoding as text, and then the version 0.
+fn is_der(text: &[u8]) -> bool {
+    matches!(text, [0x30, 0x81 | 0x82 | 0xef, ..])
+        && memchr::memmem::find(text, &[2, 1, 0]).is_some_and(|at| at < 20)
+}
+
+fn is_indented(text: &[u8]) -> bool {
+    let is_a_marker = |line: &[u8]| {
+        line.trim_ascii_start().starts_with(b"-----") && line.trim_ascii_end().ends_with(b" REQUEST-----")
+    };
+    text.split(|&byte| byte == b'\n')
+        .any(|line| matches!(line.first(), Some(b' ' | b'\t')) && is_a_marker(line))
+        && text.trim_ascii_start().starts_with(b"-----BEGIN")
 }

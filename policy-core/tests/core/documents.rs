@@ -154,3 +154,25 @@ fn part_of_a_list_is_not_the_cluster() {
     let whole = "kind: List\nitems: []\nmetadata: {continue: '', remainingItemCount: 0, resourceVersion: 5}";
     assert!(Node::from_documents(whole).unwrap().is_empty());
 }
+
+#[test]
+fn what_people_give_by_mistake_is_named() {
+    let (pem, list) = (Forge::kubelet("m1", &["m1"]).pem(), "apiVersion: v1\nitems: []\nkind: List\n");
+    let der = STANDARD.decode(pem.lines().filter(|line| !line.starts_with('-')).collect::<String>()).unwrap();
+    for (text, expected) in [
+        ("NAME    AGE   SIGNERNAME   REQUESTOR   CONDITION\ncsr-1   5m    a/b   system:node:m1   Pending\n".into(), "the table"),
+        (json!({"kind": "List", "items": [testkit::node("a", "True", &[])]}).to_string(), "the Nodes separately"),
+        (json!({"kind": "NodeList", "items": []}).to_string(), "the Nodes separately"),
+        (list.repeat(2), "a line of ---"),
+        (String::from_utf8_lossy(&der).into_owned(), "binary DER"),
+        (pem.lines().map(|line| format!("    {line}\r\n")).collect(), "indented"),
+        (pem.replace('\n', "\n  "), "indented"),
+    ] {
+        let message = match Request::from_documents(&text) {
+            Ok(read) => policy("m1: {}").evaluate(read[0].as_ref().unwrap(), &now()).reasons()[0].message(),
+            Err(error) => error.to_string(),
+        };
+        assert!(message.contains(expected), "{expected}: {message}");
+    }
+    assert!(Node::from_documents(&list.repeat(2)).unwrap_err().to_string().contains("a line of ---"));
+}
