@@ -31,8 +31,8 @@ after(async () => {
 });
 
 // `texts` waits until the result is that of what has been typed.
-async function open() {
-  const page = await browser.newPage({ viewport: { width: 1100, height: 620 } });
+async function open(viewport = { width: 1100, height: 700 }) {
+  const page = await browser.newPage({ viewport });
   await page.goto(`http://127.0.0.1:${server.address().port}/playground/index.html`);
   const texts = async (selector) => {
     await page.waitForSelector('#result[aria-busy="false"]', { timeout: 120_000 });
@@ -54,13 +54,13 @@ test("the playground shows verdicts, refusals first, and sends nothing", async (
 
   // In a browser too, each case gets the native verdict, as far as it does not depend on the clock.
   await page.click("summary");
-  for (const { spec, csrs, nodes, verdicts } of Object.values(cases).filter(({ spec }) => !spec.includes("Until"))) {
+  for (const { spec, csrs, nodes, verdicts } of Object.values(cases).filter(({ spec }) => !/Until|rejoinAfter/.test(spec))) {
     await page.fill("#spec", spec);
     await page.fill("#csr", JSON.stringify(csrs));
     await page.fill("#nodes", nodes ? JSON.stringify(nodes) : "");
     const sorted = ["reject", "defer", "approve", "ignore"].flatMap((wanted) => verdicts.filter(({ decision }) => decision === wanted));
     assert.deepEqual(await texts("article:not(.warning) h2"), sorted.map(({ decision }) => decision));
-    assert.deepEqual(await texts("li"), sorted.flatMap(({ reasons }) => reasons.map(({ code, message }) => code + message)));
+    assert.deepEqual(await texts("li"), sorted.flatMap(({ reasons }) => reasons.map(({ code, message }) => code + message + (code === "facts-unknown" ? "; paste them into the Nodes box" : ""))));
   }
 
   await page.fill("#csr", JSON.stringify({ ...csr("wildcard"), metadata: { name: "<img src=x>" } }));
@@ -72,9 +72,10 @@ test("each box's trouble is told as its own", async () => {
   const { page, texts } = await open();
   await page.click("#joining");
   assert.deepEqual(await texts("h2"), ["approve"]);
+  assert.match((await texts("small"))[0], /the example's Nodes/);
   const nodes = page.getByRole("textbox", { name: /^Nodes/ });
   await nodes.fill("kind: Node\nmetadata: {name: worker-1}");
-  assert.deepEqual(await texts("li code"), ["node-exists"]);
+  assert.deepEqual(await texts(":is(small, li code)"), ["Judged with the Nodes in the Nodes box.", "node-exists"]);
   await nodes.fill("kind: NodeList");
   assert.deepEqual(await texts("h2"), ["error", "defer"]);
   assert.match((await texts("article"))[0], /^errorNodes: this list has no items/);
@@ -92,7 +93,7 @@ test("a file of 2,000 is counted, and typing goes on while it is judged", async 
   await page.fill("#spec", cases.serving.spec);
   const items = [...Array(1999).fill(csr("todays-kubelet")), csr("another-nodes-address")];
   await page.setInputFiles("#file", { name: "csrs.json", mimeType: "application/json", buffer: Buffer.from(JSON.stringify({ items }, null, 1)) });
-  await page.getByText("1 reject, 0 defer, 1999 approve").waitFor({ timeout: 120_000 });
+  await page.locator("#result").getByText("1 reject, 0 defer, 1999 approve").waitFor({ timeout: 120_000 });
   assert.deepEqual((await texts("h2")).slice(0, 2), ["reject", "approve"]);
   assert.equal(await page.inputValue("#csr"), "");
   // The handler returns before any verdict is in.
@@ -102,7 +103,40 @@ test("a file of 2,000 is counted, and typing goes on while it is judged", async 
     return spec.ownerDocument.getElementById("result").ariaBusy;
   });
   assert.equal(busy, "true");
-  assert.deepEqual(await texts("p"), ["2000 reject, 0 defer, 0 approve, 0 ignore. The first 200 are shown."]);
+  await page.locator("#result").getByText("Judging").waitFor();
+  assert.deepEqual(await texts("p"), ["2000 reject, 0 defer, 0 approve, 0 ignore"]);
+});
+
+test("every verdict of a file can be reached, and an example destroys nothing", async () => {
+  const { page, texts } = await open();
+  await page.fill("#spec", cases.serving.spec);
+  const items = [...Array(250).fill(csr("another-nodes-address")), csr("wildcard"), csr("todays-kubelet")];
+  await page.setInputFiles("#file", { name: "mine.json", mimeType: "application/json", buffer: Buffer.from(JSON.stringify({ items })) });
+  await page.getByRole("button", { name: "Show more (200 of 252" }).click();
+  assert.equal((await texts("article")).length, 252);
+  await page.getByLabel("Code").selectOption("name-not-allowed");
+  assert.match((await texts("article")).join(), /^rejectwildcard/);
+  await page.getByLabel("Code").selectOption("");
+  await page.getByLabel("Decision").selectOption("approve");
+  assert.deepEqual(await texts("h2"), ["approve"]);
+
+  for (const id of ["#joining", "#serving", "#undo"]) await page.click(id);
+  assert.deepEqual(await texts("p"), ["251 reject, 0 defer, 1 approve, 0 ignore"]);
+  assert.equal(await page.textContent("#opened"), "mine.json");
+  await page.click("#clear");
+  assert.deepEqual([await texts("p"), await page.textContent("#opened")], [["Paste a CSR."], ""]);
+});
+
+test("on a phone the verdict stays on the screen, and the buttons can be hit", async () => {
+  const { page } = await open({ width: 375, height: 667 });
+  for (const target of ["h1", "#csr"]) {
+    await page.locator(target).scrollIntoViewIfNeeded();
+    const { y, height } = await page.locator("#summary").boundingBox();
+    assert.ok(y >= 0 && y + height <= 667);
+  }
+  assert.match(await page.textContent("#summary"), /^1 reject/);
+  for (const button of await page.getByRole("button").all()) assert.ok((await button.boundingBox()).height >= 44);
+  assert.equal(await page.locator("html").evaluate((html) => html.scrollWidth), 375);
 });
 
 test("a module that does not load says so", async (t) => {

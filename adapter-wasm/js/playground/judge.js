@@ -29,6 +29,7 @@ async function judge({ spec, csr, nodes }) {
     let verdicts;
     try {
       verdicts = policy.evaluateText(csr, { now: new Date(), nodes: nodes.trim() ? nodes : undefined });
+      if (nodes.trim()) outcome.nodes = "Judged with the Nodes in the Nodes box.";
     } catch (error) {
       // With the Nodes unknown, most verdicts still stand.
       outcome.errors.push(words(error).replace("facts.nodes", "Nodes"));

@@ -1,77 +1,31 @@
-/** @import { Reason, Verdict } from "../index.js" */
-/** @typedef {{ spec: string, csr: string, nodes: string }} Typed */
-/** @typedef {{ errors: string[], warnings: string[], verdicts?: Verdict[] }} Outcome */
+// The boxes and buttons, and the worker that judges them.
+/** @import { Verdict } from "../index.js" */
+/** @typedef {{ spec: string, csr: string, nodes: string, file?: string }} Typed */
+/** @typedef {{ errors: string[], warnings: string[], verdicts?: Verdict[], nodes?: string }} Outcome */
 import { joining } from "./joining.js";
+import { show, showWaiting } from "./result.js";
 
-const ORDER = ["reject", "defer", "approve", "ignore"];
-const MOST_CARDS = 200;
+/** A browser lays all of a box out again for each key, so longer CSRs are held and not shown. */
 const LONGEST_IN_A_BOX = 100_000;
+/** A verdict that comes sooner replaces the last without a flicker. */
+const WAIT_MS = 150;
 
-const result = /** @type {HTMLElement} */ (document.getElementById("result"));
 const worker = new Worker(new URL("judge.js", import.meta.url), { type: "module" });
-let [busy, stale] = [false, false];
-/** CSRs too long for their box: a browser lays all of it out again for each key. */
-let held = "";
+let [busy, stale, held, waiting] = [false, false, "", 0];
+/** What the user had typed before choosing an example. @type {Typed | undefined} */
+let saved;
 
 /**
  * @param {string} id
- * @returns {HTMLTextAreaElement}
+ * @returns {HTMLInputElement}
  */
-function box(id) {
-  return /** @type {HTMLTextAreaElement} */ (document.getElementById(id));
+function byId(id) {
+  return /** @type {HTMLInputElement} */ (document.getElementById(id));
 }
 
-/**
- * Strings become text nodes, so nothing pasted is ever markup.
- * @param {string} tag
- * @param {(Node | string)[]} children
- * @returns {HTMLElement}
- */
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
-
-/**
- * @param {string} title
- * @param {string} detail
- * @param {Reason[]} [reasons]
- * @returns {HTMLElement}
- */
-function card(title, detail, reasons = []) {
-  const items = reasons.map(({ code, message }) => element("li", element("code", code), message));
-  const made = element("article", element("h2", title), detail, element("ul", ...items));
-  made.className = title;
-  return made;
-}
-
-/**
- * @param {Verdict[]} verdicts
- * @returns {HTMLElement[]}
- */
-function list(verdicts) {
-  if (verdicts.length === 0) return [element("p", "The list is empty: there is no CSR in it.")];
-  const groups = ORDER.map((decision) => verdicts.filter((verdict) => verdict.decision === decision));
-  const counts = groups.map((group, place) => `${group.length} ${ORDER[place]}`).join(", ");
-  const cards = groups.flat().slice(0, MOST_CARDS).map(({ name, kind, node, decision, reasons }) => {
-    const about = [name && `${name}:`, kind && `${kind} certificate`, node && `for ${node}`];
-    return card(decision, about.filter(Boolean).join(" "), reasons);
-  });
-  const summary = element("p", counts, verdicts.length > MOST_CARDS ? `. The first ${MOST_CARDS} are shown.` : "");
-  const assumed = verdicts[0]?.barePem ? [element("small", "Bare PEM is taken as the node in its CN asking for itself.")] : [];
-  return [summary, ...cards, ...assumed];
-}
-
-/**
- * @param {Outcome} outcome
- * @returns {void}
- */
-function show({ errors, warnings, verdicts }) {
-  const prompt = errors.length === 0 ? [element("p", "Paste a CSR.")] : [];
-  const notices = [...errors.map((error) => card("error", error)), ...warnings.map((warning) => card("warning", warning))];
-  result.replaceChildren(...notices, ...(verdicts ? list(verdicts) : prompt));
-  result.ariaBusy = "false";
+/** @returns {Typed} */
+function typed() {
+  return { spec: byId("spec").value, csr: held || byId("csr").value, nodes: byId("nodes").value, file: byId("opened").textContent ?? "" };
 }
 
 /**
@@ -79,47 +33,83 @@ function show({ errors, warnings, verdicts }) {
  * @returns {void}
  */
 function ask() {
-  result.ariaBusy = "true";
+  byId("result").ariaBusy = "true";
+  waiting ||= window.setTimeout(showWaiting, WAIT_MS);
   stale = busy;
   if (busy) return;
   busy = true;
-  worker.postMessage({ spec: box("spec").value, csr: held || box("csr").value, nodes: box("nodes").value });
+  worker.postMessage(typed());
+}
+
+/**
+ * @param {Outcome} outcome
+ * @returns {void}
+ */
+function answer(outcome) {
+  clearTimeout(waiting);
+  waiting = 0;
+  if (outcome.nodes && byId("nodes").value === joining.nodes) {
+    outcome.nodes = "Judged with the example's Nodes, which are in the Nodes box. Replace them with yours, or empty the box.";
+  }
+  show(outcome);
+  byId("result").ariaBusy = "false";
 }
 
 /**
  * @param {string} text
+ * @param {string} [file] The name of the file that it came from.
  * @returns {void}
  */
-function takeCsrs(text) {
+function takeCsrs(text, file = "") {
   held = text.length > LONGEST_IN_A_BOX ? text : "";
-  box("csr").placeholder = held && `${Math.round(held.length / 1024)} KiB are being judged, and not shown. Type or paste to replace them.`;
+  byId("csr").placeholder = held && `${Math.round(held.length / 1024)} KiB are judged, but not shown. Type or paste to replace them.`;
   const shown = held ? "" : text;
-  if (box("csr").value !== shown) box("csr").value = shown;
+  if (byId("csr").value !== shown) byId("csr").value = shown;
+  byId("opened").textContent = file;
+  byId("clear").hidden = !file && !held;
+  if (held) showWaiting();
   ask();
+}
+
+/**
+ * @param {Typed} boxes
+ * @returns {void}
+ */
+function fill({ spec, csr, nodes, file }) {
+  [byId("spec").value, byId("nodes").value] = [spec, nodes];
+  document.querySelector("details")?.toggleAttribute("open", nodes !== "");
+  takeCsrs(csr, file);
 }
 
 worker.addEventListener("message", ({ data }) => {
   busy = false;
   if (stale) ask();
-  else show(data);
+  else answer(data);
 });
-worker.addEventListener("error", () => show({ errors: ["The module did not load."], warnings: [] }));
+worker.addEventListener("error", () => answer({ errors: ["The module did not load."], warnings: [] }));
 
-const examples = { serving: { spec: box("spec").defaultValue, csr: box("csr").defaultValue, nodes: "" }, joining };
+const examples = { serving: { spec: byId("spec").defaultValue, csr: byId("csr").defaultValue, nodes: "" }, joining };
 for (const [name, example] of Object.entries(examples)) {
-  document.getElementById(name)?.addEventListener("click", () => {
-    for (const [id, text] of Object.entries(example)) box(id).value = text;
-    document.querySelector("details")?.toggleAttribute("open", example.nodes !== "");
-    takeCsrs(example.csr);
+  byId(name).addEventListener("click", () => {
+    const now = typed();
+    if (!Object.values(examples).some(({ spec, csr, nodes }) => now.spec === spec && now.csr === csr && now.nodes === nodes)) saved = now;
+    byId("undo").hidden = !saved;
+    fill(example);
   });
 }
-
-const file = /** @type {HTMLInputElement} */ (document.getElementById("file"));
-file.addEventListener("change", async () => {
-  const text = await file.files?.[0]?.text();
-  if (text !== undefined) takeCsrs(text);
-  file.value = "";
+byId("undo").addEventListener("click", () => {
+  if (saved) fill(saved);
+  saved = undefined;
+  byId("undo").hidden = true;
 });
-box("csr").addEventListener("input", () => takeCsrs(box("csr").value));
-for (const id of ["spec", "nodes"]) box(id).addEventListener("input", ask);
+
+byId("open").addEventListener("click", () => byId("file").click());
+byId("clear").addEventListener("click", () => takeCsrs(""));
+byId("file").addEventListener("change", async () => {
+  const file = byId("file").files?.[0];
+  if (file) takeCsrs(await file.text(), file.name);
+  byId("file").value = "";
+});
+byId("csr").addEventListener("input", () => takeCsrs(byId("csr").value));
+for (const id of ["spec", "nodes"]) byId(id).addEventListener("input", ask);
 ask();
