@@ -90,7 +90,7 @@ fn backlog(plane: &ControlPlane) {
         plane.api.delete(CSRS);
         NODES as f64 / seconds
     };
-    let bare = || in_parallel(32, &plane.api.items(CSRS), |csr| plane.api.approve(csr.clone()));
+    let bare = || in_parallel(64, &plane.api.items(CSRS), |csr| plane.api.approve(csr.clone()));
     let pass =
         || drop(testbed::finish(&mut plane.command(&approver(), "run --spec spec.yaml"), "").success());
     let watch = || {
@@ -102,7 +102,7 @@ fn backlog(plane: &ControlPlane) {
     let [bare, watch, pass] = medians(5, [&|| rate(&bare), &|| rate(&watch), &|| rate(&pass)]);
     for (how, ours) in [("controller", watch), ("one pass", pass)] {
         let (baseline, share) =
-            (format!("a bare client on 32 connections: {bare:.0} a second"), 100.0 * ours / bare);
+            (format!("a bare client on as many connections, 64: {bare:.0} a second"), 100.0 * ours / bare);
         row(
             &format!("Drain 5,000, {how}"),
             &format!("{ours:.0} a second"),

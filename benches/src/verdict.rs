@@ -62,10 +62,12 @@ pub fn run() {
     let files = [("spec.yaml", fleet::spec(5_000)), ("csrs.json", serde_json::json!(items).to_string())]
         .map(|(name, text)| scratch.write(name, text));
     let check = || {
-        timed(|| drop(finish(Command::new(approver()).args(["check", "--spec"]).args(&files), "").success()))
+        let mut check = Command::new(approver());
+        check.args(["check", "--spec"]).args(&files).env("RAYON_NUM_THREADS", "1");
+        timed(|| drop(finish(&mut check, "").success()))
     };
     compare(
-        "`check` of 5,000 CSRs, the whole command",
+        "`check` of 5,000 CSRs, the whole command on one core",
         medians(3, [&check, &|| 5_000.0 * go(&p256, true)]),
         1.5,
     );
