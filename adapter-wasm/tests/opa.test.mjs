@@ -122,6 +122,25 @@ test("bad input and bad data fail closed, and leave the instance usable", async 
   assert.deepEqual(policy.evaluate(good, 3), []);
 });
 
+test("a result for the Go host outlasts the next 1,000 evaluations, which that host may start early", async () => {
+  const { wasmInstance, mem } = await load();
+  const { exports } = wasmInstance;
+  const base = exports.opa_heap_ptr_get();
+  const evaluate = (entrypoint) => {
+    exports.opa_heap_ptr_set(base);
+    const context = exports.opa_eval_ctx_new();
+    exports.opa_eval_ctx_set_entrypoint(context, entrypoint);
+    exports.eval(context);
+    return exports.opa_value_dump(exports.opa_eval_ctx_get_result(context));
+  };
+  const text = (pointer) => Buffer.from(mem.buffer, pointer, 500).toString().split("\0")[0];
+  const first = [1, 2].map(evaluate);
+  const before = first.map(text);
+  assert.match(before.join(), /^{{"result":{.*bad-spec.*}},{{"result":false}}$/);
+  for (let i = 0; i < 1000; i++) evaluate(0);
+  assert.deepEqual(first.map(text), before);
+});
+
 // The Go host does not tell its instances' sizes, so this makes that host's calls.
 test("memory is flat over 1,000 changes of data, each on a clone of the last instance", async () => {
   const compiled = new WebAssembly.Module(module);

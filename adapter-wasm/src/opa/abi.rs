@@ -11,7 +11,7 @@ use std::cell::RefCell;
 
 use super::document::Document;
 use super::rules::{ENTRYPOINTS, evaluate};
-use super::{heap, rego};
+use super::{heap, rego, results};
 
 /// No data comes near this, so a larger handle in copied memory is not ours.
 const HIGHEST_HANDLE: usize = 1 << 16;
@@ -91,14 +91,6 @@ fn parse(pointer: *const u8, length: usize, copy: fn(&[u8]) -> Vec<u8>) -> usize
     push_value(json.unwrap_or_default())
 }
 
-fn dump(place: usize, result_set: fn(&str) -> String) -> *mut u8 {
-    push_buffer(with_object(place, |object| match object {
-        Some(Object::Value(value)) => [value.json(), b"\0"].concat(),
-        Some(Object::ResultSet(json)) => (result_set(json) + "\0").into(),
-        _ => b"null\0".into(),
-    }))
-}
-
 /// OPA's server panics if this fails, so it never does. A path that cannot be read empties the data.
 fn change(data: usize, path: usize, new: Option<&[u8]>) -> i32 {
     let path: Option<Vec<String>> = STACK.with_borrow(|stack| {
@@ -135,12 +127,20 @@ extern "C" fn opa_value_parse(pointer: *const u8, length: usize) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn opa_json_dump(place: usize) -> *mut u8 {
-    dump(place, str::to_owned)
+    push_buffer(with_object(place, |object| match object {
+        Some(Object::Value(value)) => [value.json(), b"\0"].concat(),
+        Some(Object::ResultSet(json)) => [json.as_bytes(), b"\0"].concat(),
+        _ => b"null\0".into(),
+    }))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn opa_value_dump(place: usize) -> *mut u8 {
-    dump(place, rego::result_set)
+extern "C" fn opa_value_dump(place: usize) -> *const u8 {
+    let result_set = with_object(place, |object| match object {
+        Some(Object::ResultSet(json)) => Some(rego::result_set(json)),
+        _ => None,
+    });
+    result_set.map_or_else(|| opa_json_dump(place).cast_const(), results::keep)
 }
 
 #[unsafe(no_mangle)]

@@ -4,6 +4,7 @@ mod abi;
 mod document;
 mod heap;
 mod rego;
+mod results;
 mod rules;
 mod settings;
 mod tree;
