@@ -1,5 +1,5 @@
 # The serving check in Rego. The input is a CSR object, and data.spec a plain spec.
-package csr
+package baseline
 
 default allow := false
 

@@ -6,7 +6,7 @@ pub fn name(number: usize) -> String {
     format!("node-{number}")
 }
 
-fn ip(number: usize) -> String {
+pub fn ip(number: usize) -> String {
     format!("10.{}.{}.{}", number >> 16, number >> 8 & 255, number & 255)
 }
 

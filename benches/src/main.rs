@@ -4,6 +4,8 @@ mod cluster;
 mod fleet;
 mod limits;
 mod measure;
+mod opa;
+mod probe;
 mod released;
 mod scale;
 mod trouble;
@@ -20,6 +22,8 @@ fn main() {
             "limits" => limits::run(),
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),
+            "opa" => opa::run(),
+            "probe" => probe::run(),
             "trouble" => trouble::run(),
             other => panic!("{other} is not a section; benches/run lists them"),
         }

@@ -1,7 +1,7 @@
 //! Timing, and the table's rows. Times are in seconds.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -70,6 +70,10 @@ pub struct Scratch(TempDir);
 impl Scratch {
     pub fn new() -> Self {
         Self(TempDir::new().unwrap())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
     }
 
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) -> PathBuf {

@@ -16,7 +16,7 @@ pub fn run() {
     let opa = |verb| {
         let mut opa = Command::new("opa");
         opa.args([verb, "--format", "json", "--data", &format!("{ROOT}/benches/baselines/serving.rego")]);
-        opa.arg("--data").arg(&data).arg("--input").arg(&input).arg("data.csr.allow");
+        opa.arg("--data").arg(&data).arg("--input").arg(&input).arg("data.baseline.allow");
         opa.args((verb == "bench").then_some("--metrics=false"));
         serde_json::from_str::<Value>(&finish(&mut opa, "").success().stdout).unwrap()
     };
