@@ -6,15 +6,9 @@ use testkit::Csr;
 
 use crate::{NAME, PLAIN, bad, good, joining, run};
 
-/// No pod runs here, so the Deployment is told that one does.
 pub fn install(plane: &ControlPlane, spec: &str) {
     crate::install(plane, spec);
-    let status = json!({"status": {"replicas": 1, "readyReplicas": 1}});
-    plane.api.ok(
-        "PATCH",
-        &format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}/status"),
-        &status,
-    );
+    crate::report_rolled_out(plane, "csr-approver");
 }
 
 /// Each finding as `code path`, and the whole report.

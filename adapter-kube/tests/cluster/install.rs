@@ -71,8 +71,15 @@ fn the_documented_upgrade_stops_the_old_cronjob_and_revokes_its_token() {
     let old = plane.client(None).with_header("authorization", &format!("Bearer {token}"));
     assert_eq!(old.call("GET", testbed::CSRS, &[]).0, 200);
 
-    let mut steps = plane.documented(BIN, &[("migrating.md", "old.yaml")]);
-    finish(steps.env("NAMESPACE", "old").env("IMAGE", "example/image"), "").success();
+    let step = |marker| {
+        let mut step = plane.documented(BIN, &[("migrating.md", marker)]);
+        finish(step.env("NAMESPACE", "old").env("IMAGE", "example/image"), "").success();
+    };
+    step("old.yaml");
+    plane.kubectl(&format!("get cronjob {NAME} -n old"), "").success();
+    assert_eq!(old.call("GET", testbed::CSRS, &[]).0, 200);
+    crate::report_rolled_out(&plane, "old");
+    step("rollout status");
 
     assert_eq!(
         plane.kubectl("get cronjobs,secrets,deployments -n old -o name", "").stdout,

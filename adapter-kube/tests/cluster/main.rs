@@ -18,6 +18,7 @@ mod record;
 mod resilience;
 mod signer;
 mod spec_config_map;
+mod takeover;
 mod webhook;
 
 use testbed::{ControlPlane, Outcome, Process, finish};
@@ -70,6 +71,18 @@ fn install(plane: &ControlPlane, spec: &str) {
     let config_map = plane.api.get(&format!("/api/v1/namespaces/csr-approver/configmaps/{NAME}"));
     set_spec(plane, config_map["data"]["spec.yaml"].as_str().unwrap());
     plane.sign_in("account", "csr-approver", NAME);
+}
+
+/// No pod runs here, so this says in the Deployment's status that its newest one does.
+fn report_rolled_out(plane: &ControlPlane, namespace: &str) {
+    let path = format!("/apis/apps/v1/namespaces/{namespace}/deployments/{NAME}");
+    let condition = |kind, reason| serde_json::json!({"type": kind, "status": "True", "reason": reason});
+    let status = serde_json::json!({"status": {
+        "observedGeneration": plane.api.get(&path)["metadata"]["generation"],
+        "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+        "conditions": [condition("Available", "MinimumReplicasAvailable"), condition("Progressing", "NewReplicaSetAvailable")],
+    }});
+    plane.api.ok("PATCH", &format!("{path}/status"), &status);
 }
 
 fn set_spec(plane: &ControlPlane, spec: &str) {

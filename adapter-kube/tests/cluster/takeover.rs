@@ -1,0 +1,141 @@
+//! The commands of docs/migrating.md. No pod runs here, so the tests run what the Deployment would.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use testbed::{ControlPlane, Outcome, Process, documented_block, finish};
+use testkit::Csr;
+
+use crate::{BIN, NAME, PLAIN, bad, good, joining, manifests, report_rolled_out};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// Hooks and `--wait` need pods. The tests of .ci/node have those.
+fn step(plane: &ControlPlane, marker: &str) -> Outcome {
+    let script = documented_block("migrating.md", marker)
+        .replace("adapter-kube/", &format!("{ROOT}/adapter-kube/"))
+        .replace("--wait", "--no-hooks");
+    let mut bash = plane.command("bash", "-euo pipefail -c");
+    bash.arg(format!("csr-approver() {{ {BIN} \"$@\"; }}\n{script}"))
+        .env("REPOSITORY", "example/image")
+        .env("TAG", "1");
+    finish(&mut bash, "").success()
+}
+
+fn deployment(plane: &ControlPlane) -> Value {
+    plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"))
+}
+
+fn start_its_pod(plane: &ControlPlane) -> Process {
+    plane.sign_in("account", "csr-approver", NAME);
+    let args = deployment(plane)["spec"]["template"]["spec"]["containers"][0]["args"].take();
+    let args = serde_json::from_value::<Vec<String>>(args)
+        .unwrap()
+        .join(" ")
+        .replace("$(POD_IP):8080", "127.0.0.1:0");
+    let args = args.replace("/var/run/config/node-csr-spec/", "") + " --kubeconfig account/kubeconfig";
+    let pod = Process::start(&mut plane.command(BIN, &args));
+    pod.wait_until_ready();
+    report_rolled_out(plane, "csr-approver");
+    pod
+}
+
+#[test]
+fn somebody_approves_at_every_step_of_a_takeover() {
+    let plane = ControlPlane::start();
+    plane.api.add_node("m1", "True", &["m1", "10.0.0.1"]);
+    let is_approved = |csr: Csr| {
+        plane.api.submit(&csr);
+        plane.api.certificate(&csr.name);
+    };
+    let script = "while sleep 0.3; do kubectl get csr -o name | xargs -r kubectl certificate approve; done";
+    let old = Process::start(plane.command("bash", "-c").arg(script));
+
+    step(&plane, "import -");
+    step(&plane, "extraArgs={--dry-run}");
+    let dry_run = start_its_pod(&plane);
+    is_approved(good("during-the-dry-run"));
+    is_approved(bad("blind"));
+    dry_run.logs(&["blind", "somebody else approved this against the spec"]);
+    assert!(dry_run.lines(&["INFO approved"]).is_empty());
+    let compared = step(&plane, "csr-approver doctor").stdout;
+    assert!(
+        compared.contains("is a dry run") && compared.contains("approved-against-spec csr/blind"),
+        "{compared}"
+    );
+
+    step(&plane, "extraArgs=[]");
+    is_approved(good("before-the-new-pod"));
+    let ours = start_its_pod(&plane);
+    is_approved(good("beside-each-other"));
+    drop((old, dry_run));
+    is_approved(good("afterwards"));
+    ours.logs(&["approved", "afterwards"]);
+}
+
+#[test]
+fn helm_adopts_rolls_back_and_leaves_a_cluster_in_which_nodes_join_and_renew() {
+    let plane = ControlPlane::start_with(&[("CP_BUILTIN_APPROVER", "1")]);
+    plane.write("spec.yaml", PLAIN);
+    plane.apply(&manifests(&plane, PLAIN, ""));
+    let uid = deployment(&plane)["metadata"]["uid"].take();
+    step(&plane, "--take-ownership");
+    assert_eq!(deployment(&plane)["metadata"]["uid"], uid);
+
+    let installed = || {
+        plane.kubectl(&format!("get configmap/{NAME} clusterrole/{NAME} -n csr-approver -o jsonpath={{..data}}{{..rules}}"), "").stdout
+    };
+    let before = installed();
+    plane.write("spec.yaml", &joining("{m1: {}}"));
+    plane.helm("upgrade", "--reuse-values --no-hooks").success();
+    assert_ne!(installed(), before);
+    step(&plane, "helm rollback");
+    assert_eq!(installed(), before);
+
+    step(&plane, "bind()");
+    step(&plane, "helm uninstall");
+    assert_eq!(installed(), "");
+    let groups = vec!["system:bootstrappers:kubeadm:default-node-token", "system:authenticated"];
+    plane.api.submit_all(&[
+        Csr { groups, ..Csr::bootstrap("new").by("system:bootstrap:abcdef").named("joins") },
+        Csr::renewal("m1").named("renews"),
+    ]);
+    plane.api.certificate("joins");
+    plane.api.certificate("renews");
+}
+
+#[test]
+fn the_last_releases_chart_upgrades_with_its_old_values_and_loses_no_permission() {
+    let plane = ControlPlane::start();
+    let unpack = format!(
+        ". .ci/tools; git archive $last_release:adapter-kube/deploy chart | tar -x -C {}",
+        plane.path("").display()
+    );
+    finish(Command::new("bash").args(["-eo", "pipefail", "-c", &unpack]).current_dir(ROOT), "").success();
+    let values = json!({
+        "spec": testkit::odd::SPEC, "image": {"repository": "example/image", "tag": 7}, "labels": {"app.kubernetes.io/instance": "mine"},
+        "webhook": {"enabled": true, "issuer": "openshift", "failClosed": true, "alsoExempt": ["robot"]},
+    });
+    plane.write("values.json", &values.to_string());
+    plane.write("spec.yaml", testkit::odd::SPEC);
+    finish(
+        &mut plane.command(
+            "helm",
+            "install csr-approver ./chart -n csr-approver --create-namespace -f values.json",
+        ),
+        "",
+    )
+    .success();
+    let rules =
+        || plane.api.get(&format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{NAME}"))["rules"].take();
+    let before = rules();
+    for how in ["--reuse-values", "--reset-then-reuse-values", "-f values.json"] {
+        let notes = plane.helm("upgrade", &format!("{how} --no-hooks")).success().stdout;
+        assert!(notes.contains("kubelet client certificates   yes"), "{notes}");
+        assert_eq!(rules(), before);
+        let template = &deployment(&plane)["spec"]["template"];
+        assert_eq!(template["spec"]["containers"][0]["image"], "example/image:7");
+        assert_eq!(template["spec"]["securityContext"]["runAsNonRoot"], true);
+        assert_eq!(template["metadata"]["labels"]["app.kubernetes.io/instance"], "mine");
+    }
+}
