@@ -8,26 +8,26 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: csr-approver is down, cannot reach the API server, or lacks a permission.
-          description: Run `csr-approver doctor`. See docs/commands.md#doctor.
+          description: Run `csr-approver doctor`. See docs/troubleshooting.md#alerts.
       - alert: CSRApproverSpecNotInForce
         expr: csr_approver_spec_stale == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: The last edit of the spec is not in force. The log says why.
-          description: Run `oc logs -l app.kubernetes.io/name=openshift-csr-approver --tail -1` in the approver's namespace, and look for "the last good spec stays in force". See docs/commands.md#run.
+          description: Run `oc logs -l app.kubernetes.io/name=openshift-csr-approver --tail -1` in the approver's namespace, and look for "the last good spec stays in force". See docs/troubleshooting.md#alerts.
       - alert: NodeCSRPending
         expr: csr_approver_oldest_pending_seconds > 600
         labels: {severity: warning}
         annotations:
           summary: A node's CSR has waited ten minutes. `oc describe csr` says why.
-          description: Run `csr-approver doctor`. It names each CSR and the reason. See docs/reasons.md.
+          description: Run `csr-approver doctor`. It names each CSR and the reason. See docs/troubleshooting.md#a-csr-is-pending.
       - alert: NodeCSRNotSigned
         expr: csr_approver_oldest_unsigned_seconds > 300
         labels: {severity: warning}
         annotations:
           summary: A node's CSR was approved five minutes ago, and has no certificate.
-          description: Run `oc get csr`, and read kube-controller-manager's log. See docs/commands.md#metrics.
+          description: Run `oc get csr`, and read kube-controller-manager's log. See docs/troubleshooting.md#a-csr-is-approved-but-has-no-certificate.
       # A series starts at 1, which increase() would miss.
       - alert: NodeBootstrapApproved
         expr: >-

@@ -172,10 +172,9 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
     assert_eq!(rules.matches("- alert: ").count(), troubles.len());
     for rule in parse(&rules)[0]["groups"][0]["rules"].as_array().unwrap() {
         let description = rule["annotations"]["description"].as_str().unwrap();
-        let page = description.split([' ', '#']).find(|word| word.starts_with("docs/")).unwrap();
+        assert!(description.contains("Run `") && description.contains("docs/"), "{description}");
         assert!(
-            description.contains("Run `") && read(page.trim_end_matches('.')).starts_with('#'),
-            "{description}"
+            read("docs/troubleshooting.md").contains(&format!("| `{}` |", rule["alert"].as_str().unwrap()))
         );
     }
     let test = |trouble: &str| {
@@ -237,4 +236,18 @@ fn prometheus_trusts_the_webhook_by_the_bundle_that_was_given() {
     let ca = &of_kind(&objects, "ServiceMonitor")["spec"]["endpoints"][1]["tlsConfig"]["ca"]["configMap"];
     let config_map = objects.iter().find(|object| object["metadata"]["name"] == ca["name"]).unwrap();
     assert_eq!(config_map["data"][ca["key"].as_str().unwrap()], "PEM");
+}
+
+#[test]
+fn the_manuals_rule_fires_for_either_of_a_kubelets_certificates() {
+    let series = |side, node, value| json!({"series": format!("kubelet_certificate_manager_{side}_ttl_seconds{{node=\"{node}\"}}"), "values": format!("{value}x30")});
+    let tests = json!({"rule_files": ["rule.yaml"], "tests": [{
+        "interval": "1m",
+        "input_series": [series("client", "a", 86_400), series("server", "b", 86_400), series("client", "b", 300_000), series("server", "c", 300_000)],
+        "alert_rule_test": [{"eval_time": "20m", "alertname": "KubeletCertificateExpiresSoon", "exp_alerts": [{"exp_labels": {"node": "a"}}, {"exp_labels": {"node": "b"}}]}],
+    }]});
+    let rule = testbed::blocks(&read("docs/troubleshooting.md"), "yaml").next().unwrap();
+    let dir = Dir::with(&[("rule.yaml", &rule), ("tests.yaml", &tests.to_string())]);
+    finish(Command::new("promtool").args(["test", "rules", "tests.yaml"]).current_dir(dir.0.path()), "")
+        .success();
 }

@@ -6,6 +6,7 @@ mod connecting;
 mod controller;
 mod day_two;
 mod doctor;
+mod getting_started;
 mod health;
 mod install;
 mod joins;
