@@ -29,7 +29,8 @@ impl<'a> Signature<'a> {
 
     pub fn is_by(&self, key: &Key) -> bool {
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-        if let Some(verified) = super::tuned::verify(key, self.algorithm.oid, self.signed, self.value) {
+        if let Some(verified) = super::ring_verifier::verify(key, self.algorithm.oid, self.signed, self.value)
+        {
             #[cfg(fuzzing)]
             assert_eq!(verified, self.is_portably_by(key), "the two verifiers disagree");
             return verified;
@@ -135,7 +136,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::with_cases(150) })]
 
         #[test]
-        fn the_tuned_and_the_portable_verifier_agree(which in 0..3usize, change in prop::option::weighted(0.9, (any::<Index>(), 1..=255u8))) {
+        fn ring_and_the_portable_verifier_agree(which in 0..3usize, change in prop::option::weighted(0.9, (any::<Index>(), 1..=255u8))) {
             let mut der = pem::decode(SIGNED[which]).unwrap();
             if let Some((place, bits)) = change {
                 *place.get_mut(&mut der) ^= bits;
