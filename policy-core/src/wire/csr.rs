@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::{InputError, Lenient, documents, expect_kind, object};
 use crate::request::Outcome;
 use crate::text::without_bom;
-use crate::x509::{mistaken, pem};
+use crate::x509::{pem, wrong_input};
 use crate::{Certificate, Request};
 
 pub(super) const KIND: &str = "CertificateSigningRequest";
@@ -146,7 +146,7 @@ impl Request {
         })?;
         match requests.first() {
             Some(Err(error)) if !any_csr => {
-                Err(mistaken::what_it_is(text.as_bytes()).map_or_else(|| error.clone(), InputError::new))
+                Err(wrong_input::what_it_is(text.as_bytes()).map_or_else(|| error.clone(), InputError::new))
             }
             _ => Ok(requests),
         }

@@ -8,12 +8,12 @@ mod certificate;
 mod der;
 mod extensions;
 mod key;
-pub(crate) mod mistaken;
 pub(crate) mod pem;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod ring_verifier;
 mod signature;
 mod subject;
+pub(crate) mod wrong_input;
 
 use x509_parser::oid_registry::OID_PKCS9_EXTENSION_REQUEST;
 

@@ -17,7 +17,7 @@ pub(crate) fn within_limit(pem: &[u8]) -> Result<&[u8]> {
 }
 
 pub(crate) fn decode(pem: &[u8]) -> Result<Vec<u8>> {
-    one_block(pem).map_err(|cause| super::mistaken::what_it_is(pem).unwrap_or(cause))
+    one_block(pem).map_err(|cause| super::wrong_input::what_it_is(pem).unwrap_or(cause))
 }
 
 fn one_block(pem: &[u8]) -> Result<Vec<u8>> {
