@@ -166,7 +166,7 @@ impl Policy {
             }
             (None, Class::Other) => {
                 if approver == Approver::Other {
-                    checks::others::machine_stays_a_machine(&self.spec, request, &mut reasons);
+                    checks::blind_approval::machine_stays_a_machine(&self.spec, request, &mut reasons);
                 }
                 if reasons.is_empty() {
                     let wording = "this request to signer {found} is not for a node or one of its agents";
@@ -200,7 +200,7 @@ impl Policy {
             return checks::run(case, csr, reasons);
         };
         if let (Approver::Other, Ok(csr)) = (approver, csr) {
-            checks::others::unlisted_agent_is_itself(case, csr, reasons);
+            checks::blind_approval::unlisted_agent_is_itself(case, csr, reasons);
         }
         if reasons.is_empty() {
             let wording = "{} requests need {} in the spec";

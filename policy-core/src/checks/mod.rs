@@ -1,10 +1,10 @@
 //! The checks. Each can only add reasons, and all of them run, so a verdict holds every reason.
 
 pub(crate) mod banned;
+pub(crate) mod blind_approval;
 mod join;
 mod key;
 mod near_miss;
-pub(crate) mod others;
 mod purpose;
 mod requester;
 mod sans;
