@@ -19,7 +19,7 @@ pub(crate) const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-no
 pub(crate) const TALOS_TOKENS: &str = "system:bootstrappers:nodes";
 
 /// Whether this user or group takes in far more than joining machines.
-pub(crate) fn is_a_crowd(name: &str) -> bool {
+pub(crate) fn is_a_broad_group(name: &str) -> bool {
     EVERYBODY.contains(&name) || ["system:unauthenticated", "system:anonymous", KUBELET.group].contains(&name)
 }
 

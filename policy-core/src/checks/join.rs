@@ -37,7 +37,7 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
             may_rejoin(case, entry, now, silent_since, reasons)
         }
         Some(Some(NodeState { ready, .. })) => {
-            let wording = match case.spec.rescuer {
+            let wording = match case.spec.fallback_credentials {
                 Some(_) => {
                     "this Node exists, and Ready is still {}; if that is stale, this is approved once Kubernetes notices, in about a minute"
                 }
@@ -72,10 +72,14 @@ pub(crate) fn superseded(later: &str, reasons: &mut Reasons) {
 
 fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
     let (wording, until) = match entry.join_window() {
-        _ if case.spec.rescuer.is_some() && case.spec.listed_credentials(Some(entry)).is_none() => (
-            "this node may not join: the spec has no client.bootstrap, so only existing Nodes may come back",
-            None,
-        ),
+        _ if case.spec.fallback_credentials.is_some()
+            && case.spec.listed_credentials(Some(entry)).is_none() =>
+        {
+            (
+                "this node may not join: the spec has no client.bootstrap, so only existing Nodes may come back",
+                None,
+            )
+        }
         Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => {
             ("this node may not join: joinUntil of entry {entry} passed at {found}", Some(until))
         }

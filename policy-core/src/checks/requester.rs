@@ -43,7 +43,7 @@ fn is_a_bootstrapper(case: &Case, reasons: &mut Reasons) {
     if may {
         return;
     }
-    let is_assumed = spec.rescuer.is_some() && spec.listed_credentials(case.entry).is_none();
+    let is_assumed = spec.fallback_credentials.is_some() && spec.listed_credentials(case.entry).is_none();
     let reason = if is_assumed {
         let wording = "{found} may not bootstrap this node; the spec names no bootstrap user or group for it, so OpenShift's was assumed: {allowed}. To allow this requester, start the spec with `apiVersion: csr-approver/v1`, put its entries under `nodes:`, and add `{}`";
         let group =

@@ -30,7 +30,7 @@ fn lists(credentials: Option<&Credentials>, (key, name): Credential) -> bool {
 
 /// Under `--rejoin`, a node with no credential of the spec's may only come back.
 fn join_window<'a>(spec: &Spec, entry: &'a Entry) -> &'a Window {
-    let only_rejoins = spec.rescuer.is_some() && spec.listed_credentials(Some(entry)).is_none();
+    let only_rejoins = spec.fallback_credentials.is_some() && spec.listed_credentials(Some(entry)).is_none();
     if only_rejoins { &Window::Closed } else { entry.join_window() }
 }
 

@@ -1,7 +1,7 @@
 //! Which credentials are bound, that is, fit one node only: `open-bootstrap` and `shared-credential`.
 
 use super::Report;
-use crate::identity::{is_a_crowd, is_shared_by_a_platform};
+use crate::identity::{is_a_broad_group, is_shared_by_a_platform};
 use crate::name::{domain, host};
 use crate::spec::{Credentials, Effort, Entry, Globs, HOST, NODE, Spec, Window, filled, is_template, source};
 use crate::text::Shown;
@@ -102,7 +102,7 @@ impl<'a> Binding<'a> {
     }
 
     fn is_bound_alone(&self, credential @ (_, name): Credential<'a>, report: &mut Report) -> bool {
-        if is_a_crowd(name) {
+        if is_a_broad_group(name) {
             let message =
                 format!("{name} takes in far more than joining machines, and each could become a node");
             self.report(

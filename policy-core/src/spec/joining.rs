@@ -94,7 +94,7 @@ impl Entry {
 impl Spec {
     /// Whether the spec approves bootstrap requests for any node.
     pub fn bootstraps(&self) -> bool {
-        self.bootstrap.is_some() || self.rescuer.is_some() || !self.joiners.is_empty()
+        self.bootstrap.is_some() || self.fallback_credentials.is_some() || !self.joiners.is_empty()
     }
 
     /// Those that the spec gives this entry's nodes, if there are any.
@@ -104,7 +104,7 @@ impl Spec {
     }
 
     pub fn credentials<'a>(&'a self, entry: Option<&'a Entry>) -> Option<&'a Credentials> {
-        self.listed_credentials(entry).or(self.rescuer.as_ref())
+        self.listed_credentials(entry).or(self.fallback_credentials.as_ref())
     }
 
     /// A `client.bootstrap` that lists nobody rejects everybody, unless entries have their own.
@@ -113,7 +113,7 @@ impl Spec {
     }
 
     pub fn rejoin_window<'a>(&'a self, entry: &'a Entry) -> &'a Window {
-        if self.rescuer.is_some() {
+        if self.fallback_credentials.is_some() {
             return &Window::Open;
         }
         let mut settings = [entry.bootstrap.as_deref(), self.bootstrap.as_ref()].into_iter().flatten();
@@ -126,7 +126,7 @@ impl Spec {
 
     pub fn open_rejoin(&mut self) {
         let users = Names::literal(vec![OPENSHIFT_BOOTSTRAPPER.into()]);
-        self.rescuer = Some(Credentials { users, groups: Names::default() });
+        self.fallback_credentials = Some(Credentials { users, groups: Names::default() });
     }
 
     pub(super) fn index_joiners(&mut self) {

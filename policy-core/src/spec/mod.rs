@@ -44,7 +44,7 @@ pub(crate) struct Spec {
     pub renew: bool,
     pub bootstrap: Option<Bootstrap>,
     /// Under `--rejoin`, who may bring back a node that has no credential.
-    pub rescuer: Option<Credentials>,
+    pub fallback_credentials: Option<Credentials>,
 
     pub ignore: Credentials,
     pub max_expiration_seconds: Option<i64>,

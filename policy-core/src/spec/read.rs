@@ -8,7 +8,7 @@ use super::fields::Field;
 use super::{Bootstrap, Credentials, Entry, Grants, Names, Silence, Spec, SpecError, Window};
 use crate::Finding;
 use crate::collections::sorted_set;
-use crate::identity::{AGENTS, KUBELET, is_a_crowd, is_shared_by_a_platform};
+use crate::identity::{AGENTS, KUBELET, is_a_broad_group, is_shared_by_a_platform};
 use crate::name::{is_node_name, normalise};
 use crate::text::{Shown, listed};
 use crate::yaml::{Lines, Yaml};
@@ -136,7 +136,7 @@ fn bootstrap(field: &Field) -> Result<Bootstrap> {
 fn ignorable(name: &str, joiners: &Names) -> std::result::Result<String, String> {
     let what = match name {
         _ if KUBELET.node(name).is_some() => "is a node",
-        _ if is_a_crowd(name) => "takes in every node, or everybody",
+        _ if is_a_broad_group(name) => "takes in every node, or everybody",
         _ if is_shared_by_a_platform(name) => "is a credential that all machines share",
         _ if joiners.could_be(name) => "may bootstrap",
         _ => return identity(name),
