@@ -6,7 +6,7 @@ use hyper::body::{Body, Incoming};
 use tokio::time::timeout;
 
 use super::TIMEOUT;
-use super::room::{Place, Room};
+use super::evicting_limit::{EvictingLimit, Permit};
 
 /// A review holds the CSR twice, and JSON can make etcd's 1.5 MiB six times as long. With a lower
 /// limit, a padded CSR would make the webhook fail, and so by default pass.
@@ -20,11 +20,11 @@ const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "the body is over the
 const UNFINISHED: Refusal = (StatusCode::REQUEST_TIMEOUT, "the body did not arrive");
 const NO_ROOM: Refusal = (StatusCode::SERVICE_UNAVAILABLE, "too many large bodies are under way");
 
-pub struct Bodies(Room);
+pub struct Bodies(EvictingLimit);
 
 impl Default for Bodies {
     fn default() -> Self {
-        Self(Room::new(2 * LIMIT / BLOCK))
+        Self(EvictingLimit::new(2 * LIMIT / BLOCK))
     }
 }
 
@@ -37,10 +37,10 @@ impl Bodies {
     }
 
     async fn collect(&self, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
-        let (mut full, mut block, mut place) = (Vec::new(), Vec::new(), None::<Place>);
+        let (mut full, mut block, mut permit) = (Vec::new(), Vec::new(), None::<Permit>);
         loop {
-            let frame = match &place {
-                Some(place) => place.unless_evicted(body.frame()).await.ok_or(NO_ROOM)?,
+            let frame = match &permit {
+                Some(permit) => permit.unless_evicted(body.frame()).await.ok_or(NO_ROOM)?,
                 None => body.frame().await,
             };
             let Some(frame) = frame.transpose().map_err(|_| UNFINISHED)? else { break };
@@ -50,7 +50,7 @@ impl Bodies {
             }
             while block.len() > BLOCK {
                 full.push(block.drain(..BLOCK).collect::<Vec<_>>());
-                if !place.get_or_insert_with(|| self.0.enter()).take(1) {
+                if !permit.get_or_insert_with(|| self.0.permit()).take(1) {
                     return Err(NO_ROOM);
                 }
             }

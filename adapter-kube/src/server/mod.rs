@@ -1,7 +1,7 @@
 //! The small HTTP server behind the metrics and the webhook.
 
 mod bodies;
-mod room;
+mod evicting_limit;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -18,7 +18,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
 pub use bodies::Bodies;
-use room::Room;
+use evicting_limit::EvictingLimit;
 
 /// For a handshake, for a request's headers, and for its body.
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -60,7 +60,7 @@ where
     Io: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     Answer: Future<Output = Response> + Send + 'static,
 {
-    let room = Room::new(MOST_CONNECTIONS);
+    let limit = EvictingLimit::new(MOST_CONNECTIONS);
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
@@ -69,16 +69,16 @@ where
         };
         let _ = stream.set_nodelay(true);
         let (opening, answer) = (open(stream), answer.clone());
-        let place = Arc::new(room.enter());
-        place.take(1);
-        let (in_use, room) = (place.clone(), room.clone());
+        let permit = Arc::new(limit.permit());
+        permit.take(1);
+        let (in_use, limit) = (permit.clone(), limit.clone());
         let connection = async move {
             let io = timeout(TIMEOUT, opening).await.ok()?.ok()?;
             let served = AtomicUsize::new(1);
             let service = hyper::service::service_fn(move |request| {
                 in_use.renew();
                 let is_last =
-                    served.fetch_add(1, Relaxed) == MOST_REQUESTS || room.holders() > MOST_KEPT_ALIVE;
+                    served.fetch_add(1, Relaxed) == MOST_REQUESTS || limit.holders() > MOST_KEPT_ALIVE;
                 answer(request).map(move |mut response| {
                     if is_last {
                         close_after(&mut response);
@@ -91,7 +91,7 @@ where
             // A client that goes away is its own affair.
             http.serve_connection(TokioIo::new(io), service).await.ok()
         };
-        tokio::spawn(async move { place.unless_evicted(connection).await });
+        tokio::spawn(async move { permit.unless_evicted(connection).await });
         // Those that are here already get their turn before the next comes in.
         tokio::task::yield_now().await;
     }

@@ -1,4 +1,4 @@
-//! A bounded resource that a newcomer always gets, at the cost of whoever has held on longest.
+//! A limit on a shared resource. When it is reached, the oldest holder is evicted to make room.
 //! Were newcomers turned away instead, a few idle clients could switch the webhook off.
 
 use std::collections::BTreeMap;
@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use tokio::sync::Notify;
 
 #[derive(Clone)]
-pub struct Room(Arc<Mutex<Holders>>);
+pub struct EvictingLimit(Arc<Mutex<Holders>>);
 
 struct Holders {
     free: usize,
@@ -16,9 +16,9 @@ struct Holders {
     all: BTreeMap<u64, (usize, Arc<Notify>)>,
 }
 
-/// A share of a room, which is given back when this is dropped.
-pub struct Place {
-    room: Room,
+/// A share of the resource, which is given back when this is dropped.
+pub struct Permit {
+    limit: EvictingLimit,
     number: Mutex<u64>,
     evicted: Arc<Notify>,
 }
@@ -27,7 +27,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Room {
+impl EvictingLimit {
     pub fn new(size: usize) -> Self {
         Self(Arc::new(Mutex::new(Holders { free: size, next: 0, all: BTreeMap::new() })))
     }
@@ -36,10 +36,10 @@ impl Room {
         lock(&self.0).all.len()
     }
 
-    pub fn enter(&self) -> Place {
+    pub fn permit(&self) -> Permit {
         let evicted = Arc::new(Notify::new());
         let number = lock(&self.0).add((0, evicted.clone()));
-        Place { room: self.clone(), number: Mutex::new(number), evicted }
+        Permit { limit: self.clone(), number: Mutex::new(number), evicted }
     }
 }
 
@@ -51,10 +51,10 @@ impl Holders {
     }
 }
 
-impl Place {
-    /// Tells whether it is still in the room.
+impl Permit {
+    /// Takes more of the resource, and tells whether this permit is still valid.
     pub fn take(&self, amount: usize) -> bool {
-        let (mut holders, number) = (lock(&self.room.0), *lock(&self.number));
+        let (mut holders, number) = (lock(&self.limit.0), *lock(&self.number));
         while holders.free < amount && holders.all.contains_key(&number) {
             let Some((_, (held, evicted))) = holders.all.pop_first() else { break };
             holders.free += held;
@@ -68,13 +68,13 @@ impl Place {
 
     /// Makes it the newest holder.
     pub fn renew(&self) {
-        let (mut holders, mut number) = (lock(&self.room.0), lock(&self.number));
+        let (mut holders, mut number) = (lock(&self.limit.0), lock(&self.number));
         if let Some(share) = holders.all.remove(&number) {
             *number = holders.add(share);
         }
     }
 
-    /// Runs `work` until it is done, or its place is needed.
+    /// Runs `work` until it is done, or this permit is evicted.
     pub async fn unless_evicted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
             biased;
@@ -84,9 +84,9 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Permit {
     fn drop(&mut self) {
-        let mut holders = lock(&self.room.0);
+        let mut holders = lock(&self.limit.0);
         holders.free += holders.all.remove(&lock(&self.number)).map_or(0, |(held, _)| held);
     }
 }
