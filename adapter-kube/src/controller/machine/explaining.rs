@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use policy_core::Decision;
 
+use super::fair_queue::FairQueue;
 use super::pending::Tracked;
-use super::turns::Turns;
 use super::{Action, Failure, Machine, Now, pause};
 
 /// Another approver gets this long before a CSR counts as staying pending.
@@ -18,7 +18,7 @@ const QUEUED: Duration = Duration::MAX;
 
 #[derive(Default)]
 pub(super) struct Explaining {
-    turns: Turns,
+    queue: FairQueue,
     busy: bool,
     failures: u32,
     paused_until: Duration,
@@ -44,14 +44,14 @@ impl Machine {
         due.sort_unstable_by_key(|(uid, _)| *uid);
         for (uid, tracked) in due {
             tracked.explain_at = Some(QUEUED);
-            self.explaining.turns.push(tracked.requester, uid);
+            self.explaining.queue.push(tracked.requester, uid);
         }
     }
 
     /// Tells whether there may be more to start.
     pub(super) fn start_explanation(&mut self, now: Now) -> bool {
         let is_free = !self.explaining.busy && self.explaining.paused_until <= now.uptime;
-        let Some(uid) = is_free.then(|| self.explaining.turns.pop()).flatten() else { return false };
+        let Some(uid) = is_free.then(|| self.explaining.queue.pop()).flatten() else { return false };
         let Some(((_, verdict), tracked)) = self.cached_verdict(&uid, now).zip(self.csrs.get_mut(&uid))
         else {
             return true;

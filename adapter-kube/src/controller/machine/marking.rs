@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::fair_queue::FairQueue;
 use super::pending::{State, digest};
-use super::turns::Turns;
 use super::{Action, Failure, Machine, Now, Uid, pause};
 use crate::cluster::Mark;
 use crate::orders::TIME_TO_MARK;
@@ -17,7 +17,7 @@ const AT_ONCE: usize = 16;
 pub(super) struct Marking {
     /// Each mark that is yet to be written, and how often it has failed.
     due: HashMap<Uid, (Mark, u32)>,
-    turns: Turns,
+    queue: FairQueue,
     paused: Vec<(Duration, Mark)>,
     busy: usize,
     /// The approvals that wait for marks.
@@ -26,7 +26,7 @@ pub(super) struct Marking {
 
 impl Marking {
     pub fn queue(&mut self, mark: Mark) {
-        self.turns.push(digest(&mark.by), &mark.uid);
+        self.queue.push(digest(&mark.by), &mark.uid);
         self.due.entry(mark.uid.clone()).or_insert((mark, 0));
     }
 
@@ -51,7 +51,7 @@ impl Machine {
     /// Tells whether there may be more to start.
     pub(super) fn start_mark(&mut self) -> bool {
         let marking = &mut self.marking;
-        let Some(uid) = (marking.busy < AT_ONCE).then(|| marking.turns.pop()).flatten() else { return false };
+        let Some(uid) = (marking.busy < AT_ONCE).then(|| marking.queue.pop()).flatten() else { return false };
         if let Some((mark, _)) = marking.due.get(&uid) {
             marking.busy += 1;
             self.out.push_back(Action::Mark(mark.clone()));

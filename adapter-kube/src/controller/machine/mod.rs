@@ -3,6 +3,7 @@
 
 mod decided;
 mod explaining;
+mod fair_queue;
 mod health;
 mod joins;
 mod marking;
@@ -10,7 +11,6 @@ mod nodes;
 mod pending;
 #[cfg(test)]
 mod simulation;
-mod turns;
 mod writing;
 
 use std::collections::{HashMap, VecDeque};

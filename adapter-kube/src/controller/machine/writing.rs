@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use policy_core::{Decision, Facts, Node, Verdict};
 
+use super::fair_queue::FairQueue;
 use super::pending::{State, Tracked};
-use super::turns::Turns;
 use super::{Action, Failure, Machine, Now, Uid, pause};
 use crate::cluster::{CONCURRENCY, Csr};
 use crate::record::Ruling;
@@ -17,7 +17,7 @@ const PROBE_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Writing {
-    turns: Turns,
+    queue: FairQueue,
     busy: usize,
     /// The signers whose last write failed.
     brakes: BTreeMap<&'static str, Brake>,
@@ -33,7 +33,7 @@ struct Brake {
 impl Writing {
     pub fn queue(&mut self, uid: &str, tracked: &mut Tracked) {
         tracked.state = State::Queued;
-        self.turns.push(tracked.requester, uid);
+        self.queue.push(tracked.requester, uid);
     }
 
     /// Why writes keep failing, if they do.
@@ -49,7 +49,7 @@ impl Machine {
 
     /// Tells whether there may be more to start.
     pub(super) fn start_write(&mut self, now: Now) -> bool {
-        let Some(uid) = (self.writing.busy < CONCURRENCY).then(|| self.writing.turns.pop()).flatten() else {
+        let Some(uid) = (self.writing.busy < CONCURRENCY).then(|| self.writing.queue.pop()).flatten() else {
             return false;
         };
         let Some(tracked) = self.csrs.get_mut(&uid).filter(|tracked| tracked.state == State::Queued) else {

@@ -5,12 +5,12 @@ use std::collections::{HashMap, VecDeque};
 use super::Uid;
 
 #[derive(Default)]
-pub(super) struct Turns {
+pub(super) struct FairQueue {
     order: VecDeque<u64>,
     waiting: HashMap<u64, VecDeque<Uid>>,
 }
 
-impl Turns {
+impl FairQueue {
     pub fn push(&mut self, requester: u64, uid: &str) {
         let own = self.waiting.entry(requester).or_default();
         if own.is_empty() {
