@@ -146,9 +146,10 @@ impl<'a> Doer<'a> {
                 let explained = cluster.explain(&uid, &verdict).await.map_err(failed);
                 Input::Explained(uid, explained)
             }),
-            Action::Audit(needs) => {
+            Action::CheckPermissions(needs) => {
                 self.call(
-                    missing(cluster, needs).map(move |missing| Input::Audited(missing.map_err(failed))),
+                    missing(cluster, needs)
+                        .map(move |missing| Input::PermissionsChecked(missing.map_err(failed))),
                 );
             }
             Action::Report { verdict, decides } => {

@@ -12,9 +12,9 @@ use crate::cluster::permissions::{Permission, complaint};
 /// The feed of Nodes. Those of CSRs go by their signers.
 pub(super) const NODES: &str = "Nodes";
 
-/// The audit of permissions is also the heartbeat that finds a server gone silent.
-const AUDIT_EVERY: Duration = Duration::from_secs(20);
-const AUDIT_AGAIN: Duration = Duration::from_secs(2);
+/// The check of permissions is also the heartbeat that finds a server gone silent.
+const CHECK_EVERY: Duration = Duration::from_secs(20);
+const CHECK_AGAIN: Duration = Duration::from_secs(2);
 /// How long a new list may take before the old one counts as stale.
 const LONGEST_LIST: Duration = Duration::from_secs(30);
 
@@ -27,12 +27,12 @@ pub struct Status {
 
 pub(super) struct Health {
     feeds: BTreeMap<&'static str, Feed>,
-    /// `None` while an audit is under way.
-    next_audit: Option<Duration>,
-    /// What the last audit found, unless it failed.
+    /// `None` while a check is under way.
+    next_check: Option<Duration>,
+    /// What the last check found, unless it failed.
     missing: Vec<Permission>,
     reachable: bool,
-    /// A 403, which waits for the audit to name all that is missing at once.
+    /// A 403, which waits for the check to name all that is missing at once.
     forbidden: Option<String>,
     /// The line to log, and whether the present trouble has had one.
     cause: Option<String>,
@@ -50,7 +50,7 @@ impl Default for Health {
     fn default() -> Self {
         Self {
             feeds: Policy::known_signers().map(|signer| (signer, Feed::default())).collect(),
-            next_audit: Some(Duration::ZERO),
+            next_check: Some(Duration::ZERO),
             missing: Vec::new(),
             reachable: false,
             forbidden: None,
@@ -97,20 +97,20 @@ impl Health {
         if !failure.forbidden {
             self.cause.get_or_insert_with(|| failure.line.clone());
         } else if !self.logged && self.forbidden.replace(failure.line.clone()).is_none() {
-            self.audit_soon();
+            self.check_soon();
         }
     }
 
-    pub fn audit_soon(&mut self) {
-        self.next_audit = self.next_audit.map(|_| Duration::ZERO);
+    pub fn check_soon(&mut self) {
+        self.next_check = self.next_check.map(|_| Duration::ZERO);
     }
 
-    pub fn starts_audit(&mut self, now: Now) -> bool {
-        self.next_audit.take_if(|due| *due <= now.uptime).is_some()
+    pub fn starts_check(&mut self, now: Now) -> bool {
+        self.next_check.take_if(|due| *due <= now.uptime).is_some()
     }
 
     /// Tells whether what is missing has changed.
-    pub fn audited(&mut self, answer: Result<Vec<Permission>, Failure>, now: Now) -> bool {
+    pub fn checked(&mut self, answer: Result<Vec<Permission>, Failure>, now: Now) -> bool {
         self.reachable = answer.is_ok();
         let missing = answer.unwrap_or_else(|failure| {
             self.cause.get_or_insert(failure.line);
@@ -121,7 +121,7 @@ impl Health {
         }
         self.cause = self.cause.take().or(self.forbidden.take());
         let all_is_well = self.reachable && missing.is_empty();
-        self.next_audit = Some(now.uptime + if all_is_well { AUDIT_EVERY } else { AUDIT_AGAIN });
+        self.next_check = Some(now.uptime + if all_is_well { CHECK_EVERY } else { CHECK_AGAIN });
         std::mem::replace(&mut self.missing, missing) != self.missing
     }
 

@@ -65,7 +65,7 @@ pub enum Input {
     Marked(Uid, Result<(), Failure>),
     Explained(Uid, Result<(), Failure>),
     /// The permissions that are missing.
-    Audited(Result<Vec<Permission>, Failure>),
+    PermissionsChecked(Result<Vec<Permission>, Failure>),
     /// Several times a second.
     Tick,
     /// Start nothing more.
@@ -86,7 +86,7 @@ pub enum Action {
         uid: Uid,
         verdict: Verdict,
     },
-    Audit(Vec<Permission>),
+    CheckPermissions(Vec<Permission>),
     /// A verdict that is new for its CSR, and is no approval about to be written.
     Report {
         verdict: Verdict,
@@ -168,7 +168,7 @@ impl Machine {
             Input::Spec(spec) => {
                 self.spec = spec;
                 self.watch_nodes_if_needed();
-                self.health.audit_soon();
+                self.health.check_soon();
                 self.ledger.set_policy(self.spec.policy.clone());
                 self.reconsider(|_| true);
             }
@@ -176,8 +176,8 @@ impl Machine {
             Input::Written(ruling, outcome) => self.written(ruling, outcome, now),
             Input::Marked(uid, outcome) => self.marked(&uid, outcome, now),
             Input::Explained(uid, outcome) => self.explained(&uid, outcome, now),
-            Input::Audited(missing) => {
-                if self.health.audited(missing, now) {
+            Input::PermissionsChecked(missing) => {
+                if self.health.checked(missing, now) {
                     self.permissions_changed(now);
                 }
             }
@@ -200,8 +200,8 @@ impl Machine {
         while self.out.is_empty() && !self.stopped {
             if let Some(uid) = self.to_judge.pop_front() {
                 self.judge(&uid, now);
-            } else if self.health.starts_audit(now) {
-                return Some(Action::Audit(self.orders.needs(&self.spec.policy)));
+            } else if self.health.starts_check(now) {
+                return Some(Action::CheckPermissions(self.orders.needs(&self.spec.policy)));
             } else if !(self.start_write(now) || self.start_mark() || self.start_explanation(now)) {
                 break;
             }

@@ -132,7 +132,7 @@ impl Machine {
         let brake = self.writing.brakes.entry(tracked.signer).or_default();
         brake.failures = brake.failures.saturating_add(1);
         if brake.failures == 1 {
-            self.health.audit_soon();
+            self.health.check_soon();
             self.out.extend(
                 self.health
                     .is_quiet()

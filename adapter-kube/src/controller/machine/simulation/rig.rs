@@ -324,11 +324,11 @@ impl Rig {
                 }
                 Input::Explained(uid, outcome)
             }
-            Action::Audit(mut needs) => {
+            Action::CheckPermissions(mut needs) => {
                 needs.retain(|permission| {
                     permission.verb == "approve" && self.is(&[Outage::NoRightToApprove])
                 });
-                Input::Audited(outcome(fails).map(|()| needs))
+                Input::PermissionsChecked(outcome(fails).map(|()| needs))
             }
             _ => return,
         };
