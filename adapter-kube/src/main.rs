@@ -8,7 +8,6 @@ mod input;
 mod log;
 mod metrics;
 mod names;
-mod orders;
 mod output;
 mod pass;
 mod record;
@@ -18,6 +17,7 @@ mod spec;
 mod unanswered;
 mod watched;
 mod webhook;
+mod write_mode;
 
 use std::process::ExitCode;
 

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use crate::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::input::Source;
-use crate::orders::Orders;
 use crate::spec::SpecKeeper;
+use crate::write_mode::WriteMode;
 use crate::{controller, pass, server, signal};
 
 #[derive(clap::Args)]
@@ -114,7 +114,7 @@ pub async fn drop_in(args: DropIn) -> Result<bool> {
 async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> Result<bool> {
     let Options { watch, dry_run, deny, rejoin, metrics_listen } = options;
     let mut stop = std::pin::pin!(signal::stop_requested()?);
-    let (cluster, orders) = (&Cluster::connect(credentials).await?, Orders { dry_run, deny });
+    let (cluster, write_mode) = (&Cluster::connect(credentials).await?, WriteMode { dry_run, deny });
     if deny {
         tracing::warn!(
             "--deny is final, makes a kubelet ask about 28 times as often, and can stall OpenShift's own approver"
@@ -138,8 +138,8 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
     };
     if !watch {
         let in_force = spec.in_force().borrow().clone();
-        return pass::run(cluster, in_force, orders, stop).await;
+        return pass::run(cluster, in_force, write_mode, stop).await;
     }
-    controller::run(cluster, orders, spec, listener, stop).await;
+    controller::run(cluster, write_mode, spec, listener, stop).await;
     Ok(true)
 }

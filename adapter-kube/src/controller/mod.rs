@@ -20,10 +20,10 @@ use tokio::net::TcpListener;
 use crate::cluster::permissions::{complaint, missing};
 use crate::cluster::{Cluster, Csr, Object, may_have_landed, retry, status_code};
 use crate::metrics::Common;
-use crate::orders::Orders;
 use crate::output::describe;
 use crate::record;
 use crate::spec::SpecKeeper;
+use crate::write_mode::WriteMode;
 use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
 pub use metrics::serve_without_a_spec;
@@ -32,7 +32,7 @@ const TICK: Duration = Duration::from_millis(250);
 
 pub async fn run(
     cluster: &Cluster,
-    orders: Orders,
+    write_mode: WriteMode,
     spec: SpecKeeper,
     listener: Option<TcpListener>,
     stop: impl Future,
@@ -44,14 +44,14 @@ pub async fn run(
     }
     let can_work = async |edit: &Policy| {
         let in_force = common.spec.borrow().clone();
-        has_new_permissions(cluster, orders, &in_force.policy, edit).await
+        has_new_permissions(cluster, write_mode, &in_force.policy, edit).await
     };
     let mut keeper = std::pin::pin!(spec.follow(&common, can_work));
 
-    let mut machine = Machine::new(edits.borrow().clone(), orders);
+    let mut machine = Machine::new(edits.borrow().clone(), write_mode);
     let mut doer = Doer {
         cluster,
-        orders,
+        write_mode,
         metrics: &metrics,
         common: &common,
         calls: FuturesUnordered::new(),
@@ -108,7 +108,7 @@ pub async fn run(
 
 struct Doer<'a> {
     cluster: &'a Cluster,
-    orders: Orders,
+    write_mode: WriteMode,
     metrics: &'a Metrics,
     common: &'a Common,
     calls: FuturesUnordered<LocalBoxFuture<'a, Option<Input>>>,
@@ -154,7 +154,7 @@ impl<'a> Doer<'a> {
             }
             Action::Report { verdict, decides } => {
                 metrics.count(&verdict);
-                self.orders.report(&verdict, decides);
+                self.write_mode.report(&verdict, decides);
             }
             Action::Record { ruling, waited } => {
                 if ruling.approves() {
@@ -178,7 +178,7 @@ impl<'a> Doer<'a> {
                     }
                     None
                 };
-                self.calls.extend((!self.orders.dry_run).then(|| announce.boxed_local()));
+                self.calls.extend((!self.write_mode.dry_run).then(|| announce.boxed_local()));
             }
             Action::Warn(line) => tracing::warn!("{line}"),
             Action::NotReady(line) => tracing::error!("not ready: {line}"),
@@ -199,11 +199,11 @@ fn failure(metrics: &Common, error: &Error) -> Failure {
 /// Only what the edit adds can hold it back, so an ordinary edit asks the cluster nothing.
 async fn has_new_permissions(
     cluster: &Cluster,
-    orders: Orders,
+    write_mode: WriteMode,
     in_force: &Policy,
     edit: &Policy,
 ) -> Result<()> {
-    let (already, mut added) = (orders.needs(in_force), orders.needs(edit));
+    let (already, mut added) = (write_mode.needs(in_force), write_mode.needs(edit));
     added.retain(|permission| !already.contains(permission));
     let missing = missing(cluster, added).await?;
     ensure!(missing.is_empty(), "the edit cannot work yet: {}", complaint(&missing));

@@ -19,7 +19,7 @@ impl Pass<'_> {
         let (mut first, reported) = (Some(csr), Cell::new(None));
         let report = |verdict: &Verdict, decides| {
             if reported.replace(Some(verdict.clone())).as_ref() != Some(verdict) {
-                self.orders.report(verdict, decides);
+                self.write_mode.report(verdict, decides);
             }
         };
         // Every attempt but the first reads again, and every attempt judges again.
@@ -45,9 +45,9 @@ impl Pass<'_> {
                 return Ok(self.written(&ruling));
             }
             let verdict = self.judge(&csr).await?;
-            let decides = self.orders.decides(&self.spec.policy, &csr.request, &verdict);
+            let decides = self.write_mode.decides(&self.spec.policy, &csr.request, &verdict);
             report(&verdict, decides);
-            if !decides || self.orders.dry_run {
+            if !decides || self.write_mode.dry_run {
                 return Ok(Outcome::Decided(verdict.decision()));
             }
             if self.stopped.get() {

@@ -8,12 +8,12 @@ use policy_core::{Decision, Notice};
 
 use super::Pass;
 use crate::cluster::{CONCURRENCY, Csr, Mark, retry};
-use crate::orders::TIME_TO_MARK;
 use crate::record;
+use crate::write_mode::TIME_TO_MARK;
 
 impl Pass<'_> {
     pub(super) async fn decide_joins(&self, joining: Vec<Csr>, list_is_whole: bool) {
-        let may_write = list_is_whole && !self.orders.dry_run;
+        let may_write = list_is_whole && !self.write_mode.dry_run;
         let superseding =
             joining.iter().filter(|csr| may_write && self.ledger.borrow().unmarked_before(&csr.uid) > 0);
         stream::iter(superseding).for_each_concurrent(CONCURRENCY, |csr| self.prepare(csr)).await;
@@ -53,7 +53,7 @@ impl Pass<'_> {
                 self.count(Err(error));
             }
         };
-        let marks = self.take_notices().into_iter().filter(|_| !self.orders.dry_run);
+        let marks = self.take_notices().into_iter().filter(|_| !self.write_mode.dry_run);
         stream::iter(marks).for_each_concurrent(CONCURRENCY, write).await;
     }
 

@@ -14,10 +14,10 @@ use futures::{FutureExt, StreamExt};
 use policy_core::{Ledger, Policy, Request};
 
 use crate::cluster::{CONCURRENCY, Cluster};
-use crate::orders::Orders;
 use crate::record;
 use crate::spec::Spec;
 use crate::unanswered::Unanswered;
+use crate::write_mode::WriteMode;
 use summary::{Outcome, Summary};
 
 /// A pass waits this long for the certificates of its first approvals. The next pass records the rest.
@@ -27,7 +27,7 @@ const MOST_AWAITED: usize = 64;
 struct Pass<'a> {
     cluster: &'a Cluster,
     spec: Arc<Spec>,
-    orders: Orders,
+    write_mode: WriteMode,
     ledger: RefCell<Ledger<Arc<Policy>>>,
     unanswered: RefCell<Unanswered>,
     /// The names of the CSRs that this pass approved.
@@ -41,12 +41,12 @@ struct Pass<'a> {
 pub async fn run(
     cluster: &Cluster,
     spec: Arc<Spec>,
-    orders: Orders,
+    write_mode: WriteMode,
     stop: impl Future<Output = ()>,
 ) -> Result<bool> {
     let ledger = RefCell::new(Ledger::new(spec.policy.clone()));
     let (unanswered, approved, summary, stopped) = Default::default();
-    let pass = Pass { cluster, spec, orders, ledger, unanswered, approved, summary, stopped };
+    let pass = Pass { cluster, spec, write_mode, ledger, unanswered, approved, summary, stopped };
     let stop = stop.map(|()| pass.stopped.set(true)).shared();
 
     let work = pass.decide_all(stop.clone());
@@ -62,7 +62,7 @@ pub async fn run(
     if is_complete {
         pass.record_own_certificates().await;
     }
-    let all_is_well = pass.summary.take().log(orders.dry_run);
+    let all_is_well = pass.summary.take().log(write_mode.dry_run);
     ensure!(is_complete, "stopped before the pass was complete");
     Ok(all_is_well)
 }
@@ -88,7 +88,7 @@ impl Pass<'_> {
 
     /// Records its certificate if it has one, and tells whether it is a request to join.
     fn note(&self, request: &Request) -> bool {
-        if let Some(issued) = request.issued().filter(|_| !self.orders.dry_run) {
+        if let Some(issued) = request.issued().filter(|_| !self.write_mode.dry_run) {
             record::issued(request, &issued);
         }
         self.ledger.borrow_mut().note(request)

@@ -72,7 +72,7 @@ impl Machine {
                 _ => self.attribute(csr, now),
             }
         }
-        if let Some(issued) = issued.filter(|_| !self.orders.dry_run) {
+        if let Some(issued) = issued.filter(|_| !self.write_mode.dry_run) {
             self.out.push_back(Action::RecordIssued(csr.request.clone(), issued));
         }
     }

@@ -38,8 +38,9 @@ impl Tracked {
 
 impl Machine {
     pub(super) fn queue_explanations(&mut self, now: Now) {
-        let is_due =
-            |tracked: &Tracked| !self.orders.dry_run && tracked.explain_at.is_some_and(|at| at <= now.uptime);
+        let is_due = |tracked: &Tracked| {
+            !self.write_mode.dry_run && tracked.explain_at.is_some_and(|at| at <= now.uptime)
+        };
         let mut due: Vec<_> = self.csrs.iter_mut().filter(|(_, tracked)| is_due(tracked)).collect();
         due.sort_unstable_by_key(|(uid, _)| *uid);
         for (uid, tracked) in due {

@@ -46,7 +46,7 @@ impl Machine {
                     let node = digest(Some(&node));
                     self.reconsider(|tracked| tracked.node == node && tracked.signer == SIGNER);
                 }
-                Notice::Mark { uid, name, by, .. } if !self.orders.dry_run => {
+                Notice::Mark { uid, name, by, .. } if !self.write_mode.dry_run => {
                     self.marking.queue(Mark { uid, name, by })
                 }
                 Notice::Contested(contest) => self.out.push_back(Action::Contested(contest)),

@@ -8,7 +8,7 @@ use super::fair_queue::FairQueue;
 use super::pending::{State, digest};
 use super::{Action, Failure, Machine, Now, Uid, pause};
 use crate::cluster::Mark;
-use crate::orders::TIME_TO_MARK;
+use crate::write_mode::TIME_TO_MARK;
 
 /// Few enough that a flood of requests to mark leaves room for approvals.
 const AT_ONCE: usize = 16;

@@ -21,10 +21,10 @@ use policy_core::{Contest, Issued, Ledger, Node, Policy, Request, Verdict};
 
 use crate::cluster::permissions::Permission;
 use crate::cluster::{Change, Csr, Mark};
-use crate::orders::Orders;
 use crate::record::Ruling;
 use crate::spec::Spec;
 use crate::unanswered::Unanswered;
+use crate::write_mode::WriteMode;
 use decided::Decided;
 use explaining::Explaining;
 use health::Health;
@@ -113,7 +113,7 @@ pub enum Action {
 
 pub struct Machine {
     spec: Arc<Spec>,
-    orders: Orders,
+    write_mode: WriteMode,
     csrs: HashMap<Uid, Box<Tracked>>,
     decided: HashMap<Uid, Decided>,
     unanswered: Unanswered,
@@ -131,11 +131,11 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn new(spec: Arc<Spec>, orders: Orders) -> Self {
+    pub fn new(spec: Arc<Spec>, write_mode: WriteMode) -> Self {
         let mut machine = Self {
             ledger: Ledger::new(spec.policy.clone()),
             spec,
-            orders,
+            write_mode,
             csrs: HashMap::new(),
             decided: HashMap::new(),
             unanswered: Unanswered::default(),
@@ -201,7 +201,7 @@ impl Machine {
             if let Some(uid) = self.to_judge.pop_front() {
                 self.judge(&uid, now);
             } else if self.health.starts_check(now) {
-                return Some(Action::CheckPermissions(self.orders.needs(&self.spec.policy)));
+                return Some(Action::CheckPermissions(self.write_mode.needs(&self.spec.policy)));
             } else if !(self.start_write(now) || self.start_mark() || self.start_explanation(now)) {
                 break;
             }

@@ -142,8 +142,8 @@ impl Machine {
 
     /// Reports the verdict if it is news, and tells whether it calls for a write.
     pub(super) fn weigh(&mut self, csr: &Csr, verdict: &Verdict, now: Now) -> bool {
-        let decides = self.orders.decides(&self.spec.policy, &csr.request, verdict);
-        let writes = decides && !self.orders.dry_run;
+        let decides = self.write_mode.decides(&self.spec.policy, &csr.request, verdict);
+        let writes = decides && !self.write_mode.dry_run;
         let must_wait = self.must_wait_for_the_list(verdict);
         let Some(tracked) = self.csrs.get_mut(&csr.uid) else { return false };
         tracked.node = digest(verdict.node());

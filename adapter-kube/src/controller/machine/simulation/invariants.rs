@@ -32,12 +32,12 @@ impl Rig {
 
     /// By the spec that the replica has been given, and a read of the Node that was made for this very write.
     fn assert_write_is_right(&mut self, replica: usize, ruling: &Ruling) {
-        assert!(!self.orders.dry_run);
+        assert!(!self.write_mode.dry_run);
         let node = self.replicas[replica].read.remove(&ruling.uid).unwrap_or(NodeIs::Running);
         let (replica, filed) = (&self.replicas[replica], self.world.last_version(&ruling.uid));
         if !ruling.approves() {
             return assert!(
-                self.orders.deny && !replica.spec.allows(filed, NodeIs::Absent, self.time),
+                self.write_mode.deny && !replica.spec.allows(filed, NodeIs::Absent, self.time),
                 "denied {filed:?}"
             );
         }

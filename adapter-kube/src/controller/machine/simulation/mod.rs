@@ -8,7 +8,7 @@ mod world;
 
 use std::time::Duration;
 
-use crate::orders::Orders;
+use crate::write_mode::WriteMode;
 use rig::{Outage, Rig};
 use world::{Asks, NODES, NodeIs, Spec};
 
@@ -69,7 +69,7 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
     let (mut approved, mut long_outages, mut marked, mut contests) = (0, 0, 0, 0);
     for seed in 0..seeds {
         println!("seed {seed}");
-        let mut rig = Rig::new(seed as u64, EVERYBODY, Orders { deny: seed % 4 == 0, dry_run: false });
+        let mut rig = Rig::new(seed as u64, EVERYBODY, WriteMode { deny: seed % 4 == 0, dry_run: false });
         rig.add_replica();
         rig.mishaps = [0, 5, 30][seed % 3];
         for _ in 0..1200 {

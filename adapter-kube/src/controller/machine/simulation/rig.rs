@@ -10,8 +10,8 @@ use policy_core::{Node, Policy, Ready, Request};
 use super::super::{Action, Failure, Input, Machine, Now};
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
 use crate::cluster::{Change, Csr};
-use crate::orders::Orders;
 use crate::record::Ruling;
+use crate::write_mode::WriteMode;
 
 pub const STEP: Duration = Duration::from_millis(250);
 const NODE_FEED: &str = "nodes";
@@ -71,11 +71,11 @@ pub struct Rig {
     pub signs: bool,
     pub tally: Tally,
     pub may_have_missed: bool,
-    pub orders: Orders,
+    pub write_mode: WriteMode,
 }
 
 impl Rig {
-    pub fn new(seed: u64, spec: Spec, orders: Orders) -> Self {
+    pub fn new(seed: u64, spec: Spec, write_mode: WriteMode) -> Self {
         let (world, replicas, time, outage, mishaps, tally, may_have_missed) = Default::default();
         let rng = Rng::with_seed(seed);
         let mut rig = Self {
@@ -89,7 +89,7 @@ impl Rig {
             signs: true,
             tally,
             may_have_missed,
-            orders,
+            write_mode,
         };
         rig.add_replica();
         rig
@@ -102,7 +102,7 @@ impl Rig {
     pub fn add_replica(&mut self) {
         let (read, approvals_seen, lines_owed, late, calls) = Default::default();
         let feeds = Policy::known_signers().map(|signer| (signer, (self.time, false))).collect();
-        let machine = Machine::new(self.spec.loaded(), self.orders);
+        let machine = Machine::new(self.spec.loaded(), self.write_mode);
         self.replicas.push(Replica {
             machine,
             spec: self.spec,

@@ -8,10 +8,10 @@ use super::rig::{Outage, Rig};
 use super::world::{Asks, NodeIs, Spec};
 use super::{EVERYBODY, PLAIN_OUTAGES};
 use crate::cluster::CONCURRENCY;
-use crate::orders::Orders;
+use crate::write_mode::WriteMode;
 
 fn ready() -> Rig {
-    let mut rig = Rig::new(0, EVERYBODY, Orders::default());
+    let mut rig = Rig::new(0, EVERYBODY, WriteMode::default());
     rig.run(1);
     assert!(rig.machine().status().ready);
     rig
@@ -84,7 +84,7 @@ fn an_event_is_tried_again_and_renewed_before_it_expires() {
 
 #[test]
 fn a_dry_run_writes_nothing_and_records_no_certificate() {
-    let mut rig = Rig::new(0, EVERYBODY, Orders { dry_run: true, deny: true });
+    let mut rig = Rig::new(0, EVERYBODY, WriteMode { dry_run: true, deny: true });
     for asks in [Asks::Address(0), Asks::Address(1), Asks::ToJoin] {
         rig.file(0, asks);
     }
@@ -143,7 +143,8 @@ fn anothers_approval_is_recorded_once_and_as_refused_within_three_minutes() {
 
 #[test]
 fn a_replica_that_has_an_edit_first_is_not_somebody_else() {
-    let mut rig = Rig::new(0, Spec { listed: [Some(0), None, None, None], ..EVERYBODY }, Orders::default());
+    let mut rig =
+        Rig::new(0, Spec { listed: [Some(0), None, None, None], ..EVERYBODY }, WriteMode::default());
     rig.add_replica();
     rig.file(1, Asks::ToJoin);
     rig.run(1);

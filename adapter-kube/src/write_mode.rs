@@ -1,4 +1,4 @@
-//! What `run` has been told to do with a verdict.
+//! What `run` does with a verdict: only log it, approve, or also deny.
 
 use std::time::Duration;
 
@@ -11,12 +11,12 @@ use crate::record;
 pub const TIME_TO_MARK: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Default)]
-pub struct Orders {
+pub struct WriteMode {
     pub dry_run: bool,
     pub deny: bool,
 }
 
-impl Orders {
+impl WriteMode {
     /// Whether this verdict calls for a write, or would but for `--dry-run`. To deny takes the
     /// same permission as to approve, which for the general client signer is close to cluster-admin.
     pub fn decides(self, policy: &Policy, request: &Request, verdict: &Verdict) -> bool {
