@@ -25,7 +25,7 @@ pub struct Spec {
 
 pub type InForce = watch::Receiver<Arc<Spec>>;
 
-pub struct SpecKeeper {
+pub struct SpecReloader {
     origin: Origin,
     rejoin: bool,
     in_force: watch::Sender<Arc<Spec>>,
@@ -36,7 +36,7 @@ enum Origin {
     ConfigMap(SpecConfigMap),
 }
 
-impl SpecKeeper {
+impl SpecReloader {
     pub fn from_file(source: Source, rejoin: bool) -> Result<Self> {
         Self::new(Origin::File(Watched::open(source)?), rejoin)
     }

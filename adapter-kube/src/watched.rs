@@ -11,28 +11,28 @@ use crate::input::Source;
 
 const INTERVAL: Duration = Duration::from_millis(300);
 /// Five seconds of them.
-const LOOKS_AFTER_A_WRITE: u32 = 17;
+const POLLS_AFTER_A_WRITE: u32 = 17;
 
 /// Polls by path, so that it follows a mounted ConfigMap's or Secret's swap of symlinks.
 pub struct Watched {
     pub source: Source,
     content: Result<Vec<u8>, String>,
-    last: Look,
-    /// For how many more looks it must stand still.
+    last: Snapshot,
+    /// For how many more polls it must stand still.
     unsettled: u32,
     /// A pipe can be read only once.
     rereadable: bool,
 }
 
 #[derive(PartialEq)]
-struct Look {
+struct Snapshot {
     /// The device and the inode.
     file: Option<(u64, u64)>,
     modified: Option<SystemTime>,
     content: Result<Vec<u8>, String>,
 }
 
-impl Look {
+impl Snapshot {
     fn at(source: &Source) -> Self {
         let content = source.bytes().map_err(|error| format!("{error:#}"));
         let metadata = fs::metadata(&source.path).ok();
@@ -44,7 +44,7 @@ impl Look {
 impl Watched {
     pub fn open(source: Source) -> Result<Self> {
         let rereadable = source.path != Path::new("-") && source.path.is_file();
-        let last = Look::at(&source);
+        let last = Snapshot::at(&source);
         let watched = Self { content: last.content.clone(), last, unsettled: 0, source, rereadable };
         watched.bytes()?;
         Ok(watched)
@@ -61,25 +61,25 @@ impl Watched {
         }
         loop {
             tokio::time::sleep(INTERVAL).await;
-            if self.look() {
+            if self.poll() {
                 return;
             }
         }
     }
 
     /// Tells whether there is new content, which has stood still for long enough.
-    fn look(&mut self) -> bool {
-        let look = Look::at(&self.source);
-        if look != self.last {
+    fn poll(&mut self) -> bool {
+        let snapshot = Snapshot::at(&self.source);
+        if snapshot != self.last {
             // A file that takes another's place is whole already. Any other may be half written.
-            let replaced = look.file.zip(self.last.file).is_some_and(|(new, old)| new != old);
-            (self.last, self.unsettled) = (look, if replaced { 1 } else { LOOKS_AFTER_A_WRITE });
+            let replaced = snapshot.file.zip(self.last.file).is_some_and(|(new, old)| new != old);
+            (self.last, self.unsettled) = (snapshot, if replaced { 1 } else { POLLS_AFTER_A_WRITE });
             return false;
         }
         self.unsettled = self.unsettled.saturating_sub(1);
-        let is_news = self.unsettled == 0 && look.content != self.content;
+        let is_news = self.unsettled == 0 && snapshot.content != self.content;
         if is_news {
-            self.content = look.content;
+            self.content = snapshot.content;
         }
         is_news
     }
@@ -96,22 +96,22 @@ mod tests {
         fs::write(&path, "first").unwrap();
         let mut watched = Watched::open(Source::new("--spec", &path)).unwrap();
         let mut taken = |within: u32| {
-            let looks = (1..=within).find(|_| watched.look())?;
-            Some((looks, String::from_utf8(watched.bytes().unwrap().into()).unwrap()))
+            let polls = (1..=within).find(|_| watched.poll())?;
+            Some((polls, String::from_utf8(watched.bytes().unwrap().into()).unwrap()))
         };
         fs::write(&next, "renamed").unwrap();
         fs::rename(&next, &path).unwrap();
         assert_eq!(taken(100), Some((2, "renamed".into())));
 
         fs::write(&path, "half").unwrap();
-        assert_eq!(taken(LOOKS_AFTER_A_WRITE), None);
+        assert_eq!(taken(POLLS_AFTER_A_WRITE), None);
         fs::write(&path, "half and the rest").unwrap();
-        assert_eq!(taken(100), Some((1 + LOOKS_AFTER_A_WRITE, "half and the rest".into())));
+        assert_eq!(taken(100), Some((1 + POLLS_AFTER_A_WRITE, "half and the rest".into())));
 
         fs::rename(&path, &next).unwrap();
         assert_eq!(taken(1), None);
         fs::write(&path, "made anew").unwrap();
-        assert_eq!(taken(100), Some((1 + LOOKS_AFTER_A_WRITE, "made anew".into())));
+        assert_eq!(taken(100), Some((1 + POLLS_AFTER_A_WRITE, "made anew".into())));
         assert_eq!(taken(100), None);
     }
 }

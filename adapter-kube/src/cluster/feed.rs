@@ -26,7 +26,7 @@ const WATCH_SECONDS: u32 = 25;
 const WATCH: Duration = Duration::from_secs(WATCH_SECONDS as u64);
 const LIST_EVERY: Duration = Duration::from_secs(300);
 /// After trouble a watch must last this long to count, since a failing one can begin with 200.
-const PROBATION: Duration = Duration::from_secs(1);
+const STABLE_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub enum Change<T, E = Error> {
@@ -42,7 +42,7 @@ struct Feed<K> {
     api: Api<K>,
     first_page: ListParams,
     out: Sender<Change<K>>,
-    on_probation: bool,
+    recently_failed: bool,
 }
 
 impl Cluster {
@@ -60,19 +60,19 @@ impl Cluster {
 impl<K: Kind> Feed<K> {
     fn start(api: Api<K>, first_page: ListParams) -> LocalBoxStream<'static, Change<K>> {
         let (out, changes) = channel(0);
-        let feed = Self { api, first_page, out, on_probation: false };
+        let feed = Self { api, first_page, out, recently_failed: false };
         stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
     }
     async fn run(mut self) -> Infallible {
-        let patience = retry::backoff(Duration::from_millis(250), Duration::from_secs(8));
-        let mut pauses = patience.build();
+        let backoff = retry::backoff(Duration::from_millis(250), Duration::from_secs(8));
+        let mut pauses = backoff.build();
         loop {
             let began = Instant::now();
             let outcome = self.list_and_watch(began).await;
-            if !self.on_probation && began.elapsed() > CALL_TIMEOUT {
-                pauses = patience.build();
+            if !self.recently_failed && began.elapsed() > CALL_TIMEOUT {
+                pauses = backoff.build();
             }
-            self.on_probation = true;
+            self.recently_failed = true;
             match outcome {
                 // 410 only asks for a new list.
                 Err(error) if status_code(&error) != Some(410) => self.tell(Change::Broke(error)).await,
@@ -94,7 +94,7 @@ impl<K: Kind> Feed<K> {
             let limit = WATCH + CALL_TIMEOUT;
             let watched = timeout(limit, self.watch(&mut version)).await;
             watched.map_err(|_| Permission::on::<K>("watch").explain(retry::silence(limit)))??;
-            if start.elapsed() + PROBATION < WATCH {
+            if start.elapsed() + STABLE_AFTER < WATCH {
                 break;
             }
         }
@@ -125,13 +125,13 @@ impl<K: Kind> Feed<K> {
         let params = WatchParams { field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
         let api = self.api.clone();
         let mut events = call(CALL_TIMEOUT, &needs, api.watch(&params, version)).await?.boxed();
-        let proven = sleep(if self.on_probation { PROBATION } else { Duration::ZERO }).fuse();
+        let proven = sleep(if self.recently_failed { STABLE_AFTER } else { Duration::ZERO }).fuse();
         let mut proven = std::pin::pin!(proven);
         loop {
             let event = tokio::select! {
                 event = events.try_next() => event.map_err(|error| needs.explain(error.into()))?,
                 () = &mut proven => {
-                    self.on_probation = false;
+                    self.recently_failed = false;
                     self.tell(Change::Watching).await;
                     continue;
                 }

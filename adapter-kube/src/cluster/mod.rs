@@ -20,7 +20,7 @@ pub use connect::{Connect, Credentials};
 pub use feed::Change;
 pub use hopeless::way_round;
 pub use objects::{Csr, Object};
-pub use retry::{Complaints, may_have_landed, retry, status_code};
+pub use retry::{ErrorLog, may_have_landed, retry, status_code};
 pub use spec_config_map::{ConfigMapName, SpecConfigMap};
 use transport::Transport;
 pub use writes::{MOST_CONFLICTS, Mark};

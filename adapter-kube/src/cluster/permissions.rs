@@ -139,7 +139,7 @@ pub async fn missing(cluster: &Cluster, permissions: Vec<Permission>) -> Result<
     }
 }
 
-pub fn complaint(missing: &[Permission]) -> String {
+pub fn describe_missing(missing: &[Permission]) -> String {
     let names: Vec<_> = missing.iter().map(ToString::to_string).collect();
     format!("missing permission: {}; apply `csr-approver manifests` for this spec", names.join(", "))
 }

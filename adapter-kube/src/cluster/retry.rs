@@ -9,7 +9,7 @@ use backon::{ExponentialBuilder, Retryable};
 use crate::output::describe;
 
 /// No new attempt starts after this long.
-const PATIENCE: Duration = Duration::from_secs(15);
+const RETRY_FOR: Duration = Duration::from_secs(15);
 
 /// The HTTP status behind an error, if the API server answered.
 pub fn status_code(error: &Error) -> Option<u16> {
@@ -39,7 +39,7 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F)
     let start = Instant::now();
     let again = |error: &Error| match status_code(error) {
         None if super::way_round(error).is_some() => false,
-        None | Some(429 | 500..) => start.elapsed() < PATIENCE,
+        None | Some(429 | 500..) => start.elapsed() < RETRY_FOR,
         Some(401) => start.elapsed() < Duration::from_secs(1),
         Some(_) => false,
     };
@@ -48,12 +48,12 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F)
 
 /// Logs an error that keeps coming back once a minute, not each time.
 #[derive(Default)]
-pub struct Complaints {
+pub struct ErrorLog {
     logged: HashSet<String>,
     since: Option<Instant>,
 }
 
-impl Complaints {
+impl ErrorLog {
     pub fn log(&mut self, error: &Error) {
         if self.since.is_none_or(|since| since.elapsed() > Duration::from_secs(60)) {
             *self = Self { logged: HashSet::new(), since: Some(Instant::now()) };

@@ -70,13 +70,13 @@ impl SpecConfigMap {
     pub async fn watch(cluster: &Cluster, name: ConfigMapName) -> Self {
         let changes = cluster.config_map_feed(&name.namespace, &name.name);
         let mut watched = Self { name, changes, listed: None, content: Content::Unread };
-        let mut complaints = super::Complaints::default();
+        let mut errors = super::ErrorLog::default();
         loop {
             if let Some(content) = watched.next().await {
                 watched.content = content;
                 match watched.bytes() {
                     Ok(_) => return watched,
-                    Err(error) => complaints.log(&error.context("waiting for the spec")),
+                    Err(error) => errors.log(&error.context("waiting for the spec")),
                 }
             }
         }

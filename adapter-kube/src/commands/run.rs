@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::input::Source;
-use crate::spec::SpecKeeper;
+use crate::spec::SpecReloader;
 use crate::write_mode::WriteMode;
 use crate::{controller, pass, server, signal};
 
@@ -73,22 +73,22 @@ pub struct DropIn {
 
 /// A file is read before anything else, so that a broken spec is the first error.
 enum SpecFrom {
-    File(Box<SpecKeeper>),
+    File(Box<SpecReloader>),
     ConfigMap(ConfigMapName),
 }
 
 impl SpecFrom {
     fn file(source: Source, rejoin: bool) -> Result<Self> {
-        Ok(Self::File(SpecKeeper::from_file(source, rejoin)?.into()))
+        Ok(Self::File(SpecReloader::from_file(source, rejoin)?.into()))
     }
 
-    async fn open(self, cluster: &Cluster, watch: bool, rejoin: bool) -> Result<SpecKeeper> {
+    async fn open(self, cluster: &Cluster, watch: bool, rejoin: bool) -> Result<SpecReloader> {
         let config_map = match self {
             Self::File(spec) => return Ok(*spec),
             Self::ConfigMap(name) if watch => SpecConfigMap::watch(cluster, name).await,
             Self::ConfigMap(name) => SpecConfigMap::read_once(cluster, name).await?,
         };
-        SpecKeeper::from_config_map(config_map, rejoin)
+        SpecReloader::from_config_map(config_map, rejoin)
     }
 }
 

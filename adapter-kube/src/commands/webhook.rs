@@ -9,7 +9,7 @@ use policy_core::Guard;
 use super::SpecFile;
 use crate::cluster::{Cluster, Connect};
 use crate::input::Source;
-use crate::spec::SpecKeeper;
+use crate::spec::SpecReloader;
 use crate::webhook::{Tls, Webhook};
 use crate::{server, signal};
 
@@ -57,7 +57,7 @@ pub fn guard(exempt: &[String], also_exempt: &[String]) -> Guard {
 
 pub async fn run(args: Args) -> Result<bool> {
     let stop = signal::stop_requested()?;
-    let spec = SpecKeeper::from_file(args.spec.source(), false)?;
+    let spec = SpecReloader::from_file(args.spec.source(), false)?;
     let tls = Tls::open(Source::new("--tls-cert", args.tls_cert), Source::new("--tls-key", args.tls_key))?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
 

@@ -17,12 +17,12 @@ use k8s_openapi::api::core::v1;
 use policy_core::Policy;
 use tokio::net::TcpListener;
 
-use crate::cluster::permissions::{complaint, missing};
+use crate::cluster::permissions::{describe_missing, missing};
 use crate::cluster::{Cluster, Csr, Object, may_have_landed, retry, status_code};
 use crate::metrics::Common;
 use crate::output::describe;
 use crate::record;
-use crate::spec::SpecKeeper;
+use crate::spec::SpecReloader;
 use crate::write_mode::WriteMode;
 use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
@@ -33,7 +33,7 @@ const TICK: Duration = Duration::from_millis(250);
 pub async fn run(
     cluster: &Cluster,
     write_mode: WriteMode,
-    spec: SpecKeeper,
+    spec: SpecReloader,
     listener: Option<TcpListener>,
     stop: impl Future,
 ) {
@@ -46,10 +46,10 @@ pub async fn run(
         let in_force = common.spec.borrow().clone();
         has_new_permissions(cluster, write_mode, &in_force.policy, edit).await
     };
-    let mut keeper = std::pin::pin!(spec.follow(&common, can_work));
+    let mut reloader = std::pin::pin!(spec.follow(&common, can_work));
 
     let mut machine = Machine::new(edits.borrow().clone(), write_mode);
-    let mut doer = Doer {
+    let mut executor = Executor {
         cluster,
         write_mode,
         metrics: &metrics,
@@ -69,13 +69,13 @@ pub async fn run(
     tracing::info!("watching");
     loop {
         while let Some(action) = machine.poll(now()) {
-            doer.perform(action);
+            executor.perform(action);
         }
         metrics.set_status(machine.status());
         let input = tokio::select! {
             Some(input) = csrs.next() => input,
-            Some(input) = doer.nodes.next() => input,
-            Some(answer) = doer.calls.next() => match answer {
+            Some(input) = executor.nodes.next() => input,
+            Some(answer) = executor.calls.next() => match answer {
                 Some(input) => input,
                 None => continue,
             },
@@ -85,7 +85,7 @@ pub async fn run(
                 metrics.set_oldest_unsigned(machine.oldest_unsigned());
                 Input::Tick
             }
-            never = &mut keeper => match never {},
+            never = &mut reloader => match never {},
             _ = &mut stop => break,
         };
         machine.handle(input, now());
@@ -96,17 +96,17 @@ pub async fn run(
     while machine.is_writing() {
         let input = tokio::select! {
             Some(input) = csrs.next() => Some(input),
-            answer = doer.calls.next() => answer.flatten(),
+            answer = executor.calls.next() => answer.flatten(),
         };
         input.into_iter().for_each(|input| machine.handle(input, now()));
-        std::iter::from_fn(|| machine.poll(now())).for_each(|action| doer.perform(action));
+        std::iter::from_fn(|| machine.poll(now())).for_each(|action| executor.perform(action));
     }
-    drop((csrs, doer));
+    drop((csrs, executor));
     machine.into_unanswered().read_back(cluster).await;
     tracing::info!("stopped");
 }
 
-struct Doer<'a> {
+struct Executor<'a> {
     cluster: &'a Cluster,
     write_mode: WriteMode,
     metrics: &'a Metrics,
@@ -115,7 +115,7 @@ struct Doer<'a> {
     nodes: LocalBoxStream<'a, Input>,
 }
 
-impl<'a> Doer<'a> {
+impl<'a> Executor<'a> {
     fn call(&self, call: impl Future<Output = Input> + 'a) {
         self.calls.push(call.map(Some).boxed_local());
     }
@@ -206,6 +206,6 @@ async fn has_new_permissions(
     let (already, mut added) = (write_mode.needs(in_force), write_mode.needs(edit));
     added.retain(|permission| !already.contains(permission));
     let missing = missing(cluster, added).await?;
-    ensure!(missing.is_empty(), "the edit cannot work yet: {}", complaint(&missing));
+    ensure!(missing.is_empty(), "the edit cannot work yet: {}", describe_missing(&missing));
     Ok(())
 }

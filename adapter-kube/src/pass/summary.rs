@@ -3,7 +3,7 @@
 use anyhow::Result;
 use policy_core::Decision;
 
-use crate::cluster::Complaints;
+use crate::cluster::ErrorLog;
 use crate::log::PROGRESS;
 
 pub enum Outcome {
@@ -19,7 +19,7 @@ pub struct Summary {
     deferred: u64,
     ignored: u64,
     failed: u64,
-    complaints: Complaints,
+    errors: ErrorLog,
 }
 
 impl Summary {
@@ -31,7 +31,7 @@ impl Summary {
             Ok(Outcome::Decided(_)) => &mut self.ignored,
             Ok(Outcome::Stopped) => &mut self.failed,
             Err(error) => {
-                self.complaints.log(&error);
+                self.errors.log(&error);
                 &mut self.failed
             }
         } += 1;

@@ -7,7 +7,7 @@ use policy_core::Policy;
 
 use super::{Action, Failure, Now};
 use crate::cluster::Change;
-use crate::cluster::permissions::{Permission, complaint};
+use crate::cluster::permissions::{Permission, describe_missing};
 
 /// The feed of Nodes. Those of CSRs go by their signers.
 pub(super) const NODES: &str = "Nodes";
@@ -117,7 +117,7 @@ impl Health {
             self.missing.clone()
         });
         if missing.iter().any(|permission| !self.missing.contains(permission)) {
-            (self.cause, self.logged) = (Some(complaint(&missing)), false);
+            (self.cause, self.logged) = (Some(describe_missing(&missing)), false);
         }
         self.cause = self.cause.take().or(self.forbidden.take());
         let all_is_well = self.reachable && missing.is_empty();
