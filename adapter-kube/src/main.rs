@@ -4,12 +4,14 @@ mod cli;
 mod cluster;
 mod commands;
 mod controller;
+mod errors;
 mod input;
 mod log;
 mod metrics;
 mod names;
 mod output;
 mod pass;
+mod permanent_errors;
 mod record;
 mod server;
 mod signal;
@@ -52,7 +54,7 @@ async fn main() -> ExitCode {
     ExitCode::from(match passed {
         Ok(passed) => u8::from(!passed),
         Err(error) => {
-            tracing::error!("{}", output::describe(&error));
+            tracing::error!("{}", errors::describe(&error));
             on_error
         }
     })

@@ -85,31 +85,6 @@ pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// An error with its causes, on one line.
-pub fn describe(error: &anyhow::Error) -> String {
-    let mut line = String::new();
-    for cause in error.chain() {
-        match cause.downcast_ref() {
-            Some(kube::Error::Api(status)) => {
-                return printable(&format!(
-                    "{line}the API server answered {}: {}",
-                    status.code, status.message
-                ));
-            }
-            // It would add only its own name.
-            Some(kube::Error::Service(_)) => continue,
-            _ => {}
-        }
-        // Many errors repeat their cause.
-        let cause = cause.to_string();
-        if !line.contains(&cause) {
-            line += &(cause + ": ");
-        }
-    }
-    let way_round = crate::cluster::way_round(error).map(|way| format!("; {way}"));
-    printable(line.trim_end_matches(": ")) + &way_round.unwrap_or_default()
-}
-
 /// A finding of `lint` or `doctor`.
 #[derive(Serialize)]
 pub struct Finding {

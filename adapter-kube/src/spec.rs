@@ -10,9 +10,10 @@ use tokio::sync::watch;
 use tokio::time::sleep;
 
 use crate::cluster::SpecConfigMap;
+use crate::errors::describe;
 use crate::input::{Source, decode, own_bytes, policy_from};
 use crate::metrics::Common;
-use crate::output::{describe, sha256};
+use crate::output::sha256;
 use crate::watched::Watched;
 
 const ASK_AGAIN: Duration = Duration::from_secs(2);

@@ -18,7 +18,8 @@ use tokio::time::{sleep, timeout};
 
 use super::calls::{CALL_TIMEOUT, Kind, by_name, call, first_page, page};
 use super::permissions::Permission;
-use super::{Cluster, retry, status_code};
+use super::{Cluster, retry};
+use crate::errors::status_code;
 
 /// The server ends each watch after this long, so a longer silence means a dead connection. It
 /// also checks permissions only when a watch begins.

@@ -3,7 +3,6 @@
 mod calls;
 mod connect;
 mod feed;
-mod hopeless;
 mod objects;
 pub mod permissions;
 mod retry;
@@ -18,9 +17,8 @@ use anyhow::Result;
 pub use calls::CONCURRENCY;
 pub use connect::{Connect, Credentials};
 pub use feed::Change;
-pub use hopeless::way_round;
 pub use objects::{Csr, Object};
-pub use retry::{ErrorLog, may_have_landed, retry, status_code};
+pub use retry::{ErrorLog, may_have_landed, retry};
 pub use spec_config_map::{ConfigMapName, SpecConfigMap};
 use transport::Transport;
 pub use writes::{MOST_CONFLICTS, Mark};

@@ -10,7 +10,8 @@ use policy_core::Policy;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Cluster, status_code};
+use super::Cluster;
+use crate::errors::status_code;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Mode {

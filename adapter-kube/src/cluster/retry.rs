@@ -6,18 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow};
 use backon::{ExponentialBuilder, Retryable};
 
-use crate::output::describe;
+use crate::errors::{describe, status_code};
+use crate::permanent_errors::workaround;
 
 /// No new attempt starts after this long.
 const RETRY_FOR: Duration = Duration::from_secs(15);
-
-/// The HTTP status behind an error, if the API server answered.
-pub fn status_code(error: &Error) -> Option<u16> {
-    error.chain().find_map(|cause| match cause.downcast_ref() {
-        Some(kube::Error::Api(status)) => Some(status.code),
-        _ => None,
-    })
-}
 
 /// Whether a write that failed so may have been carried out all the same.
 pub fn may_have_landed(error: &Error) -> bool {
@@ -38,7 +31,7 @@ pub(super) fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder 
 pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
     let start = Instant::now();
     let again = |error: &Error| match status_code(error) {
-        None if super::way_round(error).is_some() => false,
+        None if workaround(error).is_some() => false,
         None | Some(429 | 500..) => start.elapsed() < RETRY_FOR,
         Some(401) => start.elapsed() < Duration::from_secs(1),
         Some(_) => false,

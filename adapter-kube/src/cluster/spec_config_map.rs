@@ -8,8 +8,8 @@ use futures::stream::{LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 
 use super::{Change, Cluster};
+use crate::errors::describe;
 use crate::names::{self, NAME};
-use crate::output::describe;
 
 const ABSENT: &str = "there is no such ConfigMap; install the approver in that namespace";
 

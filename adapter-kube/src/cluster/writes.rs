@@ -13,7 +13,8 @@ use serde_json::{Map, Value, json};
 
 use super::calls::{CALL_TIMEOUT, call};
 use super::permissions::Permission;
-use super::{Cluster, Csr, status_code};
+use super::{Cluster, Csr};
+use crate::errors::status_code;
 use crate::output::{reasons, timestamp};
 use crate::record::{Ruling, describe_contest};
 

@@ -18,9 +18,10 @@ use policy_core::Policy;
 use tokio::net::TcpListener;
 
 use crate::cluster::permissions::{describe_missing, missing};
-use crate::cluster::{Cluster, Csr, Object, may_have_landed, retry, status_code};
+use crate::cluster::{Cluster, Csr, Object, may_have_landed, retry};
+use crate::errors::describe;
+use crate::errors::status_code;
 use crate::metrics::Common;
-use crate::output::describe;
 use crate::record;
 use crate::spec::SpecReloader;
 use crate::write_mode::WriteMode;

@@ -14,8 +14,9 @@ use prometheus_client::metrics::family::Family;
 pub use tls::Tls;
 
 use crate::cluster::Cluster;
+use crate::errors::describe;
 use crate::metrics::Common;
-use crate::output::{describe, printable};
+use crate::output::printable;
 use crate::server::{self, Bodies, Response};
 use crate::spec::InForce;
 

@@ -13,8 +13,8 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use crate::errors::describe;
 use crate::input::{Source, decode};
-use crate::output::describe;
 use crate::watched::Watched;
 
 pub struct Tls {

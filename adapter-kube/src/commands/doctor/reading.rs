@@ -59,7 +59,7 @@ pub async fn read(
         }
         (None, Err(error)) => bail!(
             "cannot read the installed spec, so give --namespace or --spec: {}",
-            crate::output::describe(error)
+            crate::errors::describe(error)
         ),
     };
     let needed = retry(|| lacking(cluster, user, needed(&policy, mode))).await?;

@@ -9,8 +9,8 @@ use policy_core::Policy;
 
 use super::Report;
 use crate::cluster::Cluster;
+use crate::errors::describe;
 use crate::names::STATIC_POD;
-use crate::output::describe;
 
 pub struct Preparation {
     mirror_pods: Result<usize>,

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::output::{self, Finding, Format, describe, printable};
+use crate::errors::describe;
+use crate::output::{self, Finding, Format, printable};
 
 #[derive(Default, Serialize)]
 pub struct Report {

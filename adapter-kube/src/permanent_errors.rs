@@ -1,4 +1,4 @@
-//! Failures to connect that no retry mends, where kubectl may well succeed, and the way round each.
+//! Connection errors that no retry fixes, and a workaround for each. kubectl may well succeed.
 
 use anyhow::Error;
 
@@ -25,9 +25,10 @@ const KNOWN: [(&str, &str); 7] = [
     ("SOCKS error", "the SOCKS proxy does not connect"),
 ];
 
-pub fn way_round(error: &Error) -> Option<&'static str> {
+pub fn workaround(error: &Error) -> Option<&'static str> {
     // What an API server says may quote anybody.
-    let from_the_server = super::status_code(error).is_some();
+    let from_the_server =
+        error.chain().any(|cause| matches!(cause.downcast_ref(), Some(kube::Error::Api(_))));
     let text = error.chain().filter(|_| !from_the_server).map(ToString::to_string).collect::<String>();
     KNOWN.iter().find(|(words, _)| text.contains(words)).map(|(_, way)| *way)
 }
