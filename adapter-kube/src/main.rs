@@ -16,6 +16,7 @@ mod record;
 mod server;
 mod signal;
 mod spec;
+mod spec_reload;
 mod unanswered;
 mod watched;
 mod webhook;

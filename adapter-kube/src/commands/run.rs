@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::input::Source;
-use crate::spec::SpecReloader;
+use crate::spec_reload::SpecReloader;
 use crate::write_mode::WriteMode;
 use crate::{controller, pass, server, signal};
 

@@ -9,7 +9,7 @@ use policy_core::Guard;
 use super::SpecFile;
 use crate::cluster::{Cluster, Connect};
 use crate::input::Source;
-use crate::spec::SpecReloader;
+use crate::spec_reload::SpecReloader;
 use crate::webhook::{Tls, Webhook};
 use crate::{server, signal};
 

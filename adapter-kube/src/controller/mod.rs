@@ -23,7 +23,7 @@ use crate::errors::describe;
 use crate::errors::status_code;
 use crate::metrics::Common;
 use crate::record;
-use crate::spec::SpecReloader;
+use crate::spec_reload::SpecReloader;
 use crate::write_mode::WriteMode;
 use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
