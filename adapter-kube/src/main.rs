@@ -1,33 +1,17 @@
 //! The `csr-approver` command: files, the Kubernetes API and HTTP around `policy-core`.
 
-mod cli;
-mod cluster;
 mod commands;
-mod controller;
-mod errors;
-mod input;
-mod log;
-mod metrics;
-mod names;
-mod output;
-mod pass;
-mod permanent_errors;
-mod record;
-mod server;
-mod signal;
-mod spec;
-mod spec_reload;
-mod unanswered;
-mod watched;
-mod webhook;
-mod write_mode;
+mod net;
+mod services;
+mod shared;
 
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-use cli::{Cli, Command};
+use commands::cli::{Cli, Command};
 use commands::{check, diff, doctor, import, lint, manifests, run};
+use shared::{errors, log, output};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {

@@ -9,9 +9,9 @@ use policy_core::{Code, Decision, InputError, Ledger, Node, Request, Verdict};
 use rayon::prelude::*;
 
 use super::SpecFile;
-use crate::errors::describe;
-use crate::input::{self, Source};
-use crate::output::{self, Format, printable};
+use crate::shared::errors::describe;
+use crate::shared::input::{self, Source};
+use crate::shared::output::{self, Format, printable};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,8 +7,8 @@ use anstyle::AnsiColor;
 use anyhow::Result;
 use policy_core::Change;
 
-use crate::input::Source;
-use crate::output::{self, Format};
+use crate::shared::input::Source;
+use crate::shared::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use policy_core::Import;
 
-use crate::input::Source;
-use crate::output;
+use crate::shared::input::Source;
+use crate::shared::output;
 
 #[derive(clap::Args)]
 pub struct Args {

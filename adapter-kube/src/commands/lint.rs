@@ -4,8 +4,8 @@ use anyhow::Result;
 use policy_core::Policy;
 
 use super::SpecFile;
-use crate::input;
-use crate::output::{self, Finding, Format};
+use crate::shared::input;
+use crate::shared::output::{self, Finding, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

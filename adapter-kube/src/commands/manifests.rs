@@ -8,10 +8,10 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use policy_core::Policy;
 use serde::Serialize;
 
-use crate::cluster::permissions;
-use crate::input::{Source, decode, own_bytes, policy_from};
-use crate::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, namespace};
-use crate::output;
+use crate::net::cluster::permissions;
+use crate::shared::input::{Source, decode, own_bytes, policy_from};
+use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, namespace};
+use crate::shared::output;
 
 const FILE_PREFIX: &str = "csr-approver-";
 

@@ -1,6 +1,7 @@
 //! One file for each subcommand. Each `run` tells whether all was well.
 
 pub mod check;
+pub mod cli;
 pub mod diff;
 pub mod doctor;
 pub mod import;
@@ -11,7 +12,7 @@ pub mod webhook;
 
 use std::path::PathBuf;
 
-use crate::input::Source;
+use crate::shared::input::Source;
 
 #[derive(clap::Args)]
 pub struct SpecFile {

@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
-use crate::input::Source;
-use crate::spec_reload::SpecReloader;
-use crate::write_mode::WriteMode;
-use crate::{controller, pass, server, signal};
+use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
+use crate::net::server;
+use crate::services::common::spec_reload::SpecReloader;
+use crate::services::common::write_mode::WriteMode;
+use crate::services::controller;
+use crate::services::pass;
+use crate::shared::input::Source;
+use crate::shared::signal;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,11 +7,12 @@ use anyhow::Result;
 use policy_core::Guard;
 
 use super::SpecFile;
-use crate::cluster::{Cluster, Connect};
-use crate::input::Source;
-use crate::spec_reload::SpecReloader;
-use crate::webhook::{Tls, Webhook};
-use crate::{server, signal};
+use crate::net::cluster::{Cluster, Connect};
+use crate::net::server;
+use crate::services::common::spec_reload::SpecReloader;
+use crate::services::webhook::{Tls, Webhook};
+use crate::shared::input::Source;
+use crate::shared::signal;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,7 +12,7 @@ fn files_under(path: &Path) -> Vec<PathBuf> {
     }
 }
 
-fn texts(places: &[&str]) -> impl Iterator<Item = (PathBuf, String)> + use<> {
+pub fn texts(places: &[&str]) -> impl Iterator<Item = (PathBuf, String)> + use<> {
     let files: Vec<_> = places.iter().flat_map(|place| files_under(&Path::new(ROOT).join(place))).collect();
     files.into_iter().filter_map(|file| fs::read_to_string(&file).ok().map(|text| (file, text)))
 }

@@ -4,6 +4,7 @@
 mod chart;
 mod check;
 mod docs;
+mod layers;
 mod links;
 mod manifests;
 mod spec_tools;

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use policy_core::Policy;
 
 use super::Report;
-use crate::names::NAME;
+use crate::shared::names::NAME;
 
 const GROUP: &str = "certificates.k8s.io";
 

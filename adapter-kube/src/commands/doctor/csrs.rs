@@ -7,9 +7,9 @@ use policy_core::{Certificate, Code, Decision, Facts, Kind, Ledger, Notice, Poli
 
 use super::Report;
 use super::expiry::{ExpiryCheck, span};
-use crate::cluster::Csr;
-use crate::output::reasons;
-use crate::record::describe_contest;
+use crate::net::cluster::Csr;
+use crate::shared::output::reasons;
+use crate::shared::record::describe_contest;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);

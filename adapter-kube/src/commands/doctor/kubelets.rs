@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use super::Report;
 use super::expiry::ExpiryCheck;
 use super::probe::Probed;
-use crate::errors::describe;
+use crate::shared::errors::describe;
 
 const TURN_ON: &str = "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/install.md";
 

@@ -20,11 +20,11 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use policy_core::{Facts, Ledger, Node, Policy};
 
-use crate::cluster::permissions::Mode;
-use crate::cluster::{Cluster, Connect};
-use crate::input::Source;
-use crate::names::namespace;
-use crate::output::{Finding, Format};
+use crate::net::cluster::permissions::Mode;
+use crate::net::cluster::{Cluster, Connect};
+use crate::shared::input::Source;
+use crate::shared::names::namespace;
+use crate::shared::output::{Finding, Format};
 use expiry::{DAY, ExpiryCheck};
 use node_report::{Approver, NodeReport};
 use probe::Probed;

@@ -5,7 +5,7 @@ use policy_core::{Code, Decision, Finding, Node, Policy, Ready};
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
 use super::expiry::{ExpiryCheck, span};
-use crate::output::{printable, reasons, sha256};
+use crate::shared::output::{printable, reasons, sha256};
 
 /// For each purpose, only the newest requests are shown.
 const MOST_SHOWN: usize = 5;

@@ -14,7 +14,7 @@ use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use tokio_rustls::rustls::{self, AlertDescription, ClientConfig, DigitallySignedStruct, SignatureScheme};
 
-use crate::log::PROGRESS;
+use crate::shared::log::PROGRESS;
 
 /// Well under the usual limits on open files.
 const AT_ONCE: usize = 128;

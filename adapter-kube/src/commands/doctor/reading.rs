@@ -11,9 +11,9 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
 use policy_core::{Node, Policy, SpecError};
 
-use crate::cluster::permissions::{Mode, Permission, lacking, needed, optional};
-use crate::cluster::{Cluster, Csr, Object, retry};
-use crate::names::{DEFAULT_NAMESPACE, NAME};
+use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
+use crate::net::cluster::{Cluster, Csr, Object, retry};
+use crate::shared::names::{DEFAULT_NAMESPACE, NAME};
 
 pub struct Seen {
     pub spec: Result<Option<Installed>>,
@@ -59,7 +59,7 @@ pub async fn read(
         }
         (None, Err(error)) => bail!(
             "cannot read the installed spec, so give --namespace or --spec: {}",
-            crate::errors::describe(error)
+            crate::shared::errors::describe(error)
         ),
     };
     let needed = retry(|| lacking(cluster, user, needed(&policy, mode))).await?;

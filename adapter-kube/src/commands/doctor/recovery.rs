@@ -8,9 +8,9 @@ use kube::api::ListParams;
 use policy_core::Policy;
 
 use super::Report;
-use crate::cluster::Cluster;
-use crate::errors::describe;
-use crate::names::STATIC_POD;
+use crate::net::cluster::Cluster;
+use crate::shared::errors::describe;
+use crate::shared::names::STATIC_POD;
 
 pub struct Preparation {
     mirror_pods: Result<usize>,

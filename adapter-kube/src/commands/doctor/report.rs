@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::errors::describe;
-use crate::output::{self, Finding, Format, printable};
+use crate::shared::errors::describe;
+use crate::shared::output::{self, Finding, Format, printable};
 
 #[derive(Default, Serialize)]
 pub struct Report {

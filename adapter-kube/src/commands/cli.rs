@@ -1,0 +1,99 @@
+//! The command line. Each subcommand's own flags are in its file.
+
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::commands::{check, diff, doctor, import, lint, manifests, run, webhook};
+use crate::shared::log;
+
+/// Approves the kubelet CSRs that your list of nodes allows, and says why the others wait.
+///
+/// With no subcommand it makes one pass, as a drop-in for openshift-csr-approver.
+#[derive(Parser)]
+#[command(
+    name = "csr-approver",
+    version,
+    after_help = "Example:\n  csr-approver run --spec spec.yaml --dry-run"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+
+    #[command(flatten)]
+    pub drop_in: run::DropIn,
+
+    /// How the log on standard error is written
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub log_format: log::Format,
+}
+
+impl Cli {
+    /// Exits on bad flags. The drop-in's are bad beside a subcommand, which would pass them over.
+    pub fn from_arguments() -> Self {
+        let matches = Self::command().get_matches();
+        let drop_in = run::DropIn::group_id();
+        let given =
+            drop_in.is_some_and(|id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine));
+        if given && matches.subcommand().is_some() {
+            let message = "--api-endpoint, --config-file and --service-account take no subcommand";
+            Self::command().error(ErrorKind::ArgumentConflict, message).exit();
+        }
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+
+    pub fn is_a_server(&self) -> bool {
+        match &self.command {
+            Some(Command::Run(args)) => args.watches(),
+            command => matches!(command, Some(Command::Webhook(_))),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Approve a cluster's CSRs, in one pass or as a controller
+    #[command(after_help = "Example:\n  csr-approver run --spec spec.yaml --watch")]
+    Run(run::Args),
+
+    /// Give the verdicts for CSRs in files, with no cluster
+    #[command(after_help = "Example:\n  oc get csr -o yaml | csr-approver check --spec spec.yaml -")]
+    Check(check::Args),
+
+    /// Find what a spec allows that its author may not mean
+    #[command(after_help = "Example:\n  csr-approver lint --spec spec.yaml")]
+    Lint(lint::Args),
+
+    /// Show what an edit of the spec newly allows, and what it withdraws
+    #[command(after_help = "Example:\n  git show main:spec.yaml | csr-approver diff - spec.yaml")]
+    Diff(diff::Args),
+
+    /// Write a spec from Nodes, an Ansible inventory or the installer's files
+    #[command(
+        after_help = "Example:\n  oc get nodes -o json | csr-approver import --platform openshift - > spec.yaml"
+    )]
+    Import(import::Args),
+
+    /// Print the objects that install the approver
+    #[command(
+        after_help = "Example:\n  csr-approver manifests --spec spec.yaml --image \"$IMAGE\" | oc apply -f -"
+    )]
+    Manifests(manifests::Args),
+
+    /// Find what will stop approvals on a cluster, changing nothing
+    #[command(after_help = "Example:\n  csr-approver doctor --node worker-07")]
+    Doctor(doctor::Args),
+
+    /// Refuse other people's approvals of CSRs that the spec rejects
+    #[command(
+        after_help = "Example:\n  csr-approver webhook --spec spec.yaml --listen 127.0.0.1:8443 --tls-cert tls.crt --tls-key tls.key"
+    )]
+    Webhook(webhook::Args),
+
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(csr-approver completions bash)")]
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
+}

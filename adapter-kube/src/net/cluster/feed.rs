@@ -1,0 +1,169 @@
+//! Lists, and then watches, for ever.
+//!
+//! A watch is resumed only after it has run its course. After anything else the list is made again,
+//! since a server whose etcd was restored accepts a version from its lost future, and stays silent.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result};
+use backon::BackoffBuilder;
+use futures::channel::mpsc::{Sender, channel};
+use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
+use futures::{FutureExt, SinkExt};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::{Api, ResourceExt};
+use tokio::time::{sleep, timeout};
+
+use super::calls::{CALL_TIMEOUT, Kind, by_name, call, first_page, page};
+use super::permissions::Permission;
+use super::{Cluster, retry};
+use crate::shared::errors::status_code;
+
+/// The server ends each watch after this long, so a longer silence means a dead connection. It
+/// also checks permissions only when a watch begins.
+const WATCH_SECONDS: u32 = 25;
+const WATCH: Duration = Duration::from_secs(WATCH_SECONDS as u64);
+const LIST_EVERY: Duration = Duration::from_secs(300);
+/// After trouble a watch must last this long to count, since a failing one can begin with 200.
+const STABLE_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub enum Change<T, E = Error> {
+    ListBegan,
+    Seen(T),
+    ListEnded,
+    Watching,
+    Gone(T),
+    Broke(E),
+}
+
+struct Feed<K> {
+    api: Api<K>,
+    first_page: ListParams,
+    out: Sender<Change<K>>,
+    recently_failed: bool,
+}
+
+impl Cluster {
+    /// What happens to the objects of a kind, or to the CSRs of a signer.
+    pub fn feed<K: Kind>(&self, signer: Option<&'static str>) -> LocalBoxStream<'static, Change<K>> {
+        Feed::start(Api::all(self.client.clone()), first_page(signer))
+    }
+
+    /// What happens to one ConfigMap. A role for that name alone is enough.
+    pub fn config_map_feed(&self, namespace: &str, name: &str) -> LocalBoxStream<'static, Change<ConfigMap>> {
+        Feed::start(Api::namespaced(self.client.clone(), namespace), by_name(name))
+    }
+}
+
+impl<K: Kind> Feed<K> {
+    fn start(api: Api<K>, first_page: ListParams) -> LocalBoxStream<'static, Change<K>> {
+        let (out, changes) = channel(0);
+        let feed = Self { api, first_page, out, recently_failed: false };
+        stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
+    }
+    async fn run(mut self) -> Infallible {
+        let backoff = retry::backoff(Duration::from_millis(250), Duration::from_secs(8));
+        let mut pauses = backoff.build();
+        loop {
+            let began = Instant::now();
+            let outcome = self.list_and_watch(began).await;
+            if !self.recently_failed && began.elapsed() > CALL_TIMEOUT {
+                pauses = backoff.build();
+            }
+            self.recently_failed = true;
+            match outcome {
+                // 410 only asks for a new list.
+                Err(error) if status_code(&error) != Some(410) => self.tell(Change::Broke(error)).await,
+                _ => {}
+            }
+            sleep(pauses.next().unwrap_or_default()).await;
+        }
+    }
+
+    async fn tell(&mut self, change: Change<K>) {
+        // The receiver is dropped only with this very task.
+        let _ = self.out.send(change).await;
+    }
+
+    async fn list_and_watch(&mut self, began: Instant) -> Result<()> {
+        let mut version = self.list().await?;
+        while began.elapsed() < LIST_EVERY {
+            let start = Instant::now();
+            let limit = WATCH + CALL_TIMEOUT;
+            let watched = timeout(limit, self.watch(&mut version)).await;
+            watched.map_err(|_| Permission::on::<K>("watch").explain(retry::silence(limit)))??;
+            if start.elapsed() + STABLE_AFTER < WATCH {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn list(&mut self) -> Result<String> {
+        self.tell(Change::ListBegan).await;
+        let mut params = self.first_page.clone();
+        loop {
+            let page = page(&self.api, &params).await?;
+            for object in page.items {
+                self.tell(Change::Seen(object)).await;
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                let version =
+                    page.metadata.resource_version.context("a list came with no resourceVersion")?;
+                self.tell(Change::ListEnded).await;
+                return Ok(version);
+            }
+        }
+    }
+
+    async fn watch(&mut self, version: &mut String) -> Result<()> {
+        let needs = Permission::on::<K>("watch");
+        let field_selector = self.first_page.field_selector.clone();
+        let params = WatchParams { field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
+        let api = self.api.clone();
+        let mut events = call(CALL_TIMEOUT, &needs, api.watch(&params, version)).await?.boxed();
+        let proven = sleep(if self.recently_failed { STABLE_AFTER } else { Duration::ZERO }).fuse();
+        let mut proven = std::pin::pin!(proven);
+        loop {
+            let event = tokio::select! {
+                event = events.try_next() => event.map_err(|error| needs.explain(error.into()))?,
+                () = &mut proven => {
+                    self.recently_failed = false;
+                    self.tell(Change::Watching).await;
+                    continue;
+                }
+            };
+            let (change, object): (fn(K) -> Change<K>, K) = match event {
+                Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => (Change::Seen, object),
+                Some(WatchEvent::Deleted(object)) => (Change::Gone, object),
+                Some(WatchEvent::Bookmark(bookmark)) => {
+                    *version = bookmark.metadata.resource_version;
+                    continue;
+                }
+                Some(WatchEvent::Error(status)) => return Err(needs.explain(kube::Error::Api(status).into())),
+                None => return Ok(()),
+            };
+            *version = object.resource_version().context("an object came with no resourceVersion")?;
+            self.tell(change(object)).await;
+        }
+    }
+}
+
+impl<T> Change<T> {
+    /// An object that cannot be read breaks its feed.
+    pub fn read<U, E>(self, object: impl Fn(T) -> Result<U>, error: impl Fn(Error) -> E) -> Change<U, E> {
+        let read = match self {
+            Self::ListBegan => Ok(Change::ListBegan),
+            Self::Seen(seen) => object(seen).map(Change::Seen),
+            Self::ListEnded => Ok(Change::ListEnded),
+            Self::Watching => Ok(Change::Watching),
+            Self::Gone(gone) => object(gone).map(Change::Gone),
+            Self::Broke(broke) => Err(broke),
+        };
+        read.unwrap_or_else(|broke| Change::Broke(error(broke)))
+    }
+}

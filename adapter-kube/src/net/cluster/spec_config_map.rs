@@ -1,0 +1,121 @@
+//! The spec in its ConfigMap, read through the API. A static pod cannot mount one.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Error, Result, anyhow};
+use futures::stream::{LocalBoxStream, StreamExt};
+use k8s_openapi::api::core::v1::ConfigMap;
+
+use super::{Change, Cluster};
+use crate::shared::errors::describe;
+use crate::shared::names::{self, NAME};
+
+const ABSENT: &str = "there is no such ConfigMap; install the approver in that namespace";
+
+/// `NAMESPACE[/NAME]`. It displays with its flag.
+#[derive(Clone)]
+pub struct ConfigMapName {
+    namespace: String,
+    name: String,
+}
+
+impl FromStr for ConfigMapName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (namespace, name) = text.split_once('/').unwrap_or((text, NAME));
+        Ok(Self { namespace: names::namespace(namespace)?, name: names::object_name(name)? })
+    }
+}
+
+impl fmt::Display for ConfigMapName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--spec-configmap {}/{}", self.namespace, self.name)
+    }
+}
+
+pub struct SpecConfigMap {
+    pub name: ConfigMapName,
+    changes: LocalBoxStream<'static, Change<ConfigMap>>,
+    /// What the last list held. It counts once the watch works too.
+    listed: Option<Content>,
+    content: Content,
+}
+
+#[derive(PartialEq)]
+enum Content {
+    Unread,
+    Spec(String),
+    NoSpec(&'static str),
+    Unreadable(String),
+}
+
+impl From<Option<ConfigMap>> for Content {
+    fn from(found: Option<ConfigMap>) -> Self {
+        let Some(found) = found else { return Self::NoSpec(ABSENT) };
+        let text = found.data.and_then(|mut data| data.remove("spec.yaml"));
+        text.map_or(Self::NoSpec("it has no key spec.yaml"), Self::Spec)
+    }
+}
+
+impl SpecConfigMap {
+    pub async fn read_once(cluster: &Cluster, name: ConfigMapName) -> Result<Self> {
+        let found = cluster.named(&name.name, Some(&name.namespace)).await;
+        let content = found.with_context(|| name.to_string())?.pop().into();
+        Ok(Self { name, changes: futures::stream::pending().boxed_local(), listed: None, content })
+    }
+
+    /// Waits for as long as it takes: a static pod starts before the API server does.
+    pub async fn watch(cluster: &Cluster, name: ConfigMapName) -> Self {
+        let changes = cluster.config_map_feed(&name.namespace, &name.name);
+        let mut watched = Self { name, changes, listed: None, content: Content::Unread };
+        let mut errors = super::ErrorLog::default();
+        loop {
+            if let Some(content) = watched.next().await {
+                watched.content = content;
+                match watched.bytes() {
+                    Ok(_) => return watched,
+                    Err(error) => errors.log(&error.context("waiting for the spec")),
+                }
+            }
+        }
+    }
+
+    pub fn bytes(&self) -> Result<&[u8]> {
+        let problem = match &self.content {
+            Content::Spec(text) => return Ok(text.as_bytes()),
+            Content::NoSpec(problem) => problem,
+            Content::Unreadable(problem) => problem.as_str(),
+            Content::Unread => "it has not been read yet",
+        };
+        Err(anyhow!("{}: {problem}", self.name))
+    }
+
+    /// Safe to cancel. One outage is one change, however its errors vary.
+    pub async fn changed(&mut self) {
+        loop {
+            match (self.next().await, &self.content) {
+                (None, _) | (Some(Content::Unreadable(_)), Content::Unreadable(_)) => {}
+                (Some(new), old) if new == *old => {}
+                (Some(new), _) => return self.content = new,
+            }
+        }
+    }
+
+    /// Takes one change from the API server, and gives the content if that is now known.
+    async fn next(&mut self) -> Option<Content> {
+        let Some(change) = self.changes.next().await else { return std::future::pending().await };
+        match change {
+            Change::ListBegan => self.listed = Some(None.into()),
+            Change::Seen(seen) if self.listed.is_some() => self.listed = Some(Some(seen).into()),
+            Change::Gone(_) if self.listed.is_some() => self.listed = Some(None.into()),
+            Change::ListEnded => {}
+            Change::Watching => return self.listed.take(),
+            Change::Seen(seen) => return Some(Some(seen).into()),
+            Change::Gone(_) => return Some(None.into()),
+            Change::Broke(error) => return Some(Content::Unreadable(describe(&error))),
+        }
+        None
+    }
+}

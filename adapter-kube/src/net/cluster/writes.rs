@@ -1,0 +1,146 @@
+//! Each write that we make: approvals, denials, the mark on a superseded request, and Events.
+
+use std::time::SystemTime;
+
+use anyhow::{Result, bail};
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::core::v1;
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::{Api, Resource};
+use policy_core::{Contest, Decision, Request, Verdict};
+use serde::de::IgnoredAny;
+use serde_json::{Map, Value, json};
+
+use super::calls::{CALL_TIMEOUT, call};
+use super::permissions::Permission;
+use super::{Cluster, Csr};
+use crate::shared::errors::status_code;
+use crate::shared::output::{reasons, timestamp};
+use crate::shared::record::{Ruling, describe_contest};
+
+/// How often a CSR may change under a write before we give up on it.
+pub const MOST_CONFLICTS: usize = 10;
+/// Kubernetes' limit on the keys and values of an object's annotations.
+const ANNOTATIONS_LIMIT: usize = 256 * 1024;
+
+/// A pending CSR that a later one supersedes.
+#[derive(Clone)]
+pub struct Mark {
+    pub uid: String,
+    pub name: String,
+    /// The later CSR's name.
+    pub by: String,
+}
+
+impl Cluster {
+    /// Approves or denies exactly this version of the CSR. Tells whether it was still the latest.
+    pub async fn decide(&self, csr: &Csr, ruling: &Ruling) -> Result<bool> {
+        let (condition, reason) = if ruling.approves() {
+            ("Approved", Request::APPROVAL_REASON)
+        } else {
+            ("Denied", "CSRApproverDeny")
+        };
+        let mut object: Map<_, _> = serde_json::from_str(csr.json.get())?;
+        let mut conditions =
+            object.get("status").and_then(|s| s.get("conditions")?.as_array().cloned()).unwrap_or_default();
+        conditions.push(json!({
+            "type": condition, "status": "True", "reason": reason, "message": ruling.message(), "lastUpdateTime": now(),
+        }));
+        object.insert("status".into(), json!({"conditions": conditions}));
+        self.put_approval(csr, object).await
+    }
+
+    /// Annotates the CSR, unless it is gone, decided or marked already. The approval subresource keeps
+    /// a new annotation, so this needs no further permission.
+    pub async fn mark(&self, mark: &Mark) -> Result<()> {
+        let lacks_it = |csr: &Csr| {
+            csr.uid == mark.uid && csr.request.is_pending() && !csr.request.is_marked_superseded()
+        };
+        for _ in 0..MOST_CONFLICTS {
+            let Some(csr) = self.csr(&mark.name).await?.filter(lacks_it) else { return Ok(()) };
+            let mut object: Map<_, _> = serde_json::from_str(csr.json.get())?;
+            if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+                let annotations = with_mark(metadata.remove("annotations"), &mark.by);
+                metadata.insert("annotations".into(), annotations);
+            }
+            if self.put_approval(&csr, object).await? {
+                return Ok(());
+            }
+        }
+        bail!("it changed {MOST_CONFLICTS} times while it was being marked")
+    }
+
+    /// The object carries its `uid` and `resourceVersion`, so the server refuses it if the CSR has changed.
+    async fn put_approval(&self, csr: &Csr, mut object: Map<String, Value>) -> Result<bool> {
+        // The server would decode this, the bulk of the metadata, only to keep its own copy.
+        object.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
+        let request = kube::core::Request::new(CertificateSigningRequest::url_path(&(), None));
+        let body = serde_json::to_vec(&object)?;
+        let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
+        let needs = Permission::update_approval();
+        match call(CALL_TIMEOUT, &needs, self.client.request::<IgnoredAny>(request)).await {
+            Ok(_) => Ok(true),
+            Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Creates or updates the Event that says why this CSR waits.
+    pub async fn explain(&self, uid: &str, verdict: &Verdict) -> Result<()> {
+        let reason = if verdict.decision() == Decision::Reject { "Rejected" } else { "Deferred" };
+        self.warn(&format!("csr-approver.{uid}"), (verdict.name(), uid), reason, &reasons(verdict)).await
+    }
+
+    /// Creates the Event for a contested certificate, on the CSR that it was issued for.
+    pub async fn announce(&self, contest: &Contest) -> Result<()> {
+        let [first, _] = contest.requests();
+        let event_name = format!("csr-approver.{}.contested", first.uid());
+        self.warn(&event_name, (first.name(), first.uid()), "Contested", &describe_contest(contest)).await
+    }
+
+    /// Every replica derives the same name for an Event. An update starts its hour of life again.
+    async fn warn(
+        &self,
+        event_name: &str,
+        (name, uid): (&str, &str),
+        reason: &str,
+        message: &str,
+    ) -> Result<()> {
+        let now = now();
+        let event: v1::Event = serde_json::from_value(json!({
+            "metadata": {"name": event_name},
+            "involvedObject": {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "name": name, "uid": uid},
+            "source": {"component": "csr-approver"},
+            "type": "Warning", "reason": reason, "message": message, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
+        }))?;
+        // Events about objects without a namespace live in `default`.
+        let api = Api::<v1::Event>::namespaced(self.client.clone(), "default");
+        match call(CALL_TIMEOUT, &Permission::on::<v1::Event>("create"), api.create(&post(), &event)).await {
+            Err(error) if status_code(&error) == Some(409) => {
+                let change =
+                    Patch::Merge(json!({"reason": reason, "message": message, "lastTimestamp": now}));
+                let needs = Permission::on::<v1::Event>("patch");
+                call(CALL_TIMEOUT, &needs, api.patch(event_name, &PatchParams::default(), &change))
+                    .await
+                    .map(drop)
+            }
+            created => created.map(drop),
+        }
+    }
+}
+
+/// A requester can fill the annotations to their limit. The mark then replaces them.
+fn with_mark(annotations: Option<Value>, by: &str) -> Value {
+    let mut all: Map<_, _> = annotations.and_then(|all| serde_json::from_value(all).ok()).unwrap_or_default();
+    all.insert(Request::SUPERSEDED_BY.into(), by.into());
+    let size: usize = all.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
+    if size > ANNOTATIONS_LIMIT { json!({Request::SUPERSEDED_BY: by}) } else { all.into() }
+}
+
+fn post() -> PostParams {
+    PostParams { field_manager: Some("csr-approver".into()), ..PostParams::default() }
+}
+
+fn now() -> String {
+    timestamp(SystemTime::now())
+}

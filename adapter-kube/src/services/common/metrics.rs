@@ -1,0 +1,74 @@
+//! What the controller's and the webhook's `/metrics` have in common. No label comes from a request.
+
+use http::StatusCode;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::registry::Registry;
+
+use crate::net::server::{self, Response};
+use crate::shared::log;
+use crate::shared::spec::InForce;
+use prometheus_client::metrics::family::Family;
+
+const SPEC_STALE: &str = "1 while the spec's file or ConfigMap is not the spec in force";
+pub const READY: &str = "1 while it is in sync, lacks no permission, and its writes succeed";
+
+pub struct Common {
+    pub spec: InForce,
+    pub spec_errors: Counter,
+    pub spec_stale: Gauge,
+    pub api_errors: Counter,
+}
+
+impl Common {
+    pub fn new(spec: InForce) -> Self {
+        let (spec_errors, spec_stale, api_errors) = Default::default();
+        Self { spec, spec_errors, spec_stale, api_errors }
+    }
+
+    /// The page, with whatever `own` registers.
+    pub fn page(&self, own: impl FnOnce(&mut Registry)) -> Response {
+        let mut registry = Registry::with_prefix("csr_approver");
+        own(&mut registry);
+        // A gauge, since Prometheus' older text format has no type for information.
+        let info = Family::<_, Gauge>::default();
+        let labels = [
+            ("version", env!("CARGO_PKG_VERSION").to_owned()),
+            ("spec_sha256", self.spec.borrow().sha256.clone()),
+        ];
+        info.get_or_create(&labels).set(1);
+        registry.register("info", "The version, and the digest of the spec in force", info);
+        registry.register(
+            "spec_errors",
+            "Edits of the spec that could not be put in force",
+            self.spec_errors.clone(),
+        );
+        registry.register("spec_stale", SPEC_STALE, self.spec_stale.clone());
+        registry.register("api_errors", "Failed calls to the API server", self.api_errors.clone());
+        let lost = ConstCounter::new(log::lines_lost() as u64);
+        registry.register("log_lines_lost", "Lines that standard error did not take in time", lost);
+
+        render(&registry)
+    }
+}
+
+/// The page while there is no spec yet.
+pub fn page_without_a_spec() -> Response {
+    let mut registry = Registry::with_prefix("csr_approver");
+    registry.register("ready", READY, ConstGauge::new(0_i64));
+    registry.register("spec_stale", SPEC_STALE, ConstGauge::new(1_i64));
+    render(&registry)
+}
+
+fn render(registry: &Registry) -> Response {
+    let mut body = String::new();
+    match encode(&mut body, registry) {
+        Ok(()) => server::respond(
+            StatusCode::OK,
+            "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            body,
+        ),
+        Err(error) => server::text(StatusCode::INTERNAL_SERVER_ERROR, &error.to_string()),
+    }
+}

@@ -1,0 +1,107 @@
+//! Keeps the last good spec in force, for the controller and for the webhook.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use policy_core::Policy;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use crate::net::cluster::SpecConfigMap;
+use crate::services::common::metrics::Common;
+use crate::shared::errors::describe;
+use crate::shared::input::{Source, decode, own_bytes, policy_from};
+use crate::shared::output::sha256;
+use crate::shared::spec::{InForce, Spec};
+use crate::shared::watched_file::Watched;
+
+const ASK_AGAIN: Duration = Duration::from_secs(2);
+
+pub struct SpecReloader {
+    origin: Origin,
+    rejoin: bool,
+    in_force: watch::Sender<Arc<Spec>>,
+}
+
+enum Origin {
+    File(Watched),
+    ConfigMap(SpecConfigMap),
+}
+
+impl SpecReloader {
+    pub fn from_file(source: Source, rejoin: bool) -> Result<Self> {
+        Self::new(Origin::File(Watched::open(source)?), rejoin)
+    }
+
+    pub fn from_config_map(config_map: SpecConfigMap, rejoin: bool) -> Result<Self> {
+        Self::new(Origin::ConfigMap(config_map), rejoin)
+    }
+
+    fn new(origin: Origin, rejoin: bool) -> Result<Self> {
+        let in_force = watch::Sender::new(origin.load(rejoin)?);
+        Ok(Self { origin, rejoin, in_force })
+    }
+
+    pub fn in_force(&self) -> InForce {
+        self.in_force.subscribe()
+    }
+
+    /// Puts each valid edit in force, as soon as `can_work` agrees.
+    pub async fn follow(
+        mut self,
+        metrics: &Common,
+        can_work: impl AsyncFn(&Policy) -> Result<()>,
+    ) -> Infallible {
+        loop {
+            self.origin.changed().await;
+            let mut reported = false;
+            loop {
+                let mut refuse = |error: anyhow::Error| {
+                    if !std::mem::replace(&mut reported, true) {
+                        metrics.spec_errors.inc();
+                        metrics.spec_stale.set(1);
+                        tracing::error!("the last good spec stays in force: {}", describe(&error));
+                    }
+                };
+                let Ok(edit) = self.origin.load(self.rejoin).map_err(&mut refuse) else { break };
+                let workable = async {
+                    while let Err(error) = can_work(&edit.policy).await {
+                        refuse(error);
+                        sleep(ASK_AGAIN).await;
+                    }
+                };
+                tokio::select! {
+                    () = self.origin.changed() => reported = false,
+                    () = workable => {
+                        let spec_sha256 = edit.sha256.clone();
+                        self.in_force.send_replace(edit);
+                        metrics.spec_stale.set(0);
+                        tracing::info!(spec_sha256, "spec reloaded");
+                        break;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Origin {
+    async fn changed(&mut self) {
+        match self {
+            Self::File(file) => file.changed().await,
+            Self::ConfigMap(config_map) => config_map.changed().await,
+        }
+    }
+
+    fn load(&self, rejoin: bool) -> Result<Arc<Spec>> {
+        let (name, bytes): (&dyn std::fmt::Display, _) = match self {
+            Self::File(file) => (&file.source, file.bytes()?),
+            Self::ConfigMap(config_map) => (&config_map.name, config_map.bytes()?),
+        };
+        let policy = policy_from(name, &decode(bytes))?;
+        let policy = Arc::new(if rejoin { policy.with_rejoin() } else { policy });
+        Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes(bytes)?) }))
+    }
+}

@@ -1,0 +1,90 @@
+//! What is asserted of each action, and of the cluster once all trouble is over.
+
+use policy_core::Contest;
+
+use super::super::Action;
+use super::rig::{Rig, STEP};
+use super::world::{Asks, NodeIs};
+use crate::shared::record::Ruling;
+
+impl Rig {
+    pub fn observe(&mut self, replica: usize, action: &Action) {
+        match action {
+            Action::Write(_, ruling) => self.assert_write_is_right(replica, ruling),
+            Action::Contested(contest) => self.assert_contest_is_real(contest),
+            Action::NotReady(_) => self.tally.not_ready_lines += 1,
+            Action::Record { ruling, .. } => {
+                let condition = self.world.last_version(&ruling.uid).condition.as_ref();
+                assert_eq!(condition.map(|condition| &condition.message), Some(&ruling.message()));
+                self.tally.decision_lines.push(ruling.uid.clone());
+                let replica = &mut self.replicas[replica];
+                replica.lines_owed.remove(&ruling.uid);
+                replica.approvals_seen.insert(ruling.uid.clone());
+            }
+            Action::RecordUnconfirmed(ruling) => drop(self.replicas[replica].lines_owed.remove(&ruling.uid)),
+            Action::RecordIssued(request, _) => drop(self.tally.issued_lines.insert(request.uid().into())),
+            Action::RecordAnothers { ruling, refused } => {
+                self.tally.anothers.push((ruling.uid.clone(), *refused))
+            }
+            _ => {}
+        }
+    }
+
+    /// By the spec that the replica has been given, and a read of the Node that was made for this very write.
+    fn assert_write_is_right(&mut self, replica: usize, ruling: &Ruling) {
+        assert!(!self.write_mode.dry_run);
+        let node = self.replicas[replica].read.remove(&ruling.uid).unwrap_or(NodeIs::Running);
+        let (replica, filed) = (&self.replicas[replica], self.world.last_version(&ruling.uid));
+        if !ruling.approves() {
+            return assert!(
+                self.write_mode.deny && !replica.spec.allows(filed, NodeIs::Absent, self.time),
+                "denied {filed:?}"
+            );
+        }
+        assert!(replica.spec.allows(filed, node, self.time), "approved {filed:?} under {:?}", replica.spec);
+        let mut seen = replica.approvals_seen.iter().map(|uid| self.world.last_version(uid));
+        let approved = seen.find(|later| later.supersedes(filed));
+        assert!(approved.is_none(), "approved {filed:?} after {approved:?}");
+        // Where no event goes astray, it knows of all but the very latest.
+        if !self.may_have_missed {
+            let known = self.world.superseding(filed).find(|later| later.created + 2 * STEP < self.time);
+            assert!(known.is_none(), "approved {filed:?} beside {known:?}");
+        }
+    }
+
+    /// What a kubelet filed before its approval contests nothing, unless that was issued too.
+    fn assert_contest_is_real(&mut self, contest: &Contest) {
+        let [first, second] = contest.requests().map(|request| self.world.last_version(request.uid()));
+        let is_real = first.is_issued && (second.is_issued || Some(second.created) > first.approved());
+        assert!(is_real && first.uid != second.uid, "{first:?} is contested by {second:?}");
+        self.tally.contests += 1;
+    }
+
+    pub fn assert_all_is_settled(&self) {
+        let mut ours = 0;
+        for filed in self.world.csrs.values().filter(|filed| filed.is_pending()) {
+            let is_superseded = filed.is_marked || self.world.superseding(filed).next().is_some();
+            assert!(
+                is_superseded || !self.spec.allows(filed, self.world.nodes[filed.node], self.time),
+                "{filed:?} still waits"
+            );
+            let is_beaten = self.world.superseding(filed).any(|later| later.approved().is_some());
+            assert!(
+                filed.is_marked || !is_beaten || !self.spec.allows(filed, NodeIs::Absent, self.time),
+                "{filed:?} is not marked"
+            );
+            if matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap {
+                assert!(filed.explained.is_some(), "{filed:?} has no Event");
+                ours += 1;
+            }
+        }
+        for filed in self.world.csrs.values().chain(self.world.deleted.values()) {
+            assert_eq!(filed.is_issued, self.tally.issued_lines.contains(&filed.uid), "{filed:?}");
+        }
+        for replica in &self.replicas {
+            assert!(replica.machine.status().ready && replica.machine.oldest_unsigned().is_none());
+            assert!(replica.lines_owed.is_empty(), "{:?} have no line", replica.lines_owed);
+            assert_eq!(replica.machine.pending().count(), ours);
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Two replicas on a cluster that loses, delays and fails. `invariants.rs` says what holds whatever
+//! happens, and `scenarios.rs` has the cases that chance seldom brings.
+
+mod invariants;
+mod rig;
+mod scenarios;
+mod world;
+
+use std::time::Duration;
+
+use crate::services::common::write_mode::WriteMode;
+use rig::{Outage, Rig};
+use world::{Asks, NODES, NodeIs, Spec};
+
+const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: true };
+/// Each of these must show in `/readyz` even while there is nothing to write.
+const PLAIN_OUTAGES: [Outage; 4] =
+    [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
+const WRITE_OUTAGES: [Outage; 4] =
+    [Outage::WritesFail, Outage::MarksFail, Outage::AnswersAreLost, Outage::EventsFail];
+
+impl Rig {
+    fn something_happens(&mut self) {
+        let (node, replica) = (self.rng.usize(..NODES.len()), self.rng.usize(..self.replicas.len()));
+        let some_csr = self.rng.choice(self.world.csrs.values()).cloned();
+        match (self.rng.u16(..1000), some_csr) {
+            (0..60, _) => {
+                let asks =
+                    [Asks::Address(0), Asks::Address(1), Asks::ToJoin, Asks::ToJoin, Asks::ToJoinAsAStranger];
+                let asks = self.rng.choice(asks).unwrap();
+                self.file(node, asks);
+            }
+            // Kubernetes keeps a certificate for an hour, which is longer than any outage here.
+            (60..75, Some(filed)) if !filed.is_issued || self.tally.issued_lines.contains(&filed.uid) => {
+                self.delete(&filed.uid);
+            }
+            (75..78, Some(filed)) if filed.is_pending() => {
+                self.decide(&filed.uid, "Denied", "ByHand", String::new())
+            }
+            // Somebody labels it.
+            (78..90, Some(filed)) => self.change(&filed.uid, |_| {}),
+            (90..110, _) => {
+                let since = self.time.saturating_sub(Duration::from_secs(self.rng.u64(..60)));
+                let state =
+                    self.rng.choice([NodeIs::Absent, NodeIs::Running, NodeIs::SilentSince(since)]).unwrap();
+                self.set_node(node, state);
+            }
+            // An edit reaches one replica first.
+            (110..116, _) => {
+                self.spec = Spec::random(&mut self.rng);
+                self.catch_up(replica);
+            }
+            (116..122, _) => self.relist(replica),
+            (122..125, _) => self.kill(replica),
+            (125..128, _) => self.stop(replica),
+            (128..133, _) => {
+                let outage = self.rng.choice([PLAIN_OUTAGES, WRITE_OUTAGES].concat());
+                self.outage = self.outage.xor(outage.map(|outage| (outage, self.time)));
+            }
+            (133..200, _) => self.catch_up(replica),
+            _ => {}
+        }
+    }
+}
+
+#[test]
+fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
+    let seeds = std::env::var("SIMULATION_SEEDS").map_or(200, |seeds| seeds.parse().unwrap());
+    let (mut approved, mut long_outages, mut marked, mut contests) = (0, 0, 0, 0);
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let mut rig = Rig::new(seed as u64, EVERYBODY, WriteMode { deny: seed % 4 == 0, dry_run: false });
+        rig.add_replica();
+        rig.mishaps = [0, 5, 30][seed % 3];
+        for _ in 0..1200 {
+            rig.something_happens();
+            rig.step();
+            if let Some((outage, since)) = rig.outage
+                && rig.time > since + Duration::from_secs(45)
+                && PLAIN_OUTAGES.contains(&outage)
+            {
+                assert!(
+                    rig.replicas.iter().all(|replica| !replica.machine.status().ready),
+                    "ready under {outage:?}"
+                );
+                long_outages += 1;
+            }
+        }
+
+        // A lost event is made good only by the next list.
+        (rig.outage, rig.mishaps) = (None, 0);
+        rig.edit(rig.spec);
+        rig.run(360);
+        rig.assert_all_is_settled();
+        approved += rig.tally.approved.len();
+        marked += rig.world.csrs.values().filter(|filed| filed.is_marked).count();
+        contests += rig.tally.contests;
+    }
+    let counts = [approved / 10, long_outages, marked, contests];
+    assert!(counts.iter().all(|&count| count > seeds), "{counts:?}");
+}

@@ -1,0 +1,363 @@
+//! Stands where `controller/mod.rs` does, between each replica's machine and a [`World`], and is as
+//! unreliable as it is told to be.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::{Duration, UNIX_EPOCH};
+
+use fastrand::Rng;
+use policy_core::{Node, Policy, Ready, Request};
+
+use super::super::{Action, Failure, Input, Machine, Now};
+use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
+use crate::net::cluster::{Change, Csr};
+use crate::services::common::write_mode::WriteMode;
+use crate::shared::record::Ruling;
+
+pub const STEP: Duration = Duration::from_millis(250);
+const NODE_FEED: &str = "nodes";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outage {
+    /// Every call fails, and every feed says that it has broken.
+    Down,
+    /// Every call fails, and the feeds say nothing.
+    Silent,
+    WatchesFail,
+    NoRightToApprove,
+    WritesFail,
+    MarksFail,
+    AnswersAreLost,
+    EventsFail,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub failed_writes: usize,
+    pub not_ready_lines: usize,
+    pub contests: usize,
+    pub approved: Vec<String>,
+    /// The CSRs that have a line for our decision, and those that have one for their certificate.
+    pub decision_lines: Vec<String>,
+    pub issued_lines: BTreeSet<String>,
+    /// Approvals recorded as somebody else's, and whether as refused.
+    pub anothers: Vec<(String, bool)>,
+}
+
+/// One process, from its start to its end.
+pub struct Replica {
+    pub machine: Machine,
+    pub spec: Spec,
+    /// For each CSR, what its Node was when that was last read for it.
+    pub read: HashMap<String, NodeIs>,
+    /// The approvals that it has been told of.
+    pub approvals_seen: BTreeSet<String>,
+    /// The CSRs that it has decided, and that have no line yet.
+    pub lines_owed: BTreeSet<String>,
+    /// When each feed lists next, and whether it is watching.
+    feeds: BTreeMap<&'static str, (Duration, bool)>,
+    late: Vec<(Duration, Input)>,
+    calls: Vec<(Duration, Action)>,
+}
+
+pub struct Rig {
+    pub rng: Rng,
+    pub world: World,
+    pub spec: Spec,
+    pub replicas: Vec<Replica>,
+    pub time: Duration,
+    pub outage: Option<(Outage, Duration)>,
+    /// In a hundred events or calls, how many are lost, late, repeated or failed.
+    pub mishaps: u8,
+    pub signs: bool,
+    pub tally: Tally,
+    pub may_have_missed: bool,
+    pub write_mode: WriteMode,
+}
+
+impl Rig {
+    pub fn new(seed: u64, spec: Spec, write_mode: WriteMode) -> Self {
+        let (world, replicas, time, outage, mishaps, tally, may_have_missed) = Default::default();
+        let rng = Rng::with_seed(seed);
+        let mut rig = Self {
+            rng,
+            world,
+            spec,
+            replicas,
+            time,
+            outage,
+            mishaps,
+            signs: true,
+            tally,
+            may_have_missed,
+            write_mode,
+        };
+        rig.add_replica();
+        rig
+    }
+
+    pub fn machine(&self) -> &Machine {
+        &self.replicas[0].machine
+    }
+
+    pub fn add_replica(&mut self) {
+        let (read, approvals_seen, lines_owed, late, calls) = Default::default();
+        let feeds = Policy::known_signers().map(|signer| (signer, (self.time, false))).collect();
+        let machine = Machine::new(self.spec.loaded(), self.write_mode);
+        self.replicas.push(Replica {
+            machine,
+            spec: self.spec,
+            read,
+            approvals_seen,
+            lines_owed,
+            feeds,
+            late,
+            calls,
+        });
+    }
+
+    /// As by `kill -9`: its writes that are under way may still land. A new replica takes its place.
+    pub fn kill(&mut self, replica: usize) {
+        for (_, call) in std::mem::take(&mut self.replicas[replica].calls) {
+            if let (Action::Write(csr, ruling), true) = (call, self.rng.bool()) {
+                self.write(replica, &csr, &ruling);
+            }
+        }
+        self.add_replica();
+        self.replicas.swap_remove(replica);
+    }
+
+    /// As by SIGTERM: each of its writes must then have its line, or be among those that it reads back.
+    pub fn stop(&mut self, replica: usize) {
+        self.tell(replica, Input::Stop);
+        while self.replicas[replica].machine.is_writing() {
+            let (_, call) = self.replicas[replica].calls.remove(0);
+            self.answer(replica, call);
+        }
+        self.add_replica();
+        let Replica { machine, mut lines_owed, .. } = self.replicas.swap_remove(replica);
+        for ruling in machine.into_unanswered().give_up(|_| true) {
+            lines_owed.remove(&ruling.uid);
+        }
+        assert!(lines_owed.is_empty(), "{lines_owed:?} have no line");
+    }
+
+    pub fn edit(&mut self, spec: Spec) {
+        self.spec = spec;
+        (0..self.replicas.len()).for_each(|replica| self.catch_up(replica));
+    }
+
+    /// Gives this replica the newest spec.
+    pub fn catch_up(&mut self, replica: usize) {
+        if std::mem::replace(&mut self.replicas[replica].spec, self.spec) != self.spec {
+            self.tell(replica, Input::Spec(self.spec.loaded()));
+        }
+    }
+
+    pub fn relist(&mut self, replica: usize) {
+        self.replicas[replica].feeds.values_mut().for_each(|(due, _)| *due = self.time);
+    }
+
+    pub fn file(&mut self, node: usize, asks: Asks) -> String {
+        let filed = self.world.file(node, asks, self.time);
+        self.send(filed.signer(), &Input::Csrs(filed.signer(), Change::Seen(filed.csr())));
+        filed.uid
+    }
+
+    pub fn change(&mut self, uid: &str, change: impl FnOnce(&mut Filed)) {
+        let filed = self.world.csrs.get_mut(uid).unwrap();
+        change(filed);
+        filed.version += 1;
+        let (signer, csr) = (filed.signer(), filed.csr());
+        self.send(signer, &Input::Csrs(signer, Change::Seen(csr)));
+    }
+
+    pub fn decide(&mut self, uid: &str, sort: &'static str, reason: &'static str, message: String) {
+        let condition = Condition { sort, reason, message, time: self.time };
+        self.change(uid, |filed| assert!(filed.condition.replace(condition).is_none()));
+    }
+
+    pub fn delete(&mut self, uid: &str) {
+        let filed = self.world.csrs.remove(uid).unwrap();
+        self.send(filed.signer(), &Input::Csrs(filed.signer(), Change::Gone(filed.csr())));
+        self.world.deleted.insert(uid.into(), filed);
+    }
+
+    pub fn set_node(&mut self, node: usize, state: NodeIs) {
+        self.world.nodes[node] = state;
+        let change = state.node(node).map_or(Change::Gone(Node::new(NODES[node], Ready::True)), Change::Seen);
+        self.send(NODE_FEED, &Input::Nodes(change));
+    }
+
+    pub fn run(&mut self, seconds: u32) {
+        (0..seconds * 4).for_each(|_| self.step());
+    }
+
+    pub fn step(&mut self) {
+        self.time += STEP;
+        self.may_have_missed |= self.mishaps > 0 || self.is(&[Outage::Silent, Outage::WatchesFail]);
+        let unsigned = self
+            .world
+            .csrs
+            .values()
+            .find(|filed| self.signs && filed.approved().is_some() && !filed.is_issued);
+        if let Some(uid) = unsigned.map(|filed| filed.uid.clone()) {
+            self.change(&uid, |filed| filed.is_issued = true);
+        }
+        let time = self.time;
+        for replica in 0..self.replicas.len() {
+            for (_, input) in
+                self.replicas[replica].late.extract_if(.., |(due, _)| *due <= time).collect::<Vec<_>>()
+            {
+                self.tell(replica, input);
+            }
+            for (_, call) in
+                self.replicas[replica].calls.extract_if(.., |(due, _)| *due <= time).collect::<Vec<_>>()
+            {
+                self.answer(replica, call);
+            }
+            for feed in self.replicas[replica].feeds.keys().copied().collect::<Vec<_>>() {
+                self.tend(replica, feed);
+            }
+            self.tell(replica, Input::Tick);
+        }
+    }
+
+    fn is(&self, outages: &[Outage]) -> bool {
+        self.outage.is_some_and(|(outage, _)| outages.contains(&outage))
+    }
+
+    fn mishap(&mut self) -> bool {
+        self.rng.u8(..100) < self.mishaps
+    }
+
+    fn delay(&mut self) -> Duration {
+        self.time + if self.mishap() { STEP * self.rng.u32(..40) } else { Duration::ZERO }
+    }
+
+    fn send(&mut self, feed: &str, event: &Input) {
+        for replica in 0..self.replicas.len() {
+            let is_watching = self.replicas[replica].feeds.get(feed).is_some_and(|&(_, watching)| watching);
+            if is_watching && !self.mishap() && !self.is(&[Outage::Silent]) {
+                for _ in 0..=u8::from(self.mishap()) {
+                    let due = self.delay();
+                    self.replicas[replica].late.push((due, event.clone()));
+                }
+            }
+        }
+    }
+
+    fn tend(&mut self, replica: usize, feed: &'static str) {
+        let ((due, watching), broken) =
+            (self.replicas[replica].feeds[feed], self.is(&[Outage::Down, Outage::WatchesFail]));
+        if self.is(&[Outage::Silent]) || (self.time < due && !(watching && broken)) {
+            return;
+        }
+        let pause = Duration::from_secs(if broken { 8 } else { 300 });
+        self.replicas[replica].feeds.insert(feed, (self.time + pause, !broken));
+        let listed = !self.is(&[Outage::Down]);
+        let inputs: Vec<_> = if feed == NODE_FEED {
+            course((0..NODES.len()).filter_map(|node| self.world.node(node)), listed, broken)
+                .map(Input::Nodes)
+                .collect()
+        } else {
+            let csrs = self.world.csrs.values().filter(|filed| filed.signer() == feed).map(Filed::csr);
+            course(csrs, listed, broken).map(|change| Input::Csrs(feed, change)).collect()
+        };
+        inputs.into_iter().for_each(|input| self.tell(replica, input));
+    }
+
+    fn tell(&mut self, replica: usize, input: Input) {
+        let now = Now { clock: UNIX_EPOCH + self.time, uptime: self.time };
+        if let Input::Csrs(_, Change::Seen(csr) | Change::Gone(csr)) = &input
+            && !csr.request.is_pending()
+        {
+            self.replicas[replica].approvals_seen.insert(csr.uid.clone());
+        }
+        self.replicas[replica].machine.handle(input, now);
+        while let Some(action) = self.replicas[replica].machine.poll(now) {
+            self.observe(replica, &action);
+            let (due, replica) = (self.delay(), &mut self.replicas[replica]);
+            match action {
+                Action::WatchNodes(true) => drop(replica.feeds.insert(NODE_FEED, (self.time, false))),
+                Action::WatchNodes(false) => drop(replica.feeds.remove(NODE_FEED)),
+                call => replica.calls.push((due, call)),
+            }
+        }
+    }
+
+    fn answer(&mut self, replica: usize, call: Action) {
+        let fails = self.is(&[Outage::Down, Outage::Silent]) || self.mishap();
+        let outcome = |fails: bool| if fails { Err(failure(false)) } else { Ok(()) };
+        let write = match self.is(&[Outage::NoRightToApprove]) {
+            true => Err(failure(true)),
+            false => outcome(fails || self.is(&[Outage::WritesFail])),
+        };
+        let input = match call {
+            Action::ReadNode { uid, name } => {
+                let node = NODES.iter().position(|node| *node == name).unwrap();
+                self.replicas[replica].read.extend((!fails).then(|| (uid.clone(), self.world.nodes[node])));
+                Input::NodeRead(uid, outcome(fails).map(|()| self.world.node(node)))
+            }
+            Action::Write(csr, ruling) => {
+                self.tally.failed_writes += usize::from(write.is_err());
+                let written = write.map(|()| self.write(replica, &csr, &ruling));
+                let is_lost = self.mishap() || self.is(&[Outage::AnswersAreLost]);
+                Input::Written(ruling, if is_lost { Err(failure(false)) } else { written })
+            }
+            Action::Mark(mark) => {
+                let write = write.and(outcome(self.is(&[Outage::MarksFail])));
+                if write.is_ok()
+                    && self
+                        .world
+                        .csrs
+                        .get(&mark.uid)
+                        .is_some_and(|filed| filed.is_pending() && !filed.is_marked)
+                {
+                    self.change(&mark.uid, |filed| filed.is_marked = true);
+                }
+                Input::Marked(mark.uid, write)
+            }
+            Action::Explain { uid, .. } => {
+                let outcome = outcome(fails || self.is(&[Outage::EventsFail]));
+                if let (Ok(()), Some(filed)) = (&outcome, self.world.csrs.get_mut(&uid)) {
+                    filed.explained = Some(self.time);
+                }
+                Input::Explained(uid, outcome)
+            }
+            Action::CheckPermissions(mut needs) => {
+                needs.retain(|permission| {
+                    permission.verb == "approve" && self.is(&[Outage::NoRightToApprove])
+                });
+                Input::PermissionsChecked(outcome(fails).map(|()| needs))
+            }
+            _ => return,
+        };
+        self.tell(replica, input);
+    }
+
+    fn write(&mut self, replica: usize, csr: &Csr, ruling: &Ruling) -> bool {
+        let is_that_version = |filed: &&Filed| filed.csr().json.get() == csr.json.get();
+        let Some(filed) = self.world.csrs.get(&csr.uid).filter(is_that_version) else { return false };
+        assert!(!(ruling.approves() && filed.is_marked), "approved {filed:?}, which is marked");
+        self.tally.approved.extend(ruling.approves().then(|| csr.uid.clone()));
+        self.replicas[replica].lines_owed.insert(csr.uid.clone());
+        let sort = if ruling.approves() { "Approved" } else { "Denied" };
+        self.decide(&csr.uid, sort, Request::APPROVAL_REASON, ruling.message());
+        true
+    }
+}
+
+fn failure(forbidden: bool) -> Failure {
+    Failure { line: "trouble".into(), forbidden, may_have_landed: !forbidden }
+}
+
+/// One list, and the start of the watch after it.
+fn course<T>(
+    objects: impl Iterator<Item = T>,
+    listed: bool,
+    broken: bool,
+) -> impl Iterator<Item = Change<T, Failure>> {
+    let list = objects.map(Change::Seen).chain([Change::ListEnded]).filter(move |_| listed);
+    let end = if broken { Change::Broke(failure(false)) } else { Change::Watching };
+    [Change::ListBegan].into_iter().chain(list).chain([end])
+}

@@ -1,0 +1,208 @@
+//! A cluster in memory, and what is right in it by rules that owe nothing to the core.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use fastrand::Rng;
+use policy_core::{Node, Policy, Ready};
+use serde_json::{Value, json};
+use testkit::{BOOTSTRAPPER, Forge, Key};
+
+use crate::net::cluster::{Csr, Object};
+
+pub const NODES: [&str; 4] = ["n0", "n1", "n2", "n3"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spec {
+    /// For each node that is listed, the last number of its address.
+    pub listed: [Option<usize>; 4],
+    pub bootstrap: bool,
+    /// Whether it has `rejoinAfter: 1m`.
+    pub rejoins: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NodeIs {
+    #[default]
+    Absent,
+    Running,
+    SilentSince(Duration),
+}
+
+impl NodeIs {
+    pub fn node(self, node: usize) -> Option<Node> {
+        match self {
+            Self::Absent => None,
+            Self::Running => Some(Node::new(NODES[node], Ready::True)),
+            Self::SilentSince(time) => {
+                Some(Node::new(NODES[node], Ready::Unknown).with_heartbeat(UNIX_EPOCH + time))
+            }
+        }
+    }
+}
+
+impl Spec {
+    pub fn random(rng: &mut Rng) -> Self {
+        let listed = std::array::from_fn(|node| (node == 0 || rng.u8(..4) > 0).then(|| rng.usize(..2)));
+        Self { listed, bootstrap: rng.u8(..4) > 0, rejoins: rng.bool() }
+    }
+
+    pub fn loaded(self) -> Arc<crate::shared::spec::Spec> {
+        let entry =
+            |n: usize| Some((NODES[n].to_owned(), json!({"ips": format!("10.0.{n}.{}", self.listed[n]?)})));
+        let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER, "rejoinAfter": self.rejoins.then_some("1m")}))});
+        let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
+        let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
+        let policy = Arc::new(Policy::from_yaml(&text).unwrap());
+        Arc::new(crate::shared::spec::Spec { policy, sha256: crate::shared::output::sha256(text.as_bytes()) })
+    }
+
+    pub fn allows(self, filed: &Filed, node: NodeIs, now: Duration) -> bool {
+        let name_is_free = match node {
+            NodeIs::SilentSince(time) => self.rejoins && now >= time + Duration::from_secs(60),
+            node => node == NodeIs::Absent,
+        };
+        match filed.asks {
+            Asks::Address(last) => self.listed[filed.node] == Some(last),
+            Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && name_is_free,
+            Asks::ToJoinAsAStranger => false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Asks {
+    Address(usize),
+    ToJoin,
+    ToJoinAsAStranger,
+}
+
+#[derive(Clone, Debug)]
+pub struct Condition {
+    pub sort: &'static str,
+    pub reason: &'static str,
+    pub message: String,
+    pub time: Duration,
+}
+
+/// One version of a CSR. Each has a key of its own, as a kubelet's requests have.
+#[derive(Clone, Debug)]
+pub struct Filed {
+    pub uid: String,
+    pub node: usize,
+    pub asks: Asks,
+    pub version: u32,
+    pub created: Duration,
+    pub condition: Option<Condition>,
+    pub is_marked: bool,
+    pub is_issued: bool,
+    pub explained: Option<Duration>,
+    /// Its `spec`, and the certificate that it would get.
+    parts: Rc<[String; 2]>,
+}
+
+pub fn rfc3339(time: Duration) -> String {
+    crate::shared::output::timestamp(UNIX_EPOCH + time)
+}
+
+impl Filed {
+    pub fn signer(&self) -> &'static str {
+        if matches!(self.asks, Asks::Address(_)) { testkit::SERVING } else { testkit::KUBELET_CLIENT }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.condition.is_none()
+    }
+
+    pub fn approved(&self) -> Option<Duration> {
+        self.condition
+            .as_ref()
+            .filter(|condition| condition.sort == "Approved")
+            .map(|condition| condition.time)
+    }
+
+    /// Whether this is a later request to join as the same node, that is pending or approved.
+    pub fn supersedes(&self, other: &Self) -> bool {
+        [self.asks, other.asks] == [Asks::ToJoin; 2]
+            && self.node == other.node
+            && (self.is_pending() || self.approved().is_some())
+            && !self.is_marked
+            && self.created.as_secs() > other.created.as_secs()
+    }
+
+    pub fn csr(&self) -> Csr {
+        let Self { uid, version, .. } = self;
+        let (created, [spec, certificate]) = (rfc3339(self.created), &*self.parts);
+        let mark = if self.is_marked { r#""csr-approver/superseded-by": "later""# } else { "" };
+        let certificate = if self.is_issued { certificate } else { "" };
+        let condition = self.condition.as_ref().map_or(String::new(), |condition| {
+            let Condition { sort, reason, message, time } = condition;
+            json!({"type": sort, "reason": reason, "message": message, "lastUpdateTime": rfc3339(*time)})
+                .to_string()
+        });
+        let object = format!(
+            r#"{{"metadata": {{"name": "{uid}", "uid": "{uid}", "resourceVersion": "{version}", "creationTimestamp": "{created}",
+                "annotations": {{{mark}}}}}, "spec": {spec}, "status": {{"conditions": [{condition}], "certificate": "{certificate}"}}}}"#
+        );
+        serde_json::from_str::<Object<_>>(&object).unwrap().try_into().unwrap()
+    }
+}
+
+#[derive(Default)]
+pub struct World {
+    pub csrs: BTreeMap<String, Filed>,
+    /// The last version of each CSR that was deleted.
+    pub deleted: BTreeMap<String, Filed>,
+    pub nodes: [NodeIs; 4],
+}
+
+impl World {
+    pub fn file(&mut self, node: usize, asks: Asks, created: Duration) -> Filed {
+        let (number, name) = (self.csrs.len() + self.deleted.len(), NODES[node]);
+        // Nothing verifies a signature here, so any bytes will do as a key.
+        let mut key = Key::Ed25519.public_info();
+        *key.last_chunk_mut().unwrap() = number.to_be_bytes();
+        let address = if let Asks::Address(last) = asks { Some(format!("10.0.{node}.{last}")) } else { None };
+        let forge = Forge { key: Key::Unsigned(key), ..Forge::kubelet(name, address.as_deref().as_slice()) };
+        let (signer, user, usage) = match asks {
+            Asks::Address(_) => (testkit::SERVING, format!("system:node:{name}"), "server auth"),
+            Asks::ToJoin => (testkit::KUBELET_CLIENT, BOOTSTRAPPER.into(), "client auth"),
+            Asks::ToJoinAsAStranger => (testkit::KUBELET_CLIENT, "stranger".into(), "client auth"),
+        };
+        let spec = json!({
+            "request": STANDARD.encode(forge.pem()), "signerName": signer, "username": user,
+            "groups": ["system:nodes", "system:authenticated"], "usages": ["digital signature", usage],
+        });
+        let certificate = STANDARD.encode(forge.certificate(&[1], "700101000000Z", "490101000000Z"));
+        let filed = Filed {
+            uid: format!("csr-{number}"),
+            node,
+            asks,
+            version: 1,
+            created,
+            condition: None,
+            is_marked: false,
+            is_issued: false,
+            explained: None,
+            parts: Rc::new([spec.to_string(), certificate]),
+        };
+        self.csrs.insert(filed.uid.clone(), filed.clone());
+        filed
+    }
+
+    pub fn last_version(&self, uid: &str) -> &Filed {
+        self.csrs.get(uid).unwrap_or_else(|| &self.deleted[uid])
+    }
+
+    pub fn superseding(&self, filed: &Filed) -> impl Iterator<Item = &Filed> {
+        self.csrs.values().filter(|other| other.supersedes(filed))
+    }
+
+    pub fn node(&self, node: usize) -> Option<Node> {
+        self.nodes[node].node(node)
+    }
+}

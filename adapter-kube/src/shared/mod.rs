@@ -1,0 +1,12 @@
+//! The bottom layer: files, output and the log. It imports no other layer.
+
+pub mod errors;
+pub mod input;
+pub mod log;
+pub mod names;
+pub mod output;
+pub mod permanent_errors;
+pub mod record;
+pub mod signal;
+pub mod spec;
+pub mod watched_file;

@@ -1,0 +1,152 @@
+//! The log lines about CSRs. Kubernetes deletes a CSR an hour after it is issued, so these are the
+//! only lasting record of what was given to whom.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use policy_core::{Certificate, Contest, Decision, Issued, Request, Verdict};
+
+use crate::shared::output::{printable, reasons, sha256, timestamp};
+use crate::shared::spec::Spec;
+
+/// A verdict, with all else that its line in the log needs.
+#[derive(Clone)]
+pub struct Ruling {
+    pub uid: String,
+    requester: String,
+    pub verdict: Verdict,
+    spec: Arc<Spec>,
+}
+
+macro_rules! line {
+    ($verdict:expr, $is_a_warning:expr, $what:expr $(, $field:ident)*) => {{
+        let (verdict, what): (&Verdict, &str) = ($verdict, $what);
+        let csr = printable(verdict.name());
+        let (kind, node) = (verdict.kind().map(|kind| kind.as_str()), verdict.node().map(printable));
+        let (decision, reasons) = (verdict.decision().as_str(), Some(reasons(verdict)).filter(|r| !r.is_empty()));
+        if $is_a_warning {
+            tracing::warn!(csr, kind, node, decision, reasons, $($field,)* "{what}");
+        } else {
+            tracing::info!(csr, kind, node, decision, reasons, $($field,)* "{what}");
+        }
+    }};
+}
+
+/// A verdict that has not been written.
+pub fn verdict(verdict: &Verdict, what: &str) {
+    line!(verdict, verdict.decision() == Decision::Reject, what);
+}
+
+impl Ruling {
+    pub fn new(request: &Request, verdict: Verdict, spec: &Arc<Spec>) -> Self {
+        Self {
+            uid: request.uid().into(),
+            requester: printable(request.username()),
+            verdict,
+            spec: spec.clone(),
+        }
+    }
+
+    pub fn approves(&self) -> bool {
+        self.verdict.decision() == Decision::Approve
+    }
+
+    /// The condition's message, which the API server's audit log keeps.
+    pub fn message(&self) -> String {
+        if !self.approves() {
+            return reasons(&self.verdict);
+        }
+        let entry = self.verdict.entry().unwrap_or_default();
+        format!("csr-approver: entry {entry} of spec {:.12} allows this request", self.spec.sha256)
+    }
+
+    pub fn record_ours(&self) {
+        self.record(!self.approves(), if self.approves() { "approved" } else { "denied" });
+    }
+
+    /// For a write that was sent, and that may or may not have reached the API server.
+    pub fn record_unconfirmed(&self) {
+        self.record(true, "unconfirmed");
+    }
+
+    pub fn record_anothers(&self, refused: bool) {
+        self.record(
+            refused,
+            if refused {
+                "somebody else approved this against the spec"
+            } else {
+                "somebody else approved this"
+            },
+        );
+    }
+
+    fn record(&self, is_a_warning: bool, what: &str) {
+        let (uid, requester) = (printable(&self.uid), &self.requester);
+        let key_sha256 = self.verdict.asked().map(|asked| sha256(asked.public_key()));
+        let sans = self.verdict.asked().map(|asked| {
+            let all = sans(asked.dns_names(), asked.ips());
+            // Anybody can have a request denied, so that line is kept short.
+            if what == "denied" { printable(&all) } else { all }
+        });
+        let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
+        line!(&self.verdict, is_a_warning, what, uid, requester, key_sha256, sans, entry, spec_sha256);
+    }
+}
+
+fn sans(names: &[String], ips: &[IpAddr]) -> String {
+    let names = names.iter().map(|name| printable(name));
+    names.chain(ips.iter().map(ToString::to_string)).collect::<Vec<_>>().join(",")
+}
+
+/// The line has no `decision`, so that it is not counted as a second approval.
+pub fn issued(request: &Request, issued: &Issued) {
+    let certificate = issued.certificate();
+    tracing::info!(
+        csr = printable(request.name()),
+        kind = issued.kind().map(|kind| kind.as_str()),
+        node = issued.node().map(printable),
+        uid = printable(request.uid()),
+        requester = printable(request.username()),
+        key_sha256 = certificate.map(|certificate| sha256(certificate.public_key())),
+        sans = certificate.map(|certificate| sans(certificate.dns_names(), certificate.ips())),
+        serial = certificate.map(Certificate::serial),
+        not_before = certificate.map(Certificate::not_before).map(timestamp),
+        not_after = certificate.map(Certificate::not_after).map(timestamp),
+        "issued"
+    );
+}
+
+pub fn contest(contest: &Contest) {
+    let [csr, other_csr] = contest.requests().map(|request| printable(request.name()));
+    let [requester, other_requester] = contest.requests().map(|request| printable(request.username()));
+    let [key_sha256, other_key_sha256] = contest.public_keys().map(sha256);
+    tracing::warn!(
+        node = contest.node(),
+        csr,
+        requester,
+        key_sha256,
+        other_csr,
+        other_requester,
+        other_key_sha256,
+        "contested join: a second key followed this node's certificate within an hour, so somebody else may have the credential"
+    );
+}
+
+/// The same facts as one sentence, for the Event and for `doctor`.
+pub fn describe_contest(contest: &Contest) -> String {
+    let ([first, second], [first_key, second_key]) = (contest.requests(), contest.public_keys());
+    let side = |request: &Request, key| {
+        format!(
+            "CSR {:.253} by {:.253} with key {}",
+            printable(request.name()),
+            printable(request.username()),
+            sha256(key)
+        )
+    };
+    format!(
+        "node {} got a certificate for {}, and a second key followed within an hour: {}",
+        contest.node(),
+        side(first, first_key),
+        side(second, second_key)
+    )
+}
