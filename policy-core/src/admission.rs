@@ -65,7 +65,7 @@ impl Guard {
         review.approval.is_some() && !self.exempt.contains(&review.username)
     }
 
-    /// The Node on which the answer to this review turns, if there is one. Give [`Guard::admit`]
+    /// The Node on which the answer to this review depends, if there is one. Give [`Guard::admit`]
     /// that Node or its absence, whatever [`Policy::needs_nodes`] says: with the Nodes unknown, a
     /// bootstrap for a running node passes with a warning.
     pub fn needs_node(&self, policy: &Policy, review: &Review) -> Option<String> {
@@ -94,18 +94,42 @@ impl Guard {
     }
 
     fn weigh(&self, verdict: Verdict, facts: &Facts) -> Admission {
-        let messages = verdict
+        let mut messages: Vec<_> = verdict
             .reasons()
             .iter()
             .filter(|reason| reason.code().decision() != Decision::Ignore)
             .take(MOST_MESSAGES)
             .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
             .collect();
-        Admission {
-            allowed: self.warn_only || !must_refuse(&verdict, facts),
-            messages,
-            verdict: Some(verdict),
+        let refuses = must_refuse(&verdict, facts);
+        if let Some(last) = messages.last_mut().filter(|_| refuses) {
+            *last += ". ";
+            *last += way_forward(&verdict);
         }
+        Admission { allowed: self.warn_only || !refuses, messages, verdict: Some(verdict) }
+    }
+}
+
+/// What the person whose approval is refused can do. The gravest cause decides.
+fn way_forward(verdict: &Verdict) -> &'static str {
+    let a_spec_can_allow = |reason: &crate::Reason| {
+        use Code::{AgentNotAllowed, ExpirationTooLong, IpNotAllowed, NameNotAllowed, UnknownNode};
+        reason.code().decision() != Decision::Reject
+            || matches!(
+                reason.code(),
+                UnknownNode | NameNotAllowed | IpNotAllowed | AgentNotAllowed | ExpirationTooLong
+            )
+    };
+    if verdict.has(Code::NodeBanned) {
+        "Leave it pending, and see docs/compromised-node.md"
+    } else if !verdict.reasons().iter().all(a_spec_can_allow) {
+        "Find out who is asking, and deny it unless you expected it; docs/reasons.md says how to allow other software"
+    } else if verdict.decision() == Decision::Reject {
+        "If the request is right, allow it in the spec and approve it again"
+    } else if verdict.has(Code::JoinClosed) {
+        "To let this node join, set joinUntil or join: true in its entry and approve it again"
+    } else {
+        "If the machine was not replaced, deny it and replace the credential"
     }
 }
 
@@ -137,7 +161,8 @@ impl Admission {
         self.verdict.as_ref()
     }
 
-    /// The first reasons for a refusal or, if the write is allowed, the warnings. Safe to print.
+    /// The first reasons for a refusal or, if the write is allowed, the warnings. A refusal's last
+    /// message ends with a way forward. They are safe to print.
     pub fn messages(&self) -> &[String] {
         &self.messages
     }

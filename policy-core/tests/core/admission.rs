@@ -177,3 +177,21 @@ fn an_agent_that_no_entry_lists_must_still_be_itself() {
         assert_eq!(refused_for(&policy("a: {}"), &csr), expected, "{csr:?}");
     }
 }
+
+#[test]
+fn each_refusal_names_a_way_forward() {
+    let spec = full("nodes: {m1: {}, closed: {join: false}}\nbanned: [stolen]");
+    for (csr, expected) in [
+        (Csr::renewal("stranger"), "allow it in the spec"),
+        (Csr::renewal("stolen"), "docs/compromised-node.md"),
+        (Csr::side_door("m1"), "Find out who is asking"),
+        (Csr::bootstrap("closed"), "set joinUntil or join: true"),
+        (Csr::bootstrap("m1"), "replace the credential"),
+    ] {
+        let mut approved = csr.object();
+        approved["status"] = json!({"conditions": [{"type": "Approved", "status": "True"}]});
+        let request = Request::from_json(approved.to_string().as_bytes()).unwrap();
+        let refusal = Guard::default().audit(&spec, &request, &cluster(&[("m1", Ready::True)])).unwrap();
+        assert!(!refusal.allowed() && refusal.messages().concat().contains(expected), "{refusal:?}");
+    }
+}
