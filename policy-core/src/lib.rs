@@ -16,6 +16,48 @@
 //! assert_eq!(verdict.decision(), Decision::Approve);
 //! # Ok::<(), policy_core::SpecError>(())
 //! ```
+//!
+//! # Which way to make a `Request`
+//!
+//! | You have | Use | Signature verified | Requester |
+//! |---|---|---|---|
+//! | A CSR object, straight from an API server | [`Request::from_json`] | No, since that server has | The object's |
+//! | A CSR object from anywhere else | [`Request::from_untrusted_json`] | Yes | The object's |
+//! | A file of CSR objects, as JSON or YAML | [`Request::from_objects`] | Yes | Each object's |
+//! | PEM, and a user whom you have authenticated | [`Request::new`] | Yes | That user |
+//! | Only PEM | [`Request::from_pem`] | Yes | Assumed from the CN |
+//! | A file that holds either objects or PEM | [`Request::from_documents`] | Yes | The object's, or assumed |
+//!
+//! Use the last two only to show a verdict to a person. **Never sign on an assumed requester**,
+//! because anybody can write any CN. [`Verdict::is_bare_pem`] tells you that it was assumed.
+//!
+//! # A batch with joins
+//!
+//! Requests to join depend on the time, on the cluster's Nodes, and on each other: a later request
+//! for a node supersedes an earlier one. So give both facts, and judge the requests together. A
+//! program that watches a cluster keeps a [`Ledger`] instead.
+//!
+//! ```
+//! use policy_core::{Code, Decision, Facts, Node, Policy, Request};
+//!
+//! let policy = Policy::from_yaml(
+//!     "apiVersion: csr-approver/v1\nnodes: {worker-1: {}}\nclient: {bootstrap: {users: joiner}}",
+//! )?;
+//! # let filed = |time: &str| {
+//! #     let mut csr = testkit::Csr::bootstrap("worker-1").by("joiner").object();
+//! #     csr["metadata"]["creationTimestamp"] = time.into();
+//! #     csr.to_string().into_bytes()
+//! # };
+//! # let (earlier, later) = (filed("2027-01-15T11:00:00Z"), filed("2027-01-15T11:15:00Z"));
+//! let requests = [Request::from_json(&earlier)?, Request::from_json(&later)?];
+//! let nodes = Node::from_documents(r#"{"kind": "NodeList", "items": []}"#)?;
+//! let facts = Facts::default().with_rfc3339_time("2027-01-15T11:16:00Z")?.with_nodes(nodes);
+//!
+//! let verdicts = policy.evaluate_all(&requests, &facts);
+//! assert!(verdicts[0].has(Code::Superseded));
+//! assert_eq!(verdicts[1].decision(), Decision::Approve);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 #![forbid(unsafe_code)]
 #![deny(clippy::print_stderr, clippy::print_stdout)]
