@@ -63,7 +63,7 @@ export interface Condition {
   lastHeartbeatTime?: string | Date | null;
 }
 
-/** The fields that are read. Any others are passed over. */
+/** The fields that are read. Any others are ignored. */
 export interface CertificateSigningRequest {
   apiVersion?: string;
   kind?: string;

@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     nodes: Option<PathBuf>,
 
-    /// The time to judge by [default: the clock]
+    /// Judge as if it were this time [default: now]
     #[arg(long, value_name = "RFC3339")]
     now: Option<String>,
 

@@ -23,13 +23,13 @@ pub struct Cli {
     #[command(flatten)]
     pub drop_in: run::DropIn,
 
-    /// How the log on standard error is written
+    /// The format of the log on standard error
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
     pub log_format: log::Format,
 }
 
 impl Cli {
-    /// Exits on bad flags. The drop-in's are bad beside a subcommand, which would pass them over.
+    /// Exits on bad flags. The drop-in's are bad beside a subcommand, which would ignore them.
     pub fn from_arguments() -> Self {
         let matches = Self::command().get_matches();
         let drop_in = run::DropIn::group_id();
@@ -56,11 +56,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  csr-approver run --spec spec.yaml --watch")]
     Run(run::Args),
 
-    /// Give the verdicts for CSRs in files, with no cluster
+    /// Print the verdicts for CSRs in files; this needs no cluster
     #[command(after_help = "Example:\n  oc get csr -o yaml | csr-approver check --spec spec.yaml -")]
     Check(check::Args),
 
-    /// Find what a spec allows that its author may not mean
+    /// Check a spec for mistakes that let one node pose as another
     #[command(after_help = "Example:\n  csr-approver lint --spec spec.yaml")]
     Lint(lint::Args),
 
@@ -68,7 +68,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  git show main:spec.yaml | csr-approver diff - spec.yaml")]
     Diff(diff::Args),
 
-    /// Write a spec from Nodes, an Ansible inventory or the installer's files
+    /// Write a spec from Nodes, an Ansible inventory, OpenShift's installer files or a talconfig
     #[command(
         after_help = "Example:\n  oc get nodes -o json | csr-approver import --platform openshift - > spec.yaml"
     )]
@@ -80,7 +80,7 @@ pub enum Command {
     )]
     Manifests(manifests::Args),
 
-    /// Find what will stop approvals on a cluster, changing nothing
+    /// Find out why approvals or kubelet certificates fail; this changes nothing
     #[command(after_help = "Example:\n  csr-approver doctor --node worker-07")]
     Doctor(doctor::Args),
 

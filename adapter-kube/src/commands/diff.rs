@@ -12,10 +12,10 @@ use crate::shared::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The spec before the edit, or a ConfigMap that holds it; - for standard input
+    /// The spec before the edit, or a file that holds it; - for standard input
     old: PathBuf,
 
-    /// The spec after it
+    /// The spec after the edit
     new: PathBuf,
 
     /// Text, or one JSON array

@@ -10,7 +10,7 @@ use crate::shared::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Write the full form, so that this platform's new workers join
+    /// Let this platform's shared credential bootstrap the listed nodes that have not joined
     #[arg(long)]
     platform: Option<Platform>,
 
@@ -18,8 +18,8 @@ pub struct Args {
     #[arg(long = "group", value_name = "NAME", value_delimiter = ',')]
     groups: Vec<String>,
 
-    /// Nodes as JSON or YAML, the output of `ansible-inventory --list`, agent-config.yaml or
-    /// install-config.yaml; - for standard input
+    /// Nodes as JSON or YAML, the output of `ansible-inventory --list`, agent-config.yaml,
+    /// install-config.yaml or talconfig.yaml; - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

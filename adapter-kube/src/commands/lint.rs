@@ -12,7 +12,7 @@ pub struct Args {
     #[command(flatten)]
     spec: SpecFile,
 
-    /// The time to judge windows by [default: the clock]
+    /// Check joinUntil and rejoinUntil against this time [default: now]
     #[arg(long, value_name = "RFC3339")]
     now: Option<String>,
 

@@ -17,7 +17,7 @@ const FILE_PREFIX: &str = "csr-approver-";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The list of nodes, or a file that holds it; - for standard input. A static pod needs none
+    /// The spec, which is your list of nodes, or a file that holds it; - for standard input. A static pod needs none
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
 
@@ -25,15 +25,15 @@ pub struct Args {
     #[arg(long, value_parser = image)]
     image: String,
 
-    /// Where it runs
+    /// The namespace to install into
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
     namespace: String,
 
-    /// Leave the Namespace out, as is always done for one of the cluster's own
+    /// Do not print the Namespace; that is the default for kube-*, openshift* and default
     #[arg(long)]
     no_namespace: bool,
 
-    /// How it runs
+    /// How the approver runs
     #[arg(long, default_value = "controller")]
     mode: Mode,
 
@@ -61,7 +61,7 @@ pub struct Args {
     #[arg(long, value_name = "USER", requires = "webhook", value_parser = user)]
     also_exempt: Vec<String>,
 
-    /// Write one object a file, for openshift-install's manifests folder
+    /// Write each object to its own file, for openshift-install's manifests folder
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
 }

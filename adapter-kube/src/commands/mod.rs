@@ -16,7 +16,7 @@ use crate::shared::input::Source;
 
 #[derive(clap::Args)]
 pub struct SpecFile {
-    /// The list of nodes, or a ConfigMap or deployment.yaml that holds it; - for standard input
+    /// The spec, which is your list of nodes, or a file that holds it; - for standard input
     #[arg(long, value_name = "FILE")]
     spec: PathBuf,
 }

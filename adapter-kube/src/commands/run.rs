@@ -15,7 +15,7 @@ use crate::shared::signal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The list of nodes, or a file that holds it; - for standard input
+    /// The spec, which is your list of nodes, or a file that holds it; - for standard input
     #[arg(long, value_name = "FILE", required_unless_present = "spec_configmap")]
     spec: Option<PathBuf>,
 
@@ -46,11 +46,11 @@ struct Options {
     #[arg(long)]
     dry_run: bool,
 
-    /// Deny rejected CSRs of the spec's signers instead of leaving them pending. This is final, and rarely wise
+    /// Deny rejected CSRs instead of leaving them pending. Avoid this: a denial is final
     #[arg(long)]
     deny: bool,
 
-    /// Let listed Nodes that have gone silent bootstrap again, while this process runs
+    /// Recover from expired certificates: let listed Nodes whose Ready status is Unknown bootstrap again
     #[arg(long)]
     rejoin: bool,
 
@@ -125,7 +125,7 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
     }
     if rejoin {
         tracing::warn!(
-            "--rejoin gives any silent Node's name to whoever holds the bootstrap credential; stop when yours are back"
+            "--rejoin gives any silent Node's name to whoever holds the bootstrap credential; stop this process once your nodes are back"
         );
     }
     let listener = match metrics_listen {

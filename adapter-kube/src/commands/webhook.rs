@@ -39,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "USER")]
     exempt: Vec<String>,
 
-    /// Exempt this user as well as those; repeat it for more
+    /// Exempt this user too; repeat it for more
     #[arg(long, value_name = "USER")]
     also_exempt: Vec<String>,
 

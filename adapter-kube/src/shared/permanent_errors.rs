@@ -16,11 +16,11 @@ const KNOWN: [(&str, &str); 7] = [
         "invalid peer certificate",
         "the server's certificate is not accepted; if kubectl takes it, go through `kubectl proxy`",
     ),
-    ("failed OIDC", "the id-token has run out and could not be refreshed; any kubectl command renews it"),
+    ("failed OIDC", "the id-token has expired and could not be refreshed; any kubectl command renews it"),
     ("NO_PROXY", "NO_PROXY has an item that is empty, or is no host, address or CIDR; remove it"),
     (
         "tunnel error",
-        "the proxy does not connect; to go around it, put the server's whole host name in NO_PROXY",
+        "the proxy does not connect; to bypass it, put the server's whole host name in NO_PROXY",
     ),
     ("SOCKS error", "the SOCKS proxy does not connect"),
 ];

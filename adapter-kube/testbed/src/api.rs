@@ -89,7 +89,7 @@ impl Api {
         BufReader::new(stream).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap())
     }
 
-    /// Impersonates the CSR's requester. Whoever that is gets leave to create CSRs from `ControlPlane`.
+    /// Impersonates the CSR's requester. Whoever that is gets permission to create CSRs from `ControlPlane`.
     pub fn as_requester(&self, csr: &Csr) -> Self {
         let user = self.with_header("impersonate-user", &csr.username);
         csr.groups.iter().fold(user, |api, group| api.with_header("impersonate-group", group))

@@ -29,7 +29,7 @@ fn socks(plane: &ControlPlane) -> String {
 }
 
 #[test]
-fn it_connects_as_kubectl_does_or_names_the_way_round() {
+fn it_connects_as_kubectl_does_or_names_a_workaround() {
     let plane = ControlPlane::start();
     plane.write("spec.yaml", PLAIN);
     let sh = |script: &str| finish(plane.command("sh", "-ec").arg(script), "").success().stdout;
@@ -95,7 +95,7 @@ fn it_connects_as_kubectl_does_or_names_the_way_round() {
     assert_eq!(plane.read("runs").len(), 2 * at_one_start);
 }
 
-/// A list may take a minute, so here it is always the handshake whose time runs out.
+/// A list may take a minute, so here it is always the handshake whose time is up.
 #[test]
 fn a_handshake_that_is_never_answered_is_named() {
     let plane = ControlPlane::start();

@@ -194,7 +194,7 @@ fn it_reports_on_one_node() {
     install(&plane, &joining("{m1: {names: m1, ips: 10.0.0.2}, off: {}, new: {}}"));
     tells("m1", &["address-not-in-spec nodes.m1.ips"], &["own approval, by an earlier spec"]);
 
-    // The newest certificate has run out, though an older one would last longer.
+    // The newest certificate has expired, though an older one would last longer.
     std::thread::sleep(std::time::Duration::from_secs(1));
     let brief = "req -x509 -key admin.key -subj /CN=brief -days 1 -outform DER -out brief.der";
     finish(&mut plane.command("openssl", brief), "").success();

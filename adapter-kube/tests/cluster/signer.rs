@@ -61,7 +61,7 @@ fn every_certificate_holds_exactly_what_the_core_saw() {
         let (subject, mut sans) = contents(&plane.api.certificate(&csr.name));
         let mut subject: Vec<_> = subject.split(", ").map(String::from).collect();
         subject.sort();
-        // The contract passes over an empty name, which the signer copies and no host has.
+        // The contract ignores an empty name, which the signer copies and no host has.
         sans.retain(|san| san != "DNS name ");
         assert_eq!((subject, sans), as_the_core_reads(csr), "{}", csr.name);
     }

@@ -127,7 +127,10 @@ fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {
         None => unknown(NODES, reasons),
         Some(nodes) if nodes.contains_key(node) => {}
         Some(_) => {
-            reasons.add(Code::NodeAbsent, "there is no such Node yet, and a shared account proves none");
+            reasons.add(
+                Code::NodeAbsent,
+                "there is no such Node yet, and a shared account may ask only for an existing Node",
+            );
         }
     }
 }

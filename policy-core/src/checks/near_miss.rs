@@ -14,16 +14,17 @@ pub(super) fn unknown_node(case: &Case, node: &str, reasons: &mut Reasons) {
         ("this is not a lower-case DNS subdomain, so no entry of the spec can match", None)
     } else if label == "localhost" {
         (
-            "no entry of the spec matches this node, whose machine has no name of its own; mend its host name",
+            "no entry of the spec matches this node, whose machine has no name of its own; fix the machine's hostname",
             None,
         )
     } else {
         match spec.entry(label).or_else(same_label) {
-            Some(pool) if pool.is_pattern() && !pool.key.contains('.') => {
-                ("no entry of the spec matches this node; {entry} is near, but * stops at a dot", Some(pool))
-            }
+            Some(pool) if pool.is_pattern() && !pool.key.contains('.') => (
+                "no entry of the spec matches this node; {entry} is similar, but * stops at a dot",
+                Some(pool),
+            ),
             Some(entry) => (
-                "no entry of the spec matches this node; {entry} is near, but a key must be the node's whole name",
+                "no entry of the spec matches this node; {entry} is similar, but a key must be the node's whole name",
                 Some(entry),
             ),
             None => ("no entry of the spec matches this node", None),

@@ -28,7 +28,7 @@ pub(super) fn not_a_ca(csr: &Csr, reasons: &mut Reasons) {
         (csr.asks_to_sign, "keyUsage asks to sign certificates or CRLs"),
     ] {
         if asked {
-            reasons.add(Code::ExtensionNotAllowed, "{}, which no node may").word(what);
+            reasons.add(Code::ExtensionNotAllowed, "{}, and no node may do that").word(what);
         }
     }
 }

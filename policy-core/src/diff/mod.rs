@@ -55,7 +55,7 @@ impl Policy {
                 change: half.change,
                 path: "patterns".into(),
                 message:
-                    "perhaps more: diff could not tell, because the specs need over 5 million comparisons"
+                    "possibly more: diff could not tell, because the specs need over 5 million comparisons"
                         .into(),
             });
         gains.found.into_iter().chain(unfinished).chain(losses.found).collect()

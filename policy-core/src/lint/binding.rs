@@ -103,8 +103,9 @@ impl<'a> Binding<'a> {
 
     fn is_bound_alone(&self, credential @ (_, name): Credential<'a>, report: &mut Report) -> bool {
         if is_a_broad_group(name) {
-            let message =
-                format!("{name} takes in far more than joining machines, and each could become a node");
+            let message = format!(
+                "{name} covers far more users than joining machines, and each of them could become a node"
+            );
             self.report(
                 "open-bootstrap",
                 credential,

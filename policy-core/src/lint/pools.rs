@@ -15,7 +15,10 @@ pub(super) fn overlapping_patterns(spec: &Spec, effort: &Effort, report: &mut Re
                 "overlapping-patterns",
                 loser,
                 "",
-                format_args!("some nodes match both this and {}, which wins for them", Shown(&winner.key)),
+                format_args!(
+                    "some nodes match both this and {}, which is the entry that they get",
+                    Shown(&winner.key)
+                ),
                 "rename a pool so that each node matches one pattern",
             );
         }

@@ -48,7 +48,7 @@ pub(super) fn spec(yaml: &Yaml, lines: &Lines) -> Result<Spec> {
     }
     if spec.unlisted_warnings > 0 {
         let message = format!("{} more keys have no effect", spec.unlisted_warnings);
-        spec.warnings.push(Finding::new("unknown-key", "...", message, "mend those above first"));
+        spec.warnings.push(Finding::new("unknown-key", "...", message, "fix the keys above first"));
     }
     spec.index();
     Ok(spec)
@@ -136,7 +136,7 @@ fn bootstrap(field: &Field) -> Result<Bootstrap> {
 fn ignorable(name: &str, joiners: &Names) -> std::result::Result<String, String> {
     let what = match name {
         _ if KUBELET.node(name).is_some() => "is a node",
-        _ if is_a_broad_group(name) => "takes in every node, or everybody",
+        _ if is_a_broad_group(name) => "covers every node, or everybody",
         _ if is_shared_by_a_platform(name) => "is a credential that all machines share",
         _ if joiners.could_be(name) => "may bootstrap",
         _ => return identity(name),

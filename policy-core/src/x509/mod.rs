@@ -1,7 +1,7 @@
 //! PEM and DER. This is the only module that knows x509-parser.
 //!
 //! A request is read as Kubernetes' signer will read it, or refused. x509-parser's reader for
-//! whole requests passes over trailing bytes, later attribute values and loose lengths, so this
+//! whole requests ignores trailing bytes, later attribute values and loose lengths, so this
 //! module walks the structure itself with that crate's DER reader and leaves nothing over.
 
 mod certificate;

@@ -196,7 +196,7 @@ fn many_entries_patterns_and_credentials_are_all_compared_or_one_line_says_so() 
     let stars = policy(&(0..2300).map(|n| format!("'*-{n}-*': {{}}\n")).collect::<String>());
     let told = told(&stars, &stars);
     assert!(
-        told.len() == 1 && told[0].starts_with("+ patterns: perhaps more: diff could not tell"),
+        told.len() == 1 && told[0].starts_with("+ patterns: possibly more: diff could not tell"),
         "{told:?}"
     );
 }

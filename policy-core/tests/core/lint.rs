@@ -152,9 +152,9 @@ fn a_floating_address_gets_one_answer_that_ends_in_a_clean_lint() {
     assert!(answer.contains("reserved.ips") && notes[1].contains(answer), "{notes:?}");
     assert!(policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}").lint(&now())[0].remedy().contains(answer));
 
-    let mended = full("nodes: {a: {names: a}, b: {names: b}}\nreserved: {ips: 10.0.0.5}");
-    assert_eq!(mended.drift(&nodes[..1])[0].remedy(), answer);
-    assert_eq!([mended.lint(&now()), mended.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
+    let fixed = full("nodes: {a: {names: a}, b: {names: b}}\nreserved: {ips: 10.0.0.5}");
+    assert_eq!(fixed.drift(&nodes[..1])[0].remedy(), answer);
+    assert_eq!([fixed.lint(&now()), fixed.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn an_unknown_node_is_told_its_near_miss() {
         ("m2", Some("m2.lab"), "whole name"),
         ("e-1.other", Some("e-*.lab"), "whole name"),
         ("w-1.lab", Some("w-*"), "* stops at a dot"),
-        ("localhost.localdomain", None, "mend its host name"),
+        ("localhost.localdomain", None, "fix the machine's hostname"),
         ("other", None, "matches this node"),
     ] {
         let verdict = judge(&policy, &Csr::serving(node, &[node]), &now());

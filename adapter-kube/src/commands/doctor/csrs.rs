@@ -115,7 +115,7 @@ fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
             "approved-against-spec",
             &path,
             &format!("somebody approved this, although the spec rejects it: {}", reasons(verdict)),
-            "mend the spec if the request was right; if not, the certificate cannot be revoked, so find who approved it and add the webhook",
+            "fix the spec if the request was right; if not, the certificate cannot be revoked, so find who approved it and add the webhook",
         ),
         State::Pending | State::Denied => {}
     }
@@ -139,7 +139,7 @@ fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
             reasons(verdict),
             "leave it pending; the banned machine is still asking, so see docs/compromised-node.md",
         ),
-        _ => (reasons(verdict), "mend the spec if the request is right, or else delete the CSR"),
+        _ => (reasons(verdict), "fix the spec if the request is right, or else delete the CSR"),
     };
     let path = format!("csr/{}", verdict.name());
     let message =
@@ -177,7 +177,7 @@ fn denials(history: &[Filed], report: &mut Report) {
             "csr-denied",
             &format!("csr/{}", newest.verdict.name()),
             &format!("{} denied for this node and kind, and none approved since", denied.len()),
-            "`oc get csr NAME -o yaml` says why; a denial is final, so mend the cause, or stop the approver that denies",
+            "`oc get csr NAME -o yaml` says why; a denial is final, so fix the cause, or stop the approver that denies",
         );
     }
 }

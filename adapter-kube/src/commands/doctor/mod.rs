@@ -33,7 +33,7 @@ use report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The list of nodes, or a ConfigMap that holds it; - for standard input [default: the installed one]
+    /// The spec, or a file that holds it; - for standard input [default: the installed one]
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
 

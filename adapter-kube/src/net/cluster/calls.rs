@@ -118,7 +118,7 @@ impl Cluster {
     pub async fn listed_node(&self, name: &str, limit: Duration) -> Result<Option<Node>> {
         let api = Api::<Object<v1::Node>>::all(self.client.clone());
         let list = call(limit, &Permission::on::<v1::Node>("list"), api.list(&by_name(name))).await?;
-        ensure!(list.metadata.continue_.unwrap_or_default().is_empty(), "the list of one Node is not whole");
+        ensure!(list.metadata.continue_.unwrap_or_default().is_empty(), "the list of one Node is incomplete");
         Ok(list.items.iter().map(Object::node).find(|node| node.name() == name))
     }
 

@@ -53,7 +53,7 @@ impl Connect {
         let (setting, paths) = match (self.kubeconfig, listed, at_home) {
             (Some(path), ..) => ("--kubeconfig", vec![path]),
             (None, Some(listed), _) => {
-                // Like kubectl, pass over missing files, but not if that leaves none.
+                // Like kubectl, ignore missing files, but not if that leaves none.
                 let (found, missing): (Vec<_>, _) = env::split_paths(&listed).partition(|path| path.exists());
                 ("KUBECONFIG", if found.is_empty() { missing } else { found })
             }
@@ -190,7 +190,7 @@ pub(super) fn client_certificate(config: &Config) -> Option<Certificate> {
     Certificate::from_der(&CertificateDer::from_pem_slice(&pem).ok()?).ok()
 }
 
-/// `base64` and YAML blocks break lines, which kubectl passes over.
+/// `base64` and YAML blocks break lines, which kubectl ignores.
 fn unwrap_base64(kubeconfig: &mut Kubeconfig) {
     let join = |text: &str| text.replace(['\r', '\n'], "");
     let authorities = kubeconfig

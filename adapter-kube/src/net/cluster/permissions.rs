@@ -118,7 +118,7 @@ pub async fn lacking(
     user: Option<&str>,
     mut permissions: Vec<Permission>,
 ) -> Result<Vec<Permission>> {
-    // Kubernetes also takes leave to approve for a signer's whole domain.
+    // Kubernetes also accepts permission to approve for a signer's whole domain.
     let has = async |permission: &Permission| {
         let allowed = cluster.may(user, permission).await?;
         anyhow::Ok(

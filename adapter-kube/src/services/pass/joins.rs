@@ -24,7 +24,7 @@ impl Pass<'_> {
             let outcomes = stream::iter(joining).map(|csr| async move {
                 ensure!(
                     list_is_whole,
-                    "requests to join are left pending, since the list of CSRs is not whole"
+                    "requests to join are left pending, since the list of CSRs is incomplete"
                 );
                 self.settle(csr).await
             });

@@ -89,7 +89,7 @@ impl Webhook {
             registry.register("reviews", "Reviews answered", self.reviews.clone());
             registry.register(
                 "nodes_unknown",
-                "Reviews judged without the Node that they turn on",
+                "Reviews judged without the Node that they depend on",
                 self.nodes_unknown.clone(),
             );
         })
