@@ -68,7 +68,7 @@ fn a_restarting_kubelet_raises_no_alarm_and_a_second_machine_raises_one() {
     plane.write("kubelet-client-current.pem", &plane.api.certificate("machine"));
     let digest =
         finish(plane.documented(BIN, &[("contested-join.md", "sha256sum")]).env("PKI", "."), "").success();
-    assert!(seen.contains(&digest.stdout[..64]));
+    assert!(seen.contains(digest.stdout.get(..64).unwrap()));
 }
 
 #[test]

@@ -169,7 +169,7 @@ fn what_people_give_by_mistake_is_named() {
         (pem.replace('\n', "\n  "), "indented"),
     ] {
         let message = match Request::from_documents(&text) {
-            Ok(read) => policy("m1: {}").evaluate(read[0].as_ref().unwrap(), &now()).reasons()[0].message(),
+            Ok(read) => policy("m1: {}").evaluate(read[0].as_ref().unwrap(), &now()).reasons()[0].message().to_owned(),
             Err(error) => error.to_string(),
         };
         assert!(message.contains(expected), "{expected}: {message}");

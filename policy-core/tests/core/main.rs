@@ -1,6 +1,11 @@
 //! The core through its public API, as one test program.
 #![allow(clippy::disallowed_methods, reason = "tests read their fixtures")]
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "so do their helpers")]
+#![allow(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "helpers fail as their tests do"
+)]
 
 mod admission;
 mod banned;

@@ -29,7 +29,7 @@ pub struct Filed {
 pub enum State {
     Pending,
     Denied,
-    Approved { by_us: bool, certificate: Option<Certificate>, unsigned_since: Option<SystemTime> },
+    Approved { by_us: bool, certificate: Option<Box<Certificate>>, unsigned_since: Option<SystemTime> },
 }
 
 pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts: &Facts) -> Histories {
@@ -37,7 +37,7 @@ pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts:
     for csr in csrs {
         let (verdict, state) = match policy.audit(&csr.request) {
             Some(verdict) => {
-                let certificate = Certificate::issued_for(csr.json.get().as_bytes());
+                let certificate = Certificate::issued_for(csr.json.get().as_bytes()).map(Box::new);
                 let (by_us, unsigned_since) =
                     (csr.request.claims_our_approval(), csr.request.unsigned_since());
                 (verdict, State::Approved { by_us, certificate, unsigned_since })
@@ -78,7 +78,7 @@ pub fn contests(mut ledger: Ledger<&Policy>, node: Option<&str>, report: &mut Re
 /// A node uses the newest, even if an older one would last longer.
 pub fn in_use(history: &[Filed]) -> Option<&Certificate> {
     let issued = history.iter().filter_map(|filed| match &filed.state {
-        State::Approved { certificate, .. } => certificate.as_ref(),
+        State::Approved { certificate, .. } => certificate.as_deref(),
         _ => None,
     });
     issued.max_by_key(|certificate| certificate.not_before())

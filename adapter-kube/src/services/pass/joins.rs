@@ -1,7 +1,5 @@
 //! Bootstrap requests. Those that an approval supersedes are marked first, so that they stay superseded.
 
-use std::future::ready;
-
 use anyhow::{Context, ensure};
 use futures::{FutureExt, StreamExt, stream};
 use policy_core::{Decision, Notice};
@@ -28,7 +26,7 @@ impl Pass<'_> {
                 );
                 self.settle(csr).await
             });
-            outcomes.buffer_unordered(CONCURRENCY).for_each(|outcome| ready(self.count(outcome))).await;
+            outcomes.buffer_unordered(CONCURRENCY).map(|outcome| self.count(outcome)).collect::<()>().await;
         };
         tokio::join!(marking.clone(), deciding);
         // A Node may have gone between the two verdicts on a request.

@@ -82,7 +82,7 @@ impl Pass<'_> {
             })
         });
         let outcomes = others.map(|csr| async { self.settle(csr?).await }).buffer_unordered(CONCURRENCY);
-        outcomes.for_each(|outcome| ready(self.count(outcome))).await;
+        outcomes.map(|outcome| self.count(outcome)).collect::<()>().await;
         self.decide_joins(joining, is_whole).await;
     }
 
