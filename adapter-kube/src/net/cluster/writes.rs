@@ -1,14 +1,17 @@
 //! Each write that we make: approvals, denials, the mark on a superseded request, and Events.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
 use policy_core::{Contest, Decision, Request, Verdict};
+use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::calls::{CALL_TIMEOUT, call};
@@ -32,6 +35,33 @@ pub struct Mark {
     pub by: String,
 }
 
+/// An object's fields, left as JSON text. Parsing all of them for each write slows a drain.
+type Fields = BTreeMap<String, Box<RawValue>>;
+
+/// A CSR that is about to be written back.
+#[derive(Serialize)]
+struct Update {
+    metadata: Fields,
+    #[serde(flatten)]
+    fields: Fields,
+}
+
+impl Update {
+    fn of(csr: &Csr) -> Result<Self> {
+        let mut fields: Fields = serde_json::from_str(csr.json.get())?;
+        let metadata = fields.remove("metadata").context("a CSR came with no metadata")?;
+        let mut metadata: Fields = serde_json::from_str(metadata.get())?;
+        // The server would decode this, the bulk of the metadata, only to keep its own copy.
+        metadata.remove("managedFields");
+        Ok(Self { metadata, fields })
+    }
+}
+
+/// Removes a field and parses it. A missing field is null.
+fn take(fields: &mut Fields, name: &str) -> serde_json::Result<Value> {
+    fields.remove(name).map_or(Ok(Value::Null), |field| serde_json::from_str(field.get()))
+}
+
 impl Cluster {
     /// Approves or denies exactly this version of the CSR. Tells whether it was still the latest.
     pub async fn decide(&self, csr: &Csr, ruling: &Ruling) -> Result<bool> {
@@ -40,14 +70,14 @@ impl Cluster {
         } else {
             ("Denied", "CSRApproverDeny")
         };
-        let mut object: Map<_, _> = serde_json::from_str(csr.json.get())?;
-        let mut conditions =
-            object.get("status").and_then(|s| s.get("conditions")?.as_array().cloned()).unwrap_or_default();
+        let mut update = Update::of(csr)?;
+        let status = take(&mut update.fields, "status")?;
+        let mut conditions = status.get("conditions").and_then(Value::as_array).cloned().unwrap_or_default();
         conditions.push(json!({
             "type": condition, "status": "True", "reason": reason, "message": ruling.message(), "lastUpdateTime": now(),
         }));
-        object.insert("status".into(), json!({"conditions": conditions}));
-        self.put_approval(csr, object).await
+        update.fields.insert("status".into(), to_raw_value(&json!({"conditions": conditions}))?);
+        self.put_approval(csr, update).await
     }
 
     /// Annotates the CSR, unless it is gone, decided or marked already. The approval subresource keeps
@@ -58,12 +88,10 @@ impl Cluster {
         };
         for _ in 0..MOST_CONFLICTS {
             let Some(csr) = self.csr(&mark.name).await?.filter(lacks_it) else { return Ok(()) };
-            let mut object: Map<_, _> = serde_json::from_str(csr.json.get())?;
-            if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-                let annotations = with_mark(metadata.remove("annotations"), &mark.by);
-                metadata.insert("annotations".into(), annotations);
-            }
-            if self.put_approval(&csr, object).await? {
+            let mut update = Update::of(&csr)?;
+            let annotations = with_mark(take(&mut update.metadata, "annotations")?, &mark.by);
+            update.metadata.insert("annotations".into(), to_raw_value(&annotations)?);
+            if self.put_approval(&csr, update).await? {
                 return Ok(());
             }
         }
@@ -71,11 +99,9 @@ impl Cluster {
     }
 
     /// The object carries its `uid` and `resourceVersion`, so the server refuses it if the CSR has changed.
-    async fn put_approval(&self, csr: &Csr, mut object: Map<String, Value>) -> Result<bool> {
-        // The server would decode this, the bulk of the metadata, only to keep its own copy.
-        object.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
+    async fn put_approval(&self, csr: &Csr, update: Update) -> Result<bool> {
         let request = kube::core::Request::new(CertificateSigningRequest::url_path(&(), None));
-        let body = serde_json::to_vec(&object)?;
+        let body = serde_json::to_vec(&update)?;
         let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
         let needs = Permission::update_approval();
         match call(CALL_TIMEOUT, &needs, self.client.request::<IgnoredAny>(request)).await {
@@ -130,8 +156,8 @@ impl Cluster {
 }
 
 /// A requester can fill the annotations to their limit. The mark then replaces them.
-fn with_mark(annotations: Option<Value>, by: &str) -> Value {
-    let mut all: Map<_, _> = annotations.and_then(|all| serde_json::from_value(all).ok()).unwrap_or_default();
+fn with_mark(annotations: Value, by: &str) -> Value {
+    let mut all: Map<_, _> = serde_json::from_value(annotations).unwrap_or_default();
     all.insert(Request::SUPERSEDED_BY.into(), by.into());
     let size: usize = all.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
     if size > ANNOTATIONS_LIMIT { json!({Request::SUPERSEDED_BY: by}) } else { all.into() }
