@@ -3,6 +3,8 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use policy_core::Request;
+use serde_json::json;
 use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
 use testkit::{BOOTSTRAPPER, Csr};
 
@@ -94,7 +96,13 @@ fn backlog(plane: &ControlPlane) {
         plane.api.delete(CSRS);
         NODES as f64 / seconds
     };
-    let bare = || in_parallel(64, &plane.api.items(CSRS), |csr| plane.api.approve(csr.clone()));
+    // The same condition as ours, since a longer one costs etcd more.
+    let condition = json!({
+        "type": "Approved", "status": "True", "reason": Request::APPROVAL_REASON,
+        "message": "csr-approver: entry node-1234 of spec 0123456789ab allows this request",
+    });
+    let bare =
+        || in_parallel(64, &plane.api.items(CSRS), |csr| plane.api.approve_with(csr.clone(), &condition));
     let pass =
         || drop(testbed::finish(&mut plane.command(&approver(), "run --spec spec.yaml"), "").success());
     let watch = |program: &str| {
@@ -105,7 +113,7 @@ fn backlog(plane: &ControlPlane) {
     };
     let last_release = std::env::var("RELEASED").expect("run benches/run");
     let [bare, watch, pass, released] = medians(
-        5,
+        7,
         [&|| rate(&bare), &|| rate(&|| watch(&approver())), &|| rate(&pass), &|| {
             rate(&|| watch(&last_release))
         }],

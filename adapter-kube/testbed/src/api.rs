@@ -139,8 +139,12 @@ impl Api {
     }
 
     /// Approves with no questions asked.
-    pub fn approve(&self, mut csr: Value) {
-        csr["status"] = json!({"conditions": [{"type": "Approved", "status": "True"}]});
+    pub fn approve(&self, csr: Value) {
+        self.approve_with(csr, &json!({"type": "Approved", "status": "True"}));
+    }
+
+    pub fn approve_with(&self, mut csr: Value, condition: &Value) {
+        csr["status"] = json!({"conditions": [condition]});
         let path = Self::csr_path(csr["metadata"]["name"].as_str().unwrap()) + "/approval";
         assert_eq!(self.call("PUT", &path, csr.to_string().as_bytes()).0, 200);
     }
