@@ -200,3 +200,31 @@ fn many_entries_patterns_and_credentials_are_all_compared_or_one_line_says_so() 
         "{told:?}"
     );
 }
+
+#[test]
+fn a_shared_credential_is_told_even_after_another_entry_has_gained_one() {
+    let spec = |nodes, users| full(&format!("nodes: {{{nodes}}}\nclient: {{bootstrap: {{users: {users}}}}}"));
+    for (old, new, user) in [
+        ("a: {}, b: {}", "a: {bootstrap: {users: v}}, b: {}", "v"),
+        ("a: {}, b: {bootstrap: {users: w}}", "a: {}, b: {}", "u"),
+    ] {
+        let lines = told(&spec(old, "u"), &spec(new, "[u, v]"));
+        let expected = format!("+ client.bootstrap.users: the user {user} to bootstrap");
+        assert!(lines.contains(&expected), "{lines:?}");
+    }
+}
+
+#[test]
+fn a_removed_credential_is_told_only_if_the_webhook_stops_counting_it() {
+    let spec = |credentials| full(&format!("nodes: {{a: {{bootstrap: {{{credentials}}}}}}}"));
+    for (old, new, is_told) in [
+        ("users: u, groups: g", "users: u", true),
+        ("users: u, groups: 'system:serviceaccounts'", "users: u", false),
+        ("users: x-a", "users: 'y-{node}'", true),
+        ("users: x-a", "users: 'x-{node}'", false),
+    ] {
+        let lines = told(&spec(old), &spec(new));
+        let is_blind = |line: &String| line.starts_with('+') && line.contains("blind approval");
+        assert_eq!(lines.iter().any(is_blind), is_told, "{old}: {lines:?}");
+    }
+}

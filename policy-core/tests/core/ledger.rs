@@ -220,6 +220,16 @@ fn a_certificate_is_contested_by_a_second_key_within_the_hour() {
 }
 
 #[test]
+fn a_later_version_of_a_decided_request_counts_and_an_earlier_one_does_not() {
+    let approved = filed("first", "01:00:00").approved("01:00:00");
+    let (signed, other) = (approved.clone().signed("01:00:00", "23:00:00"), filed("other", "01:00:01"));
+    assert_eq!(notices(&mut ledger(&[&approved, &signed, &other]), "contest"), ["contest first by other"]);
+
+    let (old, denied) = (filed("old", "01:00:00"), other.clone().condition("Denied", "01:00:02"));
+    assert_eq!(verdict(&ledger(&[&old, &denied, &other]), &old), "");
+}
+
+#[test]
 fn a_contest_names_both_keys_and_needs_no_bootstrap_in_the_spec() {
     let pair = [filed("first", "01:00:00").issued("01:00:00"), filed("other", "01:00:01")];
     let contest = |spec| {
