@@ -136,16 +136,15 @@ impl<P: Borrow<Policy>> Ledger<P> {
     /// Judges by this policy from now on. Evaluate every pending request again afterwards.
     pub fn set_policy(&mut self, policy: P) {
         self.policy = policy;
-        let mut changed = Vec::new();
+        // Every mark and every contest starts from an approved request.
+        let mut approved = Vec::new();
         for (node, all) in &mut self.by_node {
             for (place, known) in all {
-                let before = known.standing;
                 known.judge(self.policy.borrow());
-                let may_matter = known.standing != before || known.approved.is_some();
-                changed.extend(may_matter.then(|| (node.clone(), *place)));
+                approved.extend(known.approved.map(|_| (node.clone(), *place)));
             }
         }
-        for (node, place) in changed {
+        for (node, place) in approved {
             self.supersede_for_good(&node, place);
             self.find_contests(&node, place);
         }
