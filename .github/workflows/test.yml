@@ -17,7 +17,7 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-        # The upgrade tests install the last release's chart.
+        # The upgrade tests install earlier releases' charts.
         with: { fetch-depth: 0 }
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update

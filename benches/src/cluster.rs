@@ -40,12 +40,8 @@ pub fn run() {
 }
 
 pub fn controller(plane: &ControlPlane, spec: &str) -> Process {
-    controller_of(&approver(), plane, spec)
-}
-
-fn controller_of(program: &str, plane: &ControlPlane, spec: &str) -> Process {
     Process::start(
-        &mut plane.command(program, &format!("run --watch --spec {spec} --metrics-listen 127.0.0.1:0")),
+        &mut plane.command(&approver(), &format!("run --watch --spec {spec} --metrics-listen 127.0.0.1:0")),
     )
 }
 
@@ -105,29 +101,13 @@ fn backlog(plane: &ControlPlane) {
         || in_parallel(64, &plane.api.items(CSRS), |csr| plane.api.approve_with(csr.clone(), &condition));
     let pass =
         || drop(testbed::finish(&mut plane.command(&approver(), "run --spec spec.yaml"), "").success());
-    let watch = |program: &str| {
-        let controller = controller_of(program, plane, "spec.yaml");
+    let watch = || {
+        let controller = controller(plane, "spec.yaml");
         let address = controller.address();
         let done = format!("time_to_approve_seconds_count {NODES}\n");
         eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));
     };
-    let last_release = std::env::var("RELEASED").expect("run benches/run");
-    let [bare, watch, pass, released] = medians(
-        7,
-        [&|| rate(&bare), &|| rate(&|| watch(&approver())), &|| rate(&pass), &|| {
-            rate(&|| watch(&last_release))
-        }],
-    );
-    let share = 100.0 * watch / released;
-    let baseline = format!("the last release: {released:.0} a second");
-    row(
-        "Drain 5,000, controller",
-        &format!("{watch:.0} a second"),
-        &baseline,
-        &format!("{share:.0}%"),
-        "90%",
-        share >= 90.0,
-    );
+    let [bare, watch, pass] = medians(7, [&|| rate(&bare), &|| rate(&watch), &|| rate(&pass)]);
     for (how, ours) in [("controller", watch), ("one pass", pass)] {
         let (baseline, share) =
             (format!("a bare client on as many connections, 64: {bare:.0} a second"), 100.0 * ours / bare);

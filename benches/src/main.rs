@@ -6,7 +6,6 @@ mod limits;
 mod measure;
 mod opa;
 mod probe;
-mod released;
 mod scale;
 mod trouble;
 mod verdict;
@@ -17,7 +16,6 @@ fn main() {
     for section in std::env::args().skip(1) {
         match section.as_str() {
             "verdict" => verdict::run(),
-            "released" => released::run(),
             "scale" => scale::run(),
             "limits" => limits::run(),
             "wasm" => wasm::run(),

@@ -105,12 +105,19 @@ fn helm_adopts_rolls_back_and_leaves_a_cluster_in_which_nodes_join_and_renew() {
 }
 
 #[test]
+fn the_first_chart_upgrades_with_its_old_values_and_loses_no_permission() {
+    upgrade_from("38b87b3");
+}
+
+#[test]
 fn the_last_releases_chart_upgrades_with_its_old_values_and_loses_no_permission() {
+    upgrade_from("26357ee");
+}
+
+fn upgrade_from(commit: &str) {
     let plane = ControlPlane::start();
-    let unpack = format!(
-        ". .ci/tools; git archive $last_release:adapter-kube/deploy chart | tar -x -C {}",
-        plane.path("").display()
-    );
+    let unpack =
+        format!("git archive {commit}:adapter-kube/deploy chart | tar -x -C {}", plane.path("").display());
     finish(Command::new("bash").args(["-eo", "pipefail", "-c", &unpack]).current_dir(ROOT), "").success();
     let values = json!({
         "spec": testkit::odd::SPEC, "image": {"repository": "example/image", "tag": 7}, "labels": {"app.kubernetes.io/instance": "mine"},
