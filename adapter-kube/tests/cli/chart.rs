@@ -145,7 +145,7 @@ fn its_version_and_its_alerts_are_the_projects() {
             .count(),
         2
     );
-    let rules = parse(&read("adapter-kube/deploy/alerts.yaml"));
+    let rules = parse(&read("adapter-kube/deploy/chart/alerts.yaml"));
     assert_eq!(
         of_kind(&chart("a: {}", "--set metrics.prometheusRule.enabled=true"), "PrometheusRule")["spec"],
         rules[0]
@@ -168,7 +168,7 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         ("NodeCSRNotSigned", "oldest_unsigned_seconds".into(), "2x29", 400),
         ("CSRApproverLosesLogLines", "log_lines_lost_total".into(), "0x29", 1),
     ];
-    let rules = read("adapter-kube/deploy/alerts.yaml");
+    let rules = read("adapter-kube/deploy/chart/alerts.yaml");
     assert_eq!(rules.matches("- alert: ").count(), troubles.len());
     for rule in parse(&rules)[0]["groups"][0]["rules"].as_array().unwrap() {
         let description = rule["annotations"]["description"].as_str().unwrap();

@@ -46,7 +46,7 @@ fn it_decides_as_csrs_arrive_and_tells_why() {
     eventually("them to age", || (controller.metric("oldest_pending_seconds")? >= 1.0).then_some(()));
     let page = plain_get(&controller.address(), "/metrics").1;
     let alerts =
-        include_str!("../../deploy/alerts.yaml").split(|c: char| !(c.is_ascii_lowercase() || c == '_'));
+        include_str!("../../deploy/chart/alerts.yaml").split(|c: char| !(c.is_ascii_lowercase() || c == '_'));
     let is_the_controllers = |word: &&str| {
         word.starts_with("csr_approver_") && !word.contains("nodes_unknown") && !word.contains("others_")
     };
