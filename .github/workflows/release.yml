@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 publishes static binaries, the wasm modules, the chart, and an image for both architectures.
+# A tag such as v1.2.3 publishes static binaries, the wasm modules, the chart, and an image for both architectures.
 name: release
 
 on:

@@ -138,13 +138,7 @@ fn its_objects_are_those_of_manifests() {
 }
 
 #[test]
-fn its_version_and_its_alerts_are_the_projects() {
-    assert_eq!(
-        read("adapter-kube/deploy/chart/Chart.yaml")
-            .matches(&format!("ersion: {}\n", env!("CARGO_PKG_VERSION")))
-            .count(),
-        2
-    );
+fn its_alerts_are_those_of_the_file() {
     let rules = parse(&read("adapter-kube/deploy/chart/alerts.yaml"));
     assert_eq!(
         of_kind(&chart("a: {}", "--set metrics.prometheusRule.enabled=true"), "PrometheusRule")["spec"],

@@ -9,6 +9,7 @@ mod links;
 mod manifests;
 mod spec_tools;
 mod start_up;
+mod version;
 
 use std::fs;
 use std::process::Command;

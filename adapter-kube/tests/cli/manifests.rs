@@ -22,8 +22,9 @@ pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
 #[test]
 fn the_checked_in_deployment_is_what_manifests_prints() {
     let checked_in = read("adapter-kube/deploy/deployment.yaml");
-    let printed =
-        Dir::with(&[]).run("manifests --spec - --image registry.example/csr-approver:0.1.0", &checked_in);
+    let args =
+        concat!("manifests --spec - --image registry.example/csr-approver:", env!("CARGO_PKG_VERSION"));
+    let printed = Dir::with(&[]).run(args, &checked_in);
     assert_eq!(printed.success().stdout, checked_in);
 }
 
