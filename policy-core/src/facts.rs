@@ -1,4 +1,4 @@
-//! What the caller knows about the world: the time, the cluster's Nodes, and who else is joining.
+//! What the caller knows about the world: the time, and the cluster's Nodes.
 
 use std::time::{Duration, SystemTime};
 
@@ -6,7 +6,7 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::text::Shown;
-use crate::{InputError, Join, Map};
+use crate::{InputError, Map};
 
 /// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
 /// whatever depends on an unknown fact is deferred.
@@ -14,8 +14,6 @@ use crate::{InputError, Join, Map};
 pub struct Facts {
     pub(crate) now: Option<SystemTime>,
     pub(crate) nodes: Option<Map<String, NodeState>>,
-    /// For each node, the time and name of its newest.
-    pub(crate) joins: Map<String, (SystemTime, String)>,
 }
 
 impl Facts {
@@ -44,22 +42,11 @@ impl Facts {
         self
     }
 
-    /// Replaces the bootstrap requests that are known, of which the later supersede the earlier.
-    /// [`Policy::evaluate_all`](crate::Policy::evaluate_all) and [`Ledger`](crate::Ledger) do this for you.
-    pub fn set_joins<'a>(&mut self, joins: impl IntoIterator<Item = &'a Join>) {
-        self.joins.clear();
-        for Join { node, created, name, .. } in joins {
-            if self.joins.get(node).is_none_or(|(newest, its_name)| (newest, its_name) < (created, name)) {
-                self.joins.insert(node.clone(), (*created, name.clone()));
-            }
-        }
-    }
-
     /// A copy that is true of this one node only.
     pub(crate) fn about(&self, node: &str) -> Self {
         let only =
             |nodes: &Map<String, _>| nodes.get(node).map(|state| (node.into(), *state)).into_iter().collect();
-        Self { now: self.now, nodes: self.nodes.as_ref().map(only), joins: Map::default() }
+        Self { now: self.now, nodes: self.nodes.as_ref().map(only) }
     }
 
     /// Moves the time on.

@@ -16,7 +16,7 @@ pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
     };
     if case.claim.kind == Kind::Bootstrap {
         name_is_free(case, node, entry, reasons);
-        is_the_newest(case, node, reasons);
+        is_not_marked_superseded(case, reasons);
     } else if case.claim.identity.shared_account == Some(&case.request.username) {
         node_exists(case, node, reasons);
     }
@@ -51,17 +51,13 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
 }
 
 /// Stops a request that lay in wait from being issued beside the real one. It is the last check.
-fn is_the_newest(case: &Case, node: &str, reasons: &mut Reasons) {
+fn is_not_marked_superseded(case: &Case, reasons: &mut Reasons) {
     if !reasons.is_empty() {
         return;
     }
     if let Some(later) = &case.request.superseded_by {
         let wording = "this request is marked as superseded by CSR {found}; if its kubelet still waits for it, delete it so that the kubelet asks again";
         reasons.add(Code::Superseded, wording).found([Value::text(later)]);
-    } else if let (Some(created), Some((newest, later))) = (case.request.created, case.facts.joins.get(node))
-        && created < *newest
-    {
-        superseded(later, reasons);
     }
 }
 

@@ -1,10 +1,10 @@
 //! One join, one certificate.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
-use policy_core::{Join, Policy, Ready, Request};
+use policy_core::{Policy, Ready, Request};
 use serde_json::json;
-use testkit::{Csr, Forge, Key, odd};
+use testkit::{Csr, odd};
 
 use crate::{cluster, codes, policy};
 
@@ -20,12 +20,8 @@ fn filed(csr: &Csr, at: &str, condition: Option<(&str, &str)>) -> Request {
 }
 
 fn beside(policy: &Policy, request: &Request, others: &[Request], nodes: &[(&str, Ready)]) -> String {
-    let mut facts = cluster(nodes);
-    facts.set_joins(&others.iter().filter_map(|other| policy.join(other)).collect::<Vec<_>>());
-    let verdict = policy.evaluate(request, &facts);
     let batch = policy.evaluate_all(&[others, std::slice::from_ref(request)].concat(), &cluster(nodes));
-    assert_eq!(batch.last(), Some(&verdict));
-    codes(&verdict)
+    codes(batch.last().unwrap())
 }
 
 #[test]
@@ -59,34 +55,6 @@ fn only_a_later_sound_request_for_the_same_node_supersedes() {
         beside(&policy, &filed(&csr, "never", None).with_creation_time(UNIX_EPOCH), &later, &[]),
         "superseded"
     );
-    assert_eq!(policy.join(&filed(&Csr::agent("wicd", "m2").by(testkit::WICD_ACCOUNT), "10:01", None)), None);
-}
-
-#[test]
-#[allow(deprecated, reason = "it was released, so it keeps working")]
-fn a_join_is_contested_by_a_hasty_request_or_a_second_key() {
-    let (policy, own) = (policy(odd::SPEC), Csr::bootstrap("m1"));
-    let thiefs = own.clone().with_pem(Forge { key: Key::generate(), ..Forge::kubelet("m1", &[]) }.pem());
-    let join = |csr, at, approved: Option<&str>| {
-        policy.join(&filed(csr, at, approved.map(|at| ("Approved", at)))).unwrap()
-    };
-    let (pending, approved) = (join(&own, "10:00", None), join(&own, "10:00", Some("13:00:00")));
-    for (ours, other, expected) in [
-        (&pending, join(&thiefs, "19:59", None), true),
-        (&pending, join(&thiefs, "20:00", None), false),
-        (&pending, join(&thiefs, "10:00", None), false),
-        (&pending, join(&Csr::bootstrap("m2"), "11:00", None), false),
-        (&approved, join(&thiefs, "00:00", Some("12:00:00")), true),
-        (&approved, join(&thiefs, "59:00", Some("14:00:00")), true),
-        (&approved, join(&thiefs, "59:00", Some("14:00:01")), false),
-        (&approved, join(&own, "11:00", Some("13:00:00")), false),
-        (&approved, join(&thiefs, "11:00", None), false),
-    ] {
-        assert_eq!(ours.is_contested_by(&other), expected, "{other:?}");
-    }
-    let at_one = pending.created() + Duration::from_secs(50 * 60);
-    assert_eq!((pending.name(), pending.node(), approved.approved()), ("10:00", "m1", Some(at_one)));
-    assert_eq!(Join::with_approval(pending, at_one), approved);
 }
 
 #[test]

@@ -99,7 +99,6 @@ fn a_failed_or_marked_request_supersedes_nothing() {
     let failed = later.clone().approved("01:00:02").condition("Failed", "01:00:03");
     for (other, expected) in [(&later, "superseded"), (&failed, ""), (&later.clone().marked(), "")] {
         assert_eq!(verdict(&ledger(&[&real, other]), &real), expected);
-        assert_eq!(full(SPEC).join(&other.request()).is_some(), !expected.is_empty());
     }
 }
 
