@@ -1,6 +1,7 @@
 //! May this approval, which somebody else is making, stand?
 
 use crate::policy::Approver;
+use crate::request::Outcome;
 use crate::text::Shown;
 use crate::{Code, Decision, Facts, Policy, Ready, Request, Review, Verdict};
 
@@ -83,17 +84,21 @@ impl Guard {
         });
         // Kubernetes' own approver is exempt, and would renew a stolen certificate for ever.
         match verdict.filter(|verdict| is_judged || verdict.has(Code::NodeBanned)) {
-            Some(verdict) => self.weigh(verdict, facts),
+            Some(verdict) => self.answer(verdict, facts),
             None => Admission { allowed: true, messages: Vec::new(), verdict: None },
         }
     }
 
-    /// If this request is approved already, what the rule would have said to that, by these facts.
+    /// What the rule would have said to this request's approval, by these facts. It is `None`
+    /// unless the request is approved.
     pub fn audit(&self, policy: &Policy, request: &Request, facts: &Facts) -> Option<Admission> {
-        policy.deserved(request, facts).map(|verdict| self.weigh(verdict, facts))
+        if request.outcome != Some(Outcome::Approved) {
+            return None;
+        }
+        Some(self.answer(policy.judge(request, None, facts, Approver::Other), facts))
     }
 
-    fn weigh(&self, verdict: Verdict, facts: &Facts) -> Admission {
+    fn answer(&self, verdict: Verdict, facts: &Facts) -> Admission {
         let mut messages: Vec<_> = verdict
             .reasons()
             .iter()

@@ -53,17 +53,6 @@ impl Policy {
         self.judge(request, request.outcome, facts, Approver::Policy)
     }
 
-    /// If somebody has approved this request, the verdict that it deserved, by no facts.
-    /// [`Decision::Reject`](crate::Decision::Reject) means that the approval went around the spec.
-    pub fn audit(&self, request: &Request) -> Option<Verdict> {
-        self.deserved(request, &Facts::default())
-    }
-
-    pub(crate) fn deserved(&self, request: &Request, facts: &Facts) -> Option<Verdict> {
-        (request.outcome == Some(Outcome::Approved))
-            .then(|| self.judge(request, None, facts, Approver::Other))
-    }
-
     /// What may not mean what it seems to: keys of a plain spec that have no effect, and entries
     /// that look like part of a comment.
     pub fn warnings(&self) -> &[Finding] {

@@ -154,11 +154,6 @@ impl Request {
 }
 
 impl Certificate {
-    /// The certificate that was issued for a CertificateSigningRequest object, if one was.
-    pub fn issued_for(csr_json: &[u8]) -> Option<Self> {
-        Self::from_base64(&Outline::read(csr_json).ok()?.status?.certificate?)
-    }
-
     pub(crate) fn from_base64(pem: &str) -> Option<Self> {
         Self::from_pem(&STANDARD.decode(pem).ok()?)
     }

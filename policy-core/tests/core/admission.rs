@@ -1,4 +1,4 @@
-use policy_core::{Admission, Decision, Facts, Guard, Policy, Ready, Request, Review};
+use policy_core::{Admission, Decision, Facts, Guard, Policy, Ready, Request, Review, Verdict};
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Csr, Forge, WICD_ACCOUNT, odd};
 
@@ -6,6 +6,11 @@ use crate::{cluster, codes, full, judge, now, policy};
 
 pub fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> Admission {
     guard.admit(policy, &Review::from_json(review.to_string().as_bytes()).unwrap(), facts)
+}
+
+fn audit(policy: &Policy, object: &Value) -> Option<Verdict> {
+    let request = Request::from_json(object.to_string().as_bytes()).unwrap();
+    Guard::default().audit(policy, &request, &Facts::default())?.verdict().cloned()
 }
 
 #[test]
@@ -113,8 +118,8 @@ fn a_response_has_its_messages_as_a_status_or_as_warnings() {
 #[test]
 fn an_audit_finds_approvals_that_went_around_the_spec() {
     let audit = |key: &str, csr: Csr| {
-        let request = Request::from_json(csr.approval_review("admin")["request"][key].to_string().as_bytes());
-        policy("m1: {}").audit(&request.unwrap()).map(|verdict| verdict.decision())
+        audit(&policy("m1: {}"), &csr.approval_review("admin")["request"][key])
+            .map(|verdict| verdict.decision())
     };
     assert_eq!(audit("object", Csr::renewal("stranger")), Some(Decision::Reject));
     assert_eq!(audit("object", Csr::renewal("m1")), Some(Decision::Approve));
@@ -131,9 +136,7 @@ fn an_audit_finds_approvals_that_went_around_the_spec() {
 fn refused_for(policy: &Policy, csr: &Csr) -> String {
     assert_eq!(judge(policy, csr, &now()).decision(), Decision::Ignore, "{csr:?}");
     let review = csr.approval_review("admin");
-    let audit = policy
-        .audit(&Request::from_json(review["request"]["object"].to_string().as_bytes()).unwrap())
-        .unwrap();
+    let audit = audit(policy, &review["request"]["object"]).unwrap();
     let admission = admit(&Guard::default(), policy, &review, &now());
     assert_eq!(
         (admission.allowed(), admission.verdict()),

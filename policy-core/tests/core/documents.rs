@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_core::{Certificate, Kind, Node, Ready, Request, Verdict};
+use policy_core::{Kind, Node, Ready, Request, Verdict};
 use serde_json::json;
 use testkit::{Csr, Forge, odd};
 
@@ -134,7 +134,8 @@ fn an_object_tells_its_name_signer_state_and_certificate() {
 
     object["status"] = json!({"certificate": STANDARD.encode(include_str!("../expired-ca.crt"))});
     assert!(!read(&object).is_pending());
-    let certificate = Certificate::issued_for(object.to_string().as_bytes()).unwrap();
+    let issued = read(&object).issued().unwrap();
+    let certificate = issued.certificate().unwrap();
     let new_year_2020 = UNIX_EPOCH + Duration::from_secs(1_577_836_800);
     assert_eq!((certificate.subject(), certificate.not_after()), ("CN=expired", new_year_2020));
 }

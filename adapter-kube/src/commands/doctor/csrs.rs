@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Certificate, Code, Decision, Facts, Kind, Ledger, Notice, Policy, Verdict};
+use policy_core::{Certificate, Code, Decision, Facts, Guard, Kind, Ledger, Notice, Policy, Verdict};
 
 use super::Report;
 use super::expiry::{ExpiryCheck, span};
@@ -34,10 +34,13 @@ pub enum State {
 
 pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts: &Facts) -> Histories {
     let mut histories = Histories::new();
+    let guard = Guard::default();
     for csr in csrs {
-        let (verdict, state) = match policy.audit(&csr.request) {
+        let audit = guard.audit(policy, &csr.request, &Facts::default());
+        let (verdict, state) = match audit.and_then(|admission| admission.verdict().cloned()) {
             Some(verdict) => {
-                let certificate = Certificate::issued_for(csr.json.get().as_bytes()).map(Box::new);
+                let certificate =
+                    csr.request.issued().and_then(|issued| issued.certificate().cloned()).map(Box::new);
                 let (by_us, unsigned_since) =
                     (csr.request.claims_our_approval(), csr.request.unsigned_since());
                 (verdict, State::Approved { by_us, certificate, unsigned_since })
