@@ -1,5 +1,6 @@
 //! May this approval, which somebody else is making, stand?
 
+use crate::facts::NodeFact;
 use crate::policy::Approver;
 use crate::request::Outcome;
 use crate::text::Shown;
@@ -66,9 +67,9 @@ impl Guard {
         review.approval.is_some() && !self.exempt.contains(&review.username)
     }
 
-    /// The Node on which the answer to this review depends, if there is one. Give [`Guard::admit`]
-    /// that Node or its absence, whatever [`Policy::needs_nodes`] says: with the Nodes unknown, a
-    /// bootstrap for a running node passes with a warning.
+    /// The Node on which the answer to this review depends, if there is one. Read it, and give the
+    /// result to [`Guard::admit`] through [`Facts::with_node`]. If that Node is unknown, a bootstrap
+    /// request for a running node passes with a warning.
     pub fn needs_node(&self, policy: &Policy, review: &Review) -> Option<String> {
         let request = review.approval.as_ref().filter(|_| self.judges(review))?.as_ref().ok()?;
         policy.node_needed_by(Approver::Other, request)
@@ -140,10 +141,11 @@ fn way_forward(verdict: &Verdict) -> &'static str {
 
 /// Other deferrals pass, so that a person can still recover a dead node.
 fn must_refuse(verdict: &Verdict, facts: &Facts) -> bool {
-    let ready = verdict.node().and_then(|node| Some(facts.nodes.as_ref()?.get(node)?.ready));
+    let node = verdict.node().map(|node| facts.node(node));
+    let is_running = matches!(node, Some(NodeFact::Exists(state)) if state.ready == Ready::True);
     verdict.decision() == Decision::Reject
         || verdict.has(Code::JoinClosed)
-        || (verdict.has(Code::NodeExists) && ready == Some(Ready::True))
+        || (verdict.has(Code::NodeExists) && is_running)
 }
 
 /// The [`Guard`]'s answer to one review.

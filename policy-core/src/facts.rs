@@ -9,11 +9,13 @@ use crate::text::Shown;
 use crate::{InputError, Map};
 
 /// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
-/// whatever depends on an unknown fact is deferred.
+/// a request that depends on an unknown fact is deferred.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub(crate) now: Option<SystemTime>,
-    pub(crate) nodes: Option<Map<String, NodeState>>,
+    nodes: Map<String, NodeFact>,
+    /// What is known of each name that `nodes` lacks.
+    other_nodes: NodeFact,
 }
 
 impl Facts {
@@ -29,24 +31,28 @@ impl Facts {
         Ok(self.with_time(parse_time(now).map_err(InputError::new)?))
     }
 
-    /// Declares that these are all of the cluster's Nodes.
+    /// Declares that these are all of the cluster's Nodes. Any other name is then free to join.
     #[must_use]
     pub fn with_nodes(mut self, nodes: impl IntoIterator<Item = Node>) -> Self {
-        let mut known = Map::default();
+        self.nodes.clear();
+        self.other_nodes = NodeFact::Absent;
         for node in nodes {
-            // A Node listed twice is taken at its liveliest, which gives the least away.
-            let state = node.state();
-            known.entry(node.name).and_modify(|other| *other = state.liveliest(*other)).or_insert(state);
+            let mut state = node.state();
+            // Of a Node that is listed twice, take the state that allows the least.
+            if let NodeFact::Exists(other) = self.node(&node.name) {
+                state = state.liveliest(other);
+            }
+            self.nodes.insert(node.name, NodeFact::Exists(state));
         }
-        self.nodes = Some(known);
         self
     }
 
-    /// A copy that is true of this one node only.
-    pub(crate) fn about(&self, node: &str) -> Self {
-        let only =
-            |nodes: &Map<String, _>| nodes.get(node).map(|state| (node.into(), *state)).into_iter().collect();
-        Self { now: self.now, nodes: self.nodes.as_ref().map(only) }
+    /// Gives the result of reading one Node by its name: `None` if there is no such Node. This says
+    /// nothing about other Nodes.
+    #[must_use]
+    pub fn with_node(mut self, name: &str, found: Option<&Node>) -> Self {
+        self.set_node(name, found);
+        self
     }
 
     /// Moves the time on.
@@ -54,27 +60,35 @@ impl Facts {
         self.now = Some(now);
     }
 
-    /// Records a Node's status, or with `None` that it is gone, and tells whether that is news.
-    /// Unknown Nodes stay unknown: one Node says nothing about the others.
-    pub fn update_node(&mut self, name: &str, ready: Option<Ready>) -> bool {
-        self.set_state(name, ready.map(|ready| NodeState { ready, silent_since: None }))
+    /// Does what [`Facts::with_node`] does, in place. Returns whether any verdict can have changed.
+    pub fn set_node(&mut self, name: &str, found: Option<&Node>) -> bool {
+        let before = self.node(name);
+        let after = found.map_or(NodeFact::Absent, |node| NodeFact::Exists(node.state()));
+        if after == self.other_nodes {
+            self.nodes.remove(name);
+        } else {
+            self.nodes.insert(name.to_owned(), after);
+        }
+        before != after
     }
 
-    /// Like [`Facts::update_node`], but keeps the Node's heartbeat too, which `rejoinAfter` needs.
-    pub fn set_node(&mut self, node: &Node) -> bool {
-        self.set_state(&node.name, Some(node.state()))
+    pub(crate) fn node(&self, name: &str) -> NodeFact {
+        self.nodes.get(name).copied().unwrap_or(self.other_nodes)
     }
 
-    fn set_state(&mut self, name: &str, state: Option<NodeState>) -> bool {
-        let Some(nodes) = &mut self.nodes else {
-            return false;
-        };
-        let before = match state {
-            Some(state) => nodes.insert(name.to_owned(), state),
-            None => nodes.remove(name),
-        };
-        before != state
+    /// A copy that knows of this one Node only.
+    pub(crate) fn about(&self, name: &str) -> Self {
+        let nodes = [(name.to_owned(), self.node(name))].into_iter().collect();
+        Self { now: self.now, nodes, other_nodes: NodeFact::Unknown }
     }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum NodeFact {
+    #[default]
+    Unknown,
+    Absent,
+    Exists(NodeState),
 }
 
 /// What a verdict needs to know of a Node.
@@ -135,7 +149,8 @@ impl Node {
     }
 
     fn state(&self) -> NodeState {
-        NodeState { ready: self.ready, silent_since: self.heartbeat.filter(|_| self.ready == Ready::Unknown) }
+        let silent_since = if self.ready == Ready::Unknown { self.heartbeat } else { None };
+        NodeState { ready: self.ready, silent_since }
     }
 
     /// Sets the names and addresses that it reports, for [`Policy::drift`](crate::Policy::drift).

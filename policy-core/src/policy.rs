@@ -66,7 +66,7 @@ impl Policy {
     }
 
     /// The Node on which this request's verdict depends, if there is one. Read that Node just before
-    /// you approve, and evaluate again with it or its absence.
+    /// you approve, and evaluate again with [`Facts::with_node`].
     pub fn needs_node(&self, request: &Request) -> Option<String> {
         self.node_needed_by(Approver::Policy, request)
     }

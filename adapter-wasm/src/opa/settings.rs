@@ -80,17 +80,17 @@ impl Settings {
         if !self.has_replicated_nodes || root != "kubernetes" || kind != "nodes" {
             return false;
         }
-        let read = data.get(path).map(|node| {
+        let mut found = None;
+        if let Some(object) = data.get(path) {
             let mut json = Vec::new();
-            node.write(&mut json);
-            Node::from_json(&json).ok().filter(|node| node.name() == name)
-        });
+            object.write(&mut json);
+            match Node::from_json(&json) {
+                Ok(node) if node.name() == name => found = Some(node),
+                _ => return false,
+            }
+        }
         for facts in self.facts.iter_mut().chain(self.timed.get_mut()) {
-            match &read {
-                Some(Some(node)) => facts.set_node(node),
-                Some(None) => return false,
-                None => facts.update_node(name, None),
-            };
+            facts.set_node(name, found.as_ref());
         }
         true
     }

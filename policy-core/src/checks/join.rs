@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::{Case, Reasons};
-use crate::facts::{NodeState, format_time};
+use crate::facts::{NodeFact, NodeState, format_time};
 use crate::spec::{Deadline, Entry, Window};
 use crate::{Code, Kind, Ready, Value};
 
@@ -24,19 +24,18 @@ pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
 
 /// Stops a thief with the bootstrap token from becoming a running node, or an unexpected new one.
 fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
-    let (now, nodes) = (case.facts.now, case.facts.nodes.as_ref());
-    if now.is_none() {
+    if case.facts.now.is_none() {
         unknown("the time", reasons);
     }
     // Whatever the time is, a window that had closed when this was filed is closed.
-    let now = now.or(case.request.created);
-    match nodes.map(|nodes| nodes.get(node)) {
-        None => unknown(NODES, reasons),
-        Some(None) => may_join(case, entry, now, reasons),
-        Some(Some(&NodeState { ready: Ready::Unknown, silent_since })) => {
+    let now = case.facts.now.or(case.request.created);
+    match case.facts.node(node) {
+        NodeFact::Unknown => unknown(NODES, reasons),
+        NodeFact::Absent => may_join(case, entry, now, reasons),
+        NodeFact::Exists(NodeState { ready: Ready::Unknown, silent_since }) => {
             may_rejoin(case, entry, now, silent_since, reasons)
         }
-        Some(Some(NodeState { ready, .. })) => {
+        NodeFact::Exists(NodeState { ready, .. }) => {
             let wording = match case.spec.fallback_credentials {
                 Some(_) => {
                     "this Node exists, and Ready is still {}; if that is stale, this is approved once Kubernetes notices, in about a minute"
@@ -45,7 +44,7 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
                     "this Node exists and its kubelet reports (Ready is {}); if the machine was replaced, delete the Node"
                 }
             };
-            reasons.add(Code::NodeExists, wording).word(if *ready == Ready::True { "True" } else { "False" });
+            reasons.add(Code::NodeExists, wording).word(if ready == Ready::True { "True" } else { "False" });
         }
     }
 }
@@ -119,10 +118,10 @@ fn may_rejoin(
 }
 
 fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {
-    match &case.facts.nodes {
-        None => unknown(NODES, reasons),
-        Some(nodes) if nodes.contains_key(node) => {}
-        Some(_) => {
+    match case.facts.node(node) {
+        NodeFact::Unknown => unknown(NODES, reasons),
+        NodeFact::Exists(_) => {}
+        NodeFact::Absent => {
             reasons.add(
                 Code::NodeAbsent,
                 "there is no such Node yet, and a shared account may ask only for an existing Node",

@@ -202,9 +202,16 @@ fn rejoin_brings_back_silent_nodes_and_nothing_else() {
 
 #[test]
 fn one_node_does_not_make_the_others_known() {
-    let mut facts = now();
-    assert!(!facts.update_node("m2", Some(Ready::True)));
-    assert_eq!(codes(&judge(&policy(odd::SPEC), &Csr::bootstrap("m1"), &facts)), "facts-unknown");
+    let running = Node::new("m1", Ready::True);
+    for (facts, expected) in [
+        (now().with_node("m2", None), "facts-unknown"),
+        (now().with_node("m1", None), ""),
+        (now().with_node("m1", Some(&running)), "node-exists"),
+        (now().with_nodes([running.clone()]).with_node("m1", None), ""),
+        (now().with_nodes([running.clone()]).with_node("m2", None), "node-exists"),
+    ] {
+        assert_eq!(codes(&judge(&policy(odd::SPEC), &Csr::bootstrap("m1"), &facts)), expected, "{facts:?}");
+    }
 }
 
 #[test]

@@ -85,7 +85,8 @@ fn a_node_that_is_listed_twice_counts_at_its_liveliest_and_a_heartbeat_is_news_o
         }
     }
     let mut facts = cluster(&[("a", Ready::True)]);
-    assert!(!facts.set_node(&node("True", crate::NOW.into())) && facts.set_node(&old));
+    assert!(!facts.set_node("a", Some(&node("True", crate::NOW.into()))));
+    assert!(facts.set_node("a", Some(&old)));
     assert_eq!(codes(&ask(&policy, &facts)), "");
 }
 

@@ -82,7 +82,7 @@ impl Pass<'_> {
     pub(super) async fn judge(&self, csr: &Csr) -> Result<Verdict> {
         let mut facts = Facts::default();
         if let Some(node) = self.spec.policy.needs_node(&csr.request) {
-            facts = facts.with_nodes(self.cluster.node(&node).await?);
+            facts = facts.with_node(&node, self.cluster.node(&node).await?.as_ref());
         }
         Ok(self.ledger.borrow().evaluate(&csr.request, &facts.with_time(SystemTime::now())))
     }

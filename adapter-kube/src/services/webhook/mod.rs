@@ -58,7 +58,7 @@ impl Webhook {
         let mut facts = Facts::default();
         if let Some(name) = self.guard.needs_node(&spec.policy, review) {
             match self.cluster.listed_node(&name, NODE_TIMEOUT).await {
-                Ok(node) => facts = facts.with_nodes(node),
+                Ok(node) => facts = facts.with_node(&name, node.as_ref()),
                 Err(error) => {
                     self.nodes_unknown.inc();
                     self.metrics.api_errors.inc();

@@ -59,7 +59,7 @@ impl Machine {
 
     fn node_changed(&mut self, node: &Node, exists: bool) {
         let facts = &mut self.nodes.facts;
-        let is_news = if exists { facts.set_node(node) } else { facts.update_node(node.name(), None) };
+        let is_news = facts.set_node(node.name(), exists.then_some(node));
         if is_news {
             let node = digest(Some(node.name()));
             self.reconsider(|tracked| tracked.node == node);
