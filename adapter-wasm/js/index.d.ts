@@ -97,7 +97,7 @@ export interface Facts {
 }
 
 export interface Options {
-  /** Set this unless the object comes from an API server, which has verified it. */
+  /** The default is true. Set it to false only for an object that came straight from an API server, which has verified it. */
   verifySignature?: boolean;
 }
 

@@ -24,7 +24,7 @@ export class Policy {
    * @returns {api.Verdict}
    */
   evaluate(csr, facts, options) {
-    return JSON.parse(this.#core.object(toJson(csr), factsJson(facts), Boolean(options?.verifySignature)));
+    return JSON.parse(this.#core.object(toJson(csr), factsJson(facts), options?.verifySignature !== false));
   }
 
   /**

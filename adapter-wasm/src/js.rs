@@ -28,8 +28,10 @@ impl Core {
 
     pub fn object(&self, json: &str, facts: &str, verify: bool) -> Result<String, JsError> {
         let facts = read_facts(facts)?;
-        let evaluate = |request: Request| self.0.evaluate(&request.with_signature_check(verify), &facts);
-        Ok(serde_json::to_string(&Request::from_json(json.as_bytes()).map_or_else(Verdict::from, evaluate))?)
+        let read = if verify { Request::from_json } else { Request::from_api_server };
+        let verdict =
+            read(json.as_bytes()).map_or_else(Verdict::from, |request| self.0.evaluate(&request, &facts));
+        Ok(serde_json::to_string(&verdict)?)
     }
 
     pub fn pem(&self, pem: &str, facts: &str) -> Result<String, JsError> {

@@ -13,7 +13,7 @@ test("memory is flat over 100,000 evaluations, and the module is small", () => {
   const { memory } = initSync();
   const policy = new Policy(cases.serving.spec);
   const inputs = [good, csr("two-faults-give-two-reasons"), null];
-  const run = (count) => Array.from({ length: count }, (_, i) => policy.evaluate(inputs[i % 3]).decision).length;
+  const run = (count) => Array.from({ length: count }, (_, i) => policy.evaluate(inputs[i % 3], {}, { verifySignature: i % 100 === 0 }).decision).length;
   run(100);
   const before = memory.buffer.byteLength;
   run(100_000);
@@ -29,7 +29,7 @@ test("every case gets the native verdict", () => {
   }
 });
 
-test("bare PEM is verified with every algorithm, and an object on request", () => {
+test("bare PEM is verified with every algorithm, and an object unless the caller opts out", () => {
   const [policy, dir] = [new Policy("m1: {names: m1}"), `${root}/policy-core/tests/keys`];
   for (const file of readdirSync(dir).filter((name) => name.endsWith(".pem"))) {
     assert.deepEqual(codes(policy.evaluatePem(readFileSync(`${dir}/${file}`, "utf8"))), file.startsWith("weak") ? ["weak-key"] : []);
@@ -39,8 +39,10 @@ test("bare PEM is verified with every algorithm, and an object on request", () =
   lines[6] = lines[6].replace(/[a-z]/, (letter) => letter.toUpperCase());
   const forged = { spec: { ...good.spec, request: btoa(lines.join("\n")) } };
   const serving = new Policy(cases.serving.spec);
-  assert.deepEqual(codes(serving.evaluate(forged)), []);
-  assert.deepEqual(codes(serving.evaluate(forged, {}, { verifySignature: true })), ["bad-signature"]);
+  for (const options of [undefined, null, {}, { verifySignature: true }, { verifySignature: undefined }, { verifySignature: 0 }]) {
+    assert.deepEqual(codes(serving.evaluate(forged, {}, options)), ["bad-signature"]);
+  }
+  assert.deepEqual(codes(serving.evaluate(forged, {}, { verifySignature: false })), []);
   assert.deepEqual(codes(serving.evaluatePem(lines.join("\n"))), ["bad-signature"]);
 });
 

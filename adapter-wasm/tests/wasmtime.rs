@@ -26,7 +26,8 @@ async fn every_case_gets_the_native_verdict() {
         let refusal: Value = policy.evaluate(&mut store, "csr/violation", &"no review").await.unwrap();
         assert!(refusal[0]["result"][0]["msg"].is_string());
         for csr in &case.csrs {
-            let expected = native.evaluate(&Request::from_json(csr.to_string().as_bytes()).unwrap(), &facts);
+            let expected =
+                native.evaluate(&Request::from_api_server(csr.to_string().as_bytes()).unwrap(), &facts);
             let found: Value = policy.evaluate(&mut store, "csr/verdict", csr).await.unwrap();
             assert_eq!(found, json!([{"result": expected}]));
         }

@@ -19,7 +19,7 @@ fn each(policy: &Policy, requests: &[Request], count: usize) -> f64 {
 }
 
 fn requests(numbers: impl Iterator<Item = usize>) -> Vec<Request> {
-    numbers.map(|number| Request::from_json(&fleet::serving(number).json()).unwrap()).collect()
+    numbers.map(|number| Request::from_api_server(&fleet::serving(number).json()).unwrap()).collect()
 }
 
 pub fn run() {
@@ -53,7 +53,8 @@ pub fn run() {
         ("The same, verifying the signature", &p256, true, 500, 1.5),
         ("The same, RSA-2048", &rsa, true, 500, 1.0),
     ] {
-        let request = [Request::from_json(&csr.json()).unwrap().with_signature_check(verify)];
+        let read = if verify { Request::from_json } else { Request::from_api_server };
+        let request = [read(&csr.json()).unwrap()];
         let ours = || medians(15, [&|| each(&few, &request, count)])[0];
         compare(measure, medians(3, [&ours, &|| go(csr, verify)]), target);
     }

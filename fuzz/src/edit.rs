@@ -67,7 +67,7 @@ static PROBES: LazyLock<Vec<(Request, Review)>> = LazyLock::new(|| {
     NODES
         .into_iter()
         .flat_map(of_node)
-        .map(|csr| (Request::from_json(&csr.json()).unwrap(), review(&csr)))
+        .map(|csr| (Request::from_api_server(&csr.json()).unwrap(), review(&csr)))
         .collect()
 });
 

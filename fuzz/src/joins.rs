@@ -65,7 +65,7 @@ pub fn beside_another(world: &World, csr: &Csr, u: &mut Unstructured) -> Result<
 
     let (its_verdict, is_allowed) = judge(world, &other.object(), false);
     let is_a_rival = (its_verdict.kind(), its_verdict.node()) == (alone.kind(), alone.node());
-    let read = |object: &Value| Request::from_json(object.to_string().as_bytes()).unwrap();
+    let read = |object: &Value| Request::from_api_server(object.to_string().as_bytes()).unwrap();
     let other = read(&object(&other, "other", state, its_time));
 
     let pending = read(&object(csr, "ours", State::Pending, our_time));

@@ -44,7 +44,10 @@ pub fn spec(data: &[u8]) {
     static PROBES: LazyLock<Vec<(Value, Request)>> = LazyLock::new(|| {
         let serving = odd::NODES.iter().flat_map(|(node, sans)| sans.map(|san| Csr::serving(node, &[san])));
         let clients = [Csr::renewal("m1"), Csr::agent("ovn", "m1")];
-        serving.chain(clients).map(|csr| (csr.object(), Request::from_json(&csr.json()).unwrap())).collect()
+        serving
+            .chain(clients)
+            .map(|csr| (csr.object(), Request::from_api_server(&csr.json()).unwrap()))
+            .collect()
     });
     let text = String::from_utf8_lossy(data);
     let policy = match Policy::from_yaml(&text) {
@@ -66,12 +69,11 @@ pub fn spec(data: &[u8]) {
 pub fn json(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let value = serde_json::from_slice::<Value>(data);
-    if let (Ok(_), Ok(object)) = (Request::from_json(data), &value) {
+    if let (Ok(_), Ok(object)) = (Request::from_api_server(data), &value) {
         let _ = judge(&FIXED, object, false);
     }
     for request in Request::from_documents(&text).into_iter().flatten() {
-        let evaluate =
-            |request: Request| FIXED.policy.evaluate(&request.with_signature_check(false), &FIXED.facts);
+        let evaluate = |request: Request| FIXED.policy.evaluate(&request, &FIXED.facts);
         printable(&request.map_or_else(Verdict::from, evaluate));
     }
     if let Ok(review) = Review::from_json(data) {
@@ -125,7 +127,8 @@ pub fn diff(data: &[u8]) -> Option<(bool, bool)> {
 
 /// The core's verdict, and whether the oracle allows the request.
 fn judge(world: &World, object: &Value, verify: bool) -> (Verdict, bool) {
-    let request = Request::from_json(object.to_string().as_bytes()).unwrap().with_signature_check(verify);
+    let read = if verify { Request::from_json } else { Request::from_api_server };
+    let request = read(object.to_string().as_bytes()).unwrap();
     let verdict = world.policy.evaluate(&request, &world.facts);
     printable(&verdict);
     let allowed = oracle::allows(&world.spec, object, world.now, world.nodes.as_deref());

@@ -21,8 +21,8 @@
 //!
 //! | You have | Use | Signature verified | Requester |
 //! |---|---|---|---|
-//! | A CSR object, straight from an API server | [`Request::from_json`] | No, since that server has | The object's |
-//! | A CSR object from anywhere else | [`Request::from_untrusted_json`] | Yes | The object's |
+//! | A CSR object | [`Request::from_json`] | Yes | The object's |
+//! | A CSR object, straight from an API server | [`Request::from_api_server`] | No, since that server has | The object's |
 //! | A file of CSR objects, as JSON or YAML | [`Request::from_objects`] | Yes | Each object's |
 //! | PEM, and a user whom you have authenticated | [`Request::new`] | Yes | That user |
 //! | Only PEM | [`Request::from_pem`] | Yes | Assumed from the CN |

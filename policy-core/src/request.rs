@@ -86,7 +86,7 @@ impl Request {
             requester_assumed: false,
             wants_details: false,
         }
-        .with_signature_check(true)
+        .with_signature_check()
     }
 
     /// Takes bare PEM as the node in its CN asking for itself: for a serving certificate if it has
@@ -154,11 +154,8 @@ impl Request {
         self
     }
 
-    /// Chooses whether the self-signature is verified. That is most of a verdict's cost, and is
-    /// needless only for a request that an API server has accepted.
-    #[must_use]
-    pub fn with_signature_check(mut self, verify: bool) -> Self {
-        self.verify_signature = verify.then_some(|csr| csr.signature.is_by(&csr.key));
+    pub(crate) fn with_signature_check(mut self) -> Self {
+        self.verify_signature = Some(|csr| csr.signature.is_by(&csr.key));
         self
     }
 

@@ -14,7 +14,7 @@ fn as_the_core_reads(csr: &Csr) -> (Vec<String>, Vec<String>) {
     let other = Csr { pem: csr.pem.clone(), ..Csr::serving("other", &[]) };
     let verdict = Policy::from_yaml("other: {}")
         .unwrap()
-        .evaluate(&Request::from_json(&other.json()).unwrap(), &Facts::default());
+        .evaluate(&Request::from_api_server(&other.json()).unwrap(), &Facts::default());
     let (mut subject, mut sans) = (Vec::new(), Vec::new());
     for reason in verdict.reasons() {
         match (reason.code(), reason.found()) {

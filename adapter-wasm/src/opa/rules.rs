@@ -51,7 +51,7 @@ fn verdict(input: &[u8], data: &Document) -> Result<Verdict, String> {
     let policy = data.policy()?;
     let now = serde_json::from_slice(input).ok().and_then(|input: Timed| input.now);
     data.with_facts(now, |facts| {
-        Request::from_json(input).map_or_else(Verdict::from, |request| policy.evaluate(&request, facts))
+        Request::from_api_server(input).map_or_else(Verdict::from, |request| policy.evaluate(&request, facts))
     })
 }
 

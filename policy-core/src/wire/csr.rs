@@ -104,20 +104,21 @@ impl Status {
 }
 
 impl Request {
-    /// Reads a CertificateSigningRequest object as an API server sends it. That server has verified
-    /// its self-signature; for an object from anywhere else, use [`Request::from_untrusted_json`].
+    /// Reads a CertificateSigningRequest object. Its self-signature will be verified. Its requester
+    /// is taken as the object states it, so the object must come from somebody whom you trust.
     pub fn from_json(json: &[u8]) -> Result<Self, InputError> {
+        Self::from_api_server(json).map(Self::with_signature_check)
+    }
+
+    /// Reads an object that came straight from an API server, and **does not verify its
+    /// self-signature**. That server has done so, and verifying is nearly all of a verdict's cost.
+    pub fn from_api_server(json: &[u8]) -> Result<Self, InputError> {
         read(json).map_err(|error| {
             let outline = Outline::read(json).unwrap_or_default();
             let mut error = expect_kind(outline.kind.as_deref(), KIND).err().unwrap_or(error);
             error.object_name = outline.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
             error
         })
-    }
-
-    /// Reads such an object, and will verify its self-signature. Its requester is still taken on trust.
-    pub fn from_untrusted_json(json: &[u8]) -> Result<Self, InputError> {
-        Ok(Self::from_json(json)?.with_signature_check(true))
     }
 
     /// Reads what [`Request::from_objects`] does, or bare PEM as [`Request::from_pem`] takes it.
@@ -140,7 +141,7 @@ impl Request {
         let mut any_csr = false;
         documents::each_object(text, documents::Wanted { kind: KIND, all: false }, &mut |object| {
             let json = object.as_ref().map_or(&[][..], |json| json.as_bytes());
-            let request = object.clone().and_then(|_| Self::from_untrusted_json(json));
+            let request = object.clone().and_then(|json| Self::from_json(json.as_bytes()));
             any_csr |= request.is_ok() || Outline::read(json).is_ok_and(|o| o.kind.as_deref() == Some(KIND));
             requests.push(request);
         })?;

@@ -95,9 +95,9 @@ fn added_approval(new: &[u8], old: Option<&[u8]>) -> Result<Option<Request>, Inp
         return Ok(None);
     }
     let Some(old) = old else {
-        return Ok(Some(Request { outcome: None, ..Request::from_json(new)? }));
+        return Ok(Some(Request { outcome: None, ..Request::from_api_server(new)? }));
     };
-    if Outline::read(old)?.is_approved() { Ok(None) } else { Request::from_json(old).map(Some) }
+    if Outline::read(old)?.is_approved() { Ok(None) } else { Request::from_api_server(old).map(Some) }
 }
 
 #[derive(Serialize)]

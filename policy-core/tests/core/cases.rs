@@ -8,10 +8,10 @@ fn every_case_gets_its_expected_verdict() {
         if let Some(nodes) = &case.nodes {
             facts = facts.with_nodes(Node::from_documents(nodes).unwrap());
         }
-        for verify in [false, true] {
+        for read in [Request::from_json, Request::from_api_server] {
             let verdict = |csr: &serde_json::Value| {
-                let request = Request::from_json(csr.to_string().as_bytes()).unwrap();
-                serde_json::to_value(policy.evaluate(&request.with_signature_check(verify), &facts)).unwrap()
+                let request = read(csr.to_string().as_bytes()).unwrap();
+                serde_json::to_value(policy.evaluate(&request, &facts)).unwrap()
             };
             case.assert_verdicts(&case.csrs.iter().map(verdict).collect::<Vec<_>>());
         }

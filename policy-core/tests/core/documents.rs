@@ -71,16 +71,16 @@ fn a_file_without_any_csr_is_an_error() {
 }
 
 #[test]
-fn what_a_file_holds_has_its_signature_verified() {
+fn a_signature_is_verified_unless_the_caller_opts_out() {
     let unsigned = Forge {
         key: testkit::Key::Unsigned(testkit::Key::shared().public_info()),
         ..Forge::kubelet("m1", &["m1"])
     };
     assert_eq!(verdicts(&unsigned.pem()), [":bad-signature"]);
-    let untrusted =
-        Request::from_untrusted_json(&Csr::serving("m1", &[]).with_pem(unsigned.pem()).json()).unwrap();
-    let verdict = policy(odd::SPEC).evaluate(&untrusted, &now());
+    let object = Csr::serving("m1", &[]).with_pem(unsigned.pem()).json();
+    let verdict = policy(odd::SPEC).evaluate(&Request::from_json(&object).unwrap(), &now());
     assert!(codes(&verdict) == "bad-signature" && !verdict.is_bare_pem());
+    assert_eq!(codes(&policy(odd::SPEC).evaluate(&Request::from_api_server(&object).unwrap(), &now())), "");
     assert_eq!(
         verdicts(&Csr::serving("m1", &[]).with_pem(unsigned.pem()).object().to_string()),
         ["csr:bad-signature"]

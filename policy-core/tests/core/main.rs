@@ -56,7 +56,7 @@ fn cluster(nodes: &[(&str, Ready)]) -> Facts {
 }
 
 fn judge(policy: &Policy, csr: &Csr, facts: &Facts) -> Verdict {
-    policy.evaluate(&Request::from_json(&csr.json()).unwrap(), facts)
+    policy.evaluate(&Request::from_api_server(&csr.json()).unwrap(), facts)
 }
 
 /// The codes of a verdict, with spaces between; none is an approval.

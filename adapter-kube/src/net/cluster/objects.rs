@@ -133,7 +133,7 @@ impl TryFrom<Object<CertificateSigningRequest>> for Csr {
     fn try_from(object: Object<CertificateSigningRequest>) -> Result<Self> {
         let name = object.meta.name.as_deref().unwrap_or_default();
         Ok(Self {
-            request: Request::from_json(object.json())
+            request: Request::from_api_server(object.json())
                 .map_err(|error| anyhow::anyhow!("CSR {name}: {error}"))?
                 .with_details(),
             uid: object.meta.uid.unwrap_or_default(),

@@ -50,7 +50,7 @@ pub(super) fn digest(value: impl Hash) -> u64 {
 impl Tracked {
     /// It was read once, so it can be read again.
     pub fn csr(&self, uid: &str) -> Option<Csr> {
-        let request = Request::from_json(self.json.get().as_bytes()).ok()?.with_details();
+        let request = Request::from_api_server(self.json.get().as_bytes()).ok()?.with_details();
         Some(Csr { uid: uid.into(), created: self.created, request, json: self.json.clone() })
     }
 }
