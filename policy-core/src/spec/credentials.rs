@@ -1,9 +1,9 @@
 //! Users and groups: those who may bootstrap, and those who are ignored.
 
 use super::pattern::{HOST, NODE};
-use crate::collections::sorted_set;
-use crate::identity::EVERYBODY;
-use crate::name::{host, is_node_name};
+use crate::common::collections::sorted_set;
+use crate::common::identity::EVERYBODY;
+use crate::common::name::{host, is_node_name};
 use crate::{Request, Value};
 
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::yaml;
+use crate::formats::yaml;
 
 /// The place and cause of a fault in a spec. It is safe to print.
 #[derive(Clone, Debug, PartialEq, Eq)]

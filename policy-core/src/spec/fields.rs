@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 
 use super::{Deadline, SpecError};
-use crate::facts::parse_time;
-use crate::text::{Shown, listed};
-use crate::yaml::{Lines, Yaml};
+use crate::common::text::{Shown, listed};
+use crate::decide::facts::parse_time;
+use crate::formats::yaml::{Lines, Yaml};
 
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {

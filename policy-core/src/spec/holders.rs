@@ -1,7 +1,7 @@
 //! Files that hold a spec as text: a ConfigMap, the chart's values, a HelmRelease and an Application.
 
 use super::SpecError;
-use crate::yaml::Yaml;
+use crate::formats::yaml::Yaml;
 
 pub(super) const NOT_TEXT: &str = "the chart's value `spec` must be text, not a mapping";
 pub(super) const WRITE_TEXT: &str = "write `spec: |` and indent the spec below it";

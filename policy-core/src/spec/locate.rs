@@ -3,8 +3,8 @@
 use super::holders::{self, Inner};
 use super::{Spec, SpecError, hidden, read};
 use crate::Finding;
-use crate::text::{Shown, without_bom};
-use crate::yaml::{self, Lines, Source, Yaml};
+use crate::common::text::{Shown, without_bom};
+use crate::formats::yaml::{self, Lines, Source, Yaml};
 
 pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
     let (mut spec, hidden_inside) = with_documents(without_bom(file), 0, &mut |documents, lines| {

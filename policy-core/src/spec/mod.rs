@@ -4,6 +4,7 @@ mod credentials;
 mod entry;
 mod error;
 mod fields;
+mod finding;
 mod globs;
 mod grant;
 mod hidden;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub(crate) use credentials::{Credentials, Names, filled, is_template};
 pub(crate) use entry::{Entry, Grants};
 pub use error::SpecError;
+pub use finding::Finding;
 pub(crate) use globs::{Effort, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Silence, Window};
@@ -27,11 +29,11 @@ pub(crate) use locate::{bare_text, load};
 pub(crate) use pattern::{HOST, NODE, Template, matches, source};
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 
-use crate::collections::sorted_set;
-use crate::identity::Identity;
-use crate::name::{address, is_node_name, normalise};
-use crate::text::Shown;
-use crate::{Finding, Map};
+use crate::Map;
+use crate::common::collections::sorted_set;
+use crate::common::identity::Identity;
+use crate::common::name::{address, is_node_name, normalise};
+use crate::common::text::Shown;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spec {

@@ -1,0 +1,4 @@
+//! Judges other people's approvals.
+
+pub(crate) mod guard;
+pub(crate) mod review;

@@ -1,0 +1,195 @@
+//! What the caller knows about the world: the time, and the cluster's Nodes.
+
+use std::time::{Duration, SystemTime};
+
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
+
+use crate::common::text::Shown;
+use crate::{InputError, Map};
+
+/// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
+/// a request that depends on an unknown fact is deferred.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub(crate) now: Option<SystemTime>,
+    nodes: Map<String, NodeFact>,
+    /// What is known of each name that `nodes` lacks.
+    other_nodes: NodeFact,
+}
+
+impl Facts {
+    /// Sets the time.
+    #[must_use]
+    pub fn with_time(mut self, now: SystemTime) -> Self {
+        self.set_time(now);
+        self
+    }
+
+    /// Sets the time from RFC 3339 text, such as `2027-01-15T12:00:00Z`.
+    pub fn with_rfc3339_time(self, now: &str) -> Result<Self, InputError> {
+        Ok(self.with_time(parse_time(now).map_err(InputError::new)?))
+    }
+
+    /// Declares that these are all of the cluster's Nodes. Any other name is then free to join.
+    #[must_use]
+    pub fn with_nodes(mut self, nodes: impl IntoIterator<Item = Node>) -> Self {
+        self.nodes.clear();
+        self.other_nodes = NodeFact::Absent;
+        for node in nodes {
+            let mut state = node.state();
+            // Of a Node that is listed twice, take the state that allows the least.
+            if let NodeFact::Exists(other) = self.node(&node.name) {
+                state = state.liveliest(other);
+            }
+            self.nodes.insert(node.name, NodeFact::Exists(state));
+        }
+        self
+    }
+
+    /// Gives the result of reading one Node by its name: `None` if there is no such Node. This says
+    /// nothing about other Nodes.
+    #[must_use]
+    pub fn with_node(mut self, name: &str, found: Option<&Node>) -> Self {
+        self.set_node(name, found);
+        self
+    }
+
+    /// Moves the time on.
+    pub fn set_time(&mut self, now: SystemTime) {
+        self.now = Some(now);
+    }
+
+    /// Does what [`Facts::with_node`] does, in place. Returns whether any verdict can have changed.
+    pub fn set_node(&mut self, name: &str, found: Option<&Node>) -> bool {
+        let before = self.node(name);
+        let after = found.map_or(NodeFact::Absent, |node| NodeFact::Exists(node.state()));
+        if after == self.other_nodes {
+            self.nodes.remove(name);
+        } else {
+            self.nodes.insert(name.to_owned(), after);
+        }
+        before != after
+    }
+
+    pub(crate) fn node(&self, name: &str) -> NodeFact {
+        self.nodes.get(name).copied().unwrap_or(self.other_nodes)
+    }
+
+    /// A copy that knows of this one Node only.
+    pub(crate) fn about(&self, name: &str) -> Self {
+        let nodes = [(name.to_owned(), self.node(name))].into_iter().collect();
+        Self { now: self.now, nodes, other_nodes: NodeFact::Unknown }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum NodeFact {
+    #[default]
+    Unknown,
+    Absent,
+    Exists(NodeState),
+}
+
+/// What a verdict needs to know of a Node.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct NodeState {
+    pub ready: Ready,
+    /// The last heartbeat, kept only while Ready is `Unknown`.
+    pub silent_since: Option<SystemTime>,
+}
+
+impl NodeState {
+    fn liveliest(self, other: Self) -> Self {
+        let rank = |state: Self| {
+            (
+                state.ready == Ready::True,
+                state.ready == Ready::False,
+                state.silent_since.is_none(),
+                state.silent_since,
+            )
+        };
+        if rank(self) > rank(other) { self } else { other }
+    }
+}
+
+/// The status of a Node's Ready condition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ready {
+    /// The kubelet reports, and is healthy.
+    True,
+    /// The kubelet reports trouble, or the Node has no Ready condition yet.
+    False,
+    /// The kubelet has stopped reporting.
+    Unknown,
+}
+
+/// One of the cluster's Nodes.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub(crate) name: String,
+    pub(crate) ready: Ready,
+    pub(crate) heartbeat: Option<SystemTime>,
+    /// The names and addresses that it reports. No verdict trusts them.
+    pub(crate) addresses: Vec<String>,
+}
+
+impl Node {
+    /// A Node of this name and status.
+    pub fn new(name: impl Into<String>, ready: Ready) -> Self {
+        Self { name: name.into(), ready, heartbeat: None, addresses: Vec::new() }
+    }
+
+    /// Sets its Ready condition's `lastHeartbeatTime`, from which `rejoinAfter` counts.
+    #[must_use]
+    pub fn with_heartbeat(mut self, time: SystemTime) -> Self {
+        self.heartbeat = Some(time);
+        self
+    }
+
+    fn state(&self) -> NodeState {
+        let silent_since = if self.ready == Ready::Unknown { self.heartbeat } else { None };
+        NodeState { ready: self.ready, silent_since }
+    }
+
+    /// Sets the names and addresses that it reports, for [`Policy::drift`](crate::Policy::drift).
+    #[must_use]
+    pub fn with_addresses(mut self, addresses: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.addresses = addresses.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its Ready status.
+    pub fn ready(&self) -> Ready {
+        self.ready
+    }
+}
+
+pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
+    OffsetDateTime::parse(text, &Rfc3339)
+        .ok()
+        .and_then(from_calendar)
+        .ok_or_else(|| format!("{} is not a time with a zone, such as 2027-01-31T00:00:00Z", Shown(text)))
+}
+
+/// RFC 3339, in UTC and in whole seconds.
+pub(crate) fn format_time(time: SystemTime) -> String {
+    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let Ok(time) = OffsetDateTime::from_unix_timestamp(seconds.cast_signed()) else {
+        return "after the year 9999".into();
+    };
+    let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.to_hms());
+    format!("{year}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z", u8::from(month))
+}
+
+/// Times before 1970 become 1970, because `SystemTime` cannot hold them on every target.
+pub(crate) fn from_calendar(time: OffsetDateTime) -> Option<SystemTime> {
+    let seconds = u64::try_from(time.unix_timestamp()).unwrap_or(0);
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds, time.nanosecond()))
+}

@@ -1,0 +1,81 @@
+//! The Node object.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde::Deserialize;
+
+use super::{InputError, Lenient, documents, expect_kind, object};
+use crate::{Node, Ready};
+
+#[derive(Deserialize)]
+struct NodeObject {
+    kind: Option<String>,
+    metadata: Metadata,
+    status: Option<Status>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+    addresses: Option<Vec<Address>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Condition {
+    last_heartbeat_time: Option<Lenient>,
+    r#type: String,
+    status: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    r#type: Option<String>,
+    address: String,
+}
+
+impl Node {
+    /// Reads a Node object.
+    pub fn from_json(json: &[u8]) -> Result<Self, InputError> {
+        let NodeObject { kind, metadata, status } = object(json, "a Node")?;
+        expect_kind(kind.as_deref(), "Node")?;
+        // Many files have a `metadata.name`; an API server always sends a Node's status.
+        if kind.is_none() && status.is_none() {
+            return Err(InputError::new("it is not a Node: it has no kind and no status"));
+        }
+        let Status { conditions, addresses } = status.unwrap_or_default();
+        let ready = conditions.iter().flatten().find(|condition| condition.r#type == "Ready");
+        // Go writes a time that was never set as null, or as the year 1.
+        let heartbeat = ready.and_then(|condition| condition.last_heartbeat_time.as_ref()?.time());
+        let heartbeat = heartbeat.filter(|&time| time >= UNIX_EPOCH + Duration::from_secs(1));
+        let ready = match ready.and_then(|condition| condition.status.as_deref()) {
+            Some("True") => Ready::True,
+            Some("Unknown") => Ready::Unknown,
+            _ => Ready::False,
+        };
+        // These are what the kubelet turns into SANs. It skips an IP that it cannot parse.
+        let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
+            Some("InternalIP" | "ExternalIP") => crate::common::name::address(&a.address).is_some(),
+            Some("Hostname" | "InternalDNS" | "ExternalDNS") => !a.address.is_empty(),
+            _ => false,
+        };
+        let addresses = addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect();
+        Ok(Self { name: metadata.name, ready, heartbeat, addresses })
+    }
+
+    /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node
+    /// fails the whole, as does one page of a longer list, since a Node that is left out would look
+    /// free to join.
+    pub fn from_documents(text: &str) -> Result<Vec<Self>, InputError> {
+        let mut nodes = Vec::new();
+        documents::each_object(text, documents::Wanted { kind: "Node", all: true }, &mut |json| {
+            nodes.push(json.and_then(|json| Self::from_json(json.as_bytes())));
+        })?;
+        nodes.into_iter().collect()
+    }
+}

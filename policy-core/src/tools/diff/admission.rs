@@ -1,0 +1,67 @@
+//! What only the admission rule newly passes. It knows machines by the spec, so an edit that takes
+//! something out of the spec can let a blind approval through.
+
+use super::{Gains, Pair};
+use crate::common::identity::{EVERYBODY, is_a_machines_group, is_a_machines_user};
+use crate::common::text::Shown;
+use crate::spec::{Entry, HOST, NODE, Spec, is_template};
+
+/// Whether the rule passes any requester's bootstrap for this entry's nodes, except another node's credential.
+fn takes_anybody(spec: &Spec, entry: Option<&Entry>) -> bool {
+    !spec.enables_bootstrap(entry)
+}
+
+impl Gains<'_> {
+    pub(super) fn admission_for(&mut self, pair: Pair) {
+        if takes_anybody(self.new, Some(pair.new)) && !takes_anybody(self.old, pair.old) {
+            let has_own = [pair.old, Some(pair.new)]
+                .into_iter()
+                .flatten()
+                .any(|entry| entry.own_credentials().is_some());
+            let path =
+                if has_own { self.new.path(pair.new, ".bootstrap") } else { "client.bootstrap".into() };
+            self.add(path, "blind approval of anybody's request to join, which the webhook passes where no credential is listed".into());
+        }
+    }
+
+    pub(super) fn of_admission(&mut self) {
+        let (old, new) = (self.old, self.new);
+        for agent in old.agents.iter().filter(|agent| !new.agents.contains(agent)) {
+            let message = format!(
+                "blind approval of any node's {} request, which the webhook passes if no entry lists that agent",
+                agent.name
+            );
+            self.add("agents".into(), message);
+        }
+        let some_entry_takes_anybody = new.entries.iter().any(|entry| takes_anybody(new, Some(entry)));
+        let of_the_cluster =
+            old.bootstrap.iter().filter_map(|bootstrap| Some((None, bootstrap.credentials.as_ref()?)));
+        let of_entries = old.entries.iter().filter_map(|entry| Some((Some(entry), entry.own_credentials()?)));
+        for (entry, credentials) in of_the_cluster.chain(of_entries) {
+            for (key, name) in credentials.all() {
+                let is_a_machine_anyway =
+                    if key == "users" { is_a_machines_user(name) } else { is_a_machines_group(name) };
+                let counted = key == "users" || !EVERYBODY.contains(&name);
+                if counted
+                    && (some_entry_takes_anybody || !is_a_machine_anyway)
+                    && !self.is_still_listed(key, name)
+                {
+                    let path = entry.map_or_else(|| "client".into(), |entry| old.path(entry, ""));
+                    let message = format!(
+                        "blind approval of what {} asks for, which the webhook passes unless it is a node's credential",
+                        Shown(name)
+                    );
+                    self.add(format!("{path}.bootstrap.{key}"), message);
+                }
+            }
+        }
+    }
+
+    fn is_still_listed(&self, key: &str, name: &str) -> bool {
+        let names = self.new.joiners.of(key);
+        let respelt = [name.replace(HOST, NODE), name.replace(NODE, HOST)];
+        names.lists(name)
+            || respelt.iter().any(|name| names.lists(name))
+            || (!is_template(name) && self.effort.spend(names.template_count()) && names.could_be(name))
+    }
+}

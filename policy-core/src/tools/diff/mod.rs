@@ -1,0 +1,251 @@
+//! What an edit of the spec newly allows, and what it withdraws. Meaning is compared, not text.
+//!
+//! One side of the work is all there is: what is withdrawn is what the old spec would newly allow
+//! after the new one. Where it cannot tell, it reports a gain.
+
+mod addresses;
+mod admission;
+mod joining;
+mod names;
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+
+use serde::Serialize;
+
+use crate::common::collections::sorted_set;
+use crate::common::name::is_node_name;
+use crate::common::text::{Shown, listed};
+use crate::spec::{Effort, Entry, Globs, Spec, matches};
+use crate::{Policy, Set};
+
+/// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Change {
+    change: &'static str,
+    path: String,
+    message: String,
+}
+
+impl Change {
+    /// Whether this is newly allowed, and not withdrawn.
+    pub fn allows(&self) -> bool {
+        self.change == "allows"
+    }
+
+    /// The key in whichever of the two specs allows it, or `role` for a permission.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    /// What is allowed or withdrawn, safe to print.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl Policy {
+    /// What `new` allows that this does not, and then what it withdraws. If it allows nothing, then
+    /// whatever the facts are, it approves no request that this does not, and the admission rule passes
+    /// no approval that it refused. The one exception is `superseded`, which depends on other requests.
+    pub fn diff(&self, new: &Self) -> Vec<Change> {
+        let (gains, losses) = (Gains::find("allows", self, new), Gains::find("withdraws", new, self));
+        let unfinished =
+            [&gains, &losses].into_iter().find(|half| half.effort.is_spent()).map(|half| Change {
+                change: half.change,
+                path: "patterns".into(),
+                message:
+                    "possibly more: diff could not tell, because the specs need over 5 million comparisons"
+                        .into(),
+            });
+        gains.found.into_iter().chain(unfinished).chain(losses.found).collect()
+    }
+}
+
+/// Some nodes, and the entries that they have in the two specs.
+#[derive(Clone, Copy)]
+struct Pair<'a, 'n> {
+    /// The one node, or else all that match the new entry's pattern.
+    node: Option<&'n str>,
+    old: Option<&'a Entry>,
+    new: &'a Entry,
+}
+
+/// A spec's patterns, the one that wins first, with an index over them.
+struct Patterns<'a> {
+    spec: &'a Spec,
+    ranked: Vec<&'a Entry>,
+    globs: Globs<'a>,
+}
+
+impl<'a> Patterns<'a> {
+    fn of(spec: &'a Spec) -> Self {
+        Self {
+            spec,
+            ranked: spec.patterns().collect(),
+            globs: Globs::new(spec.patterns().map(|pool| &*pool.key)),
+        }
+    }
+
+    /// As [`Spec::entry`], which tries every pattern in turn.
+    fn entry(&self, node: &str, effort: &Effort) -> Option<&'a Entry> {
+        let by_pattern = || self.ranked.get(self.globs.overlapping(node, effort).min()?).copied();
+        is_node_name(node).then(|| self.spec.keyed(node).or_else(by_pattern))?
+    }
+
+    fn overlapping(&self, pattern: &str, effort: &Effort) -> Vec<&'a Entry> {
+        let ranks = sorted_set(self.globs.overlapping(pattern, effort).collect());
+        ranks.into_iter().filter_map(|rank| self.ranked.get(rank).copied()).collect()
+    }
+}
+
+struct Gains<'a> {
+    change: &'static str,
+    old: &'a Spec,
+    new: &'a Spec,
+    effort: Effort,
+    old_patterns: Patterns<'a>,
+    new_patterns: Patterns<'a>,
+    inherited: joining::Inherited<'a>,
+    freed_names: OnceCell<names::Freed<'a>>,
+    freed_addresses: Vec<std::net::IpAddr>,
+    found: Vec<Change>,
+    seen: Set<(String, String)>,
+}
+
+impl<'a> Gains<'a> {
+    fn find(change: &'static str, before: &'a Policy, after: &'a Policy) -> Self {
+        let (old, new) = (&before.spec, &after.spec);
+        let mut gains = Self {
+            change,
+            old,
+            new,
+            effort: Effort::default(),
+            old_patterns: Patterns::of(old),
+            new_patterns: Patterns::of(new),
+            inherited: joining::Inherited::new(old, new),
+            freed_names: OnceCell::new(),
+            freed_addresses: addresses::freed(old, new),
+            found: Vec::new(),
+            seen: Set::default(),
+        };
+        gains.of_settings();
+        let settings = std::mem::take(&mut gains.found);
+        let dropped = old.entries.iter().filter(|entry| new.keyed(&entry.key).is_none());
+        new.entries.iter().chain(dropped).for_each(|entry| gains.of_node(&entry.key));
+        gains.of_patterns();
+        gains.found.extend(settings);
+        gains.of_admission();
+        for signer in after.signers().filter(|signer| !before.signers().any(|had| had == *signer)) {
+            gains.add("role".into(), format!("approving for the signer {signer}"));
+        }
+        if after.needs_nodes() && !before.needs_nodes() {
+            gains.add("role".into(), "reading Nodes".into());
+        }
+        gains
+    }
+
+    /// What many entries inherit is told once. What was found after the effort ran out is unreliable.
+    fn add(&mut self, path: String, message: String) {
+        if !self.effort.is_spent() && self.seen.insert((path.clone(), message.clone())) {
+            self.found.push(Change { change: self.change, path, message });
+        }
+    }
+
+    fn add_values(&mut self, pair: Pair, key: &str, what: &str, values: &[impl Display]) {
+        if !values.is_empty() {
+            let whom =
+                pair.node.filter(|node| **node != *pair.new.key).map(|node| format!(" for node {node}"));
+            self.add(
+                self.new.path(pair.new, key),
+                format!("{what} {}{}", listed(values), whom.unwrap_or_default()),
+            );
+        }
+    }
+
+    fn of_node(&mut self, node: &str) {
+        if let Some(new) = self.new_patterns.entry(node, &self.effort).filter(|_| !self.new.bans(node)) {
+            self.compare(Pair { node: Some(node), old: self.old_patterns.entry(node, &self.effort), new });
+        }
+    }
+
+    /// A pattern's nodes had the old patterns that overlap it, down to the first that covers it.
+    fn of_patterns(&mut self) {
+        let new = self.new;
+        let mut outranking = Set::default();
+        for pool in new.patterns().filter(|pool| is_node_name(&pool.key.replace('*', "x"))) {
+            let mut is_covered = false;
+            for earlier in self.old_patterns.overlapping(&pool.key, &self.effort) {
+                // One that still wins keeps its nodes.
+                if !outranking.contains(&earlier.key) {
+                    self.compare(Pair { node: None, old: Some(earlier), new: pool });
+                }
+                is_covered = matches(&earlier.key, &pool.key);
+                if is_covered {
+                    break;
+                }
+            }
+            if !is_covered {
+                self.compare(Pair { node: None, old: None, new: pool });
+            }
+            outranking.insert(&pool.key);
+        }
+    }
+
+    fn compare(&mut self, pair: Pair<'a, '_>) {
+        if self.effort.is_spent() {
+            return;
+        }
+        let had = |agent: &&_| pair.old.is_some_and(|old| old.agents.contains(agent));
+        let agents: Vec<_> =
+            pair.new.agents.iter().filter(|agent| !had(agent)).map(|agent| agent.name).collect();
+        let (names, addresses) = (self.names(pair), self.addresses(pair));
+        if let Some(old) = pair.old {
+            self.add_values(pair, ".names", "the names", &names);
+            self.add_values(pair, ".ips", "the addresses", &addresses);
+            self.add_values(pair, ".agents", "the agents", &agents);
+            self.joining(pair, old);
+            return self.admission_for(pair);
+        }
+        let who = pair
+            .node
+            .map_or_else(|| format!("any node that matches {}", pair.new.key), |node| format!("node {node}"));
+        let agents = if agents.is_empty() { String::new() } else { format!("; agents {}", listed(agents)) };
+        let message = format!(
+            "{who}: names {}; addresses {}{agents}{}",
+            listed(names),
+            listed(addresses),
+            self.ways_in(pair.new)
+        );
+        self.add(self.new.path(pair.new, ""), message);
+    }
+
+    fn of_settings(&mut self) {
+        let (old, new) = (self.old, self.new);
+        for node in old.banned.iter().filter(|node| !new.bans(node)) {
+            self.add("banned".into(), format!("certificates for node {node}"));
+        }
+        if new.renew && !old.renew {
+            self.add("client.renew".into(), "renewals of client certificates".into());
+        }
+        if let Some(before) = old.max_expiration_seconds
+            && new.max_expiration_seconds.is_none_or(|limit| limit > before)
+        {
+            self.add("maxExpirationSeconds".into(), format!("lifetimes over {before} seconds"));
+        }
+        let only_in = |one: &'a Spec, other: &Spec| {
+            let others: Set<_> = other.ignore.all().collect();
+            one.ignore.all().filter(|requester| !others.contains(requester)).collect::<Vec<_>>()
+        };
+        for (key, name) in only_in(new, old) {
+            self.add(format!("ignore.{key}"), format!("anybody's approval of what {} asks for", Shown(name)));
+        }
+        // A user that is ignored cannot be a node, but a group could hold one.
+        for (_, name) in only_in(old, new).into_iter().filter(|(key, _)| *key == "groups") {
+            self.add(
+                "ignore.groups".into(),
+                format!("serving certificates for any node in the group {}", Shown(name)),
+            );
+        }
+    }
+}

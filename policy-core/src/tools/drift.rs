@@ -1,0 +1,110 @@
+//! Where the spec and the cluster's Nodes have come apart.
+
+use std::net::IpAddr;
+
+use crate::common::name::IF_IT_FLOATS;
+use crate::common::text::{Shown, listed};
+use crate::decide::checks::Granter;
+use crate::decide::reason::Reasons;
+use crate::formats::x509::San;
+use crate::spec::{Entry, Spec};
+use crate::tools::import::Host;
+use crate::{Code, Finding, Map, Node, Policy, Set};
+
+impl Policy {
+    /// The key of the entry that this node has, if it has one.
+    pub fn entry(&self, node: &str) -> Option<&str> {
+        self.spec.entry(node).map(|entry| &*entry.key)
+    }
+
+    /// Whether a serving certificate of this node may hold this address.
+    pub fn grants_address(&self, node: &str, ip: IpAddr) -> bool {
+        let entry = self.spec.entry(node).filter(|_| !self.spec.bans(node));
+        entry.is_some_and(|entry| self.spec.grant_ip(entry, ip.to_canonical()).is_ok())
+    }
+
+    /// Compares the spec with all of a cluster's Nodes: those that it lacks, exact entries with no Node,
+    /// and reported addresses that the next serving request would be refused for.
+    pub fn drift(&self, nodes: &[Node]) -> Vec<Finding> {
+        let spec = &self.spec;
+        let mut findings = Vec::new();
+        let mut in_use = Set::default();
+        let hosts: Vec<_> = nodes.iter().map(Host::from).collect();
+        let mut reporters = Map::<_, usize>::default();
+        hosts.iter().flat_map(|host| &host.ips).for_each(|&ip| *reporters.entry(ip).or_default() += 1);
+        for (node, mut host) in nodes.iter().zip(hosts) {
+            if spec.bans(&node.name) {
+                continue;
+            }
+            let entry = spec.entry(&node.name);
+            let floats = |&ip: &_| {
+                (spec.reserves(ip) || reporters.get(&ip) > Some(&1))
+                    && entry.is_none_or(|e| spec.grant_ip(e, ip).is_err())
+            };
+            for ip in host.ips.extract_if(.., floats) {
+                findings.push(Finding::new(
+                    "address-not-in-spec",
+                    entry.map_or(String::new(), |entry| spec.path(entry, ".ips")),
+                    format!("Node {} reports {ip}, which is reserved or which another reports too, so its next serving request will be rejected", Shown(&node.name)),
+                    IF_IT_FLOATS,
+                ).about(&node.name));
+            }
+            match entry {
+                Some(entry) => {
+                    in_use.insert(entry.id);
+                    refused_addresses(spec, entry, &node.name, &host, &mut findings);
+                }
+                None => findings.push(
+                    Finding::new(
+                        "node-not-in-spec",
+                        if spec.full_form { "nodes" } else { "" },
+                        format!("Node {} matches no entry, so its requests are rejected", Shown(&node.name)),
+                        format!("if it is yours and these are its addresses, add  {}", host.line(&node.name)),
+                    )
+                    .about(&node.name),
+                ),
+            }
+        }
+        // A pool may be scaled to zero, and a banned node's entry keeps its addresses pinned.
+        let is_unused =
+            |entry: &&Entry| !in_use.contains(&entry.id) && !entry.is_pattern() && !spec.bans(&entry.key);
+        findings.extend(spec.entries.iter().filter(is_unused).map(|entry| {
+            Finding::new(
+                "entry-without-node",
+                spec.path(entry, ""),
+                "no Node matches this entry",
+                "remove it, unless the node has yet to join",
+            )
+            .about_entry(entry)
+        }));
+        findings
+    }
+}
+
+fn refused_addresses(spec: &Spec, entry: &Entry, node: &str, host: &Host, findings: &mut Vec<Finding>) {
+    let (mut granter, mut reasons) = (Granter::new(spec, entry, node), Reasons::about(None));
+    let sans = host.names.iter().map(|name| San::Dns(name)).chain(host.ips.iter().copied().map(San::Ip));
+    sans.for_each(|san| granter.check(&san, &mut reasons));
+    for reason in reasons.into_vec() {
+        let key = if reason.code() == Code::IpNotAllowed { "ips" } else { "names" };
+        // A literal in a pattern's entry would go to every node of the pool.
+        let change = if entry.is_pattern() {
+            format!("give the node its own entry:  {}", host.line(node))
+        } else {
+            format!("add to {key}:  - \"{}\"", listed(reason.found()))
+        };
+        findings.push(
+            Finding::new(
+                "address-not-in-spec",
+                spec.path(entry, &format!(".{key}")),
+                format!(
+                    "the next serving request of Node {} will be rejected: {}",
+                    Shown(node),
+                    reason.message()
+                ),
+                format!("if it is really this node's, {change}"),
+            )
+            .about(node),
+        );
+    }
+}

@@ -1,0 +1,63 @@
+//! `ignored-machine`. The admission rule passes what an ignored requester asks for, even an admin's
+//! certificate. The plainest cases are errors when the spec is read; these were valid in a release.
+
+use super::Report;
+use crate::Finding;
+use crate::common::identity::{
+    AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of,
+};
+use crate::common::text::Shown;
+use crate::spec::{HOST, NODE, Spec, matches};
+
+const ACCOUNT: &str = "system:serviceaccount:";
+const ACCOUNTS_OF_A_NAMESPACE: &str = "system:serviceaccounts:";
+
+pub(super) fn examine(spec: &Spec, report: &mut Report) {
+    for (key, name) in spec.ignore.all() {
+        if let Some(what) = if key == "users" { user(spec, name) } else { group(spec, name) } {
+            report.findings.push(Finding::new(
+                "ignored-machine",
+                format_args!("ignore.{key}"),
+                format!("{} {what}, so the webhook passes a blind approval of its request for an admin's certificate", Shown(name)),
+                "remove it, and list only the other software's own user",
+            ));
+        }
+    }
+}
+
+fn namespace(user: &str) -> Option<&str> {
+    Some(user.strip_prefix(ACCOUNT)?.split_once(':')?.0)
+}
+
+fn user(spec: &Spec, user: &str) -> Option<&'static str> {
+    let group = match namespace(user) {
+        Some(namespace) => Some([ACCOUNTS_OF_A_NAMESPACE, namespace].concat()),
+        None => user.starts_with(TOKEN_USER).then(|| TOKEN_HOLDERS.into()),
+    };
+    match group {
+        _ if node_of(user).is_some() => Some("is a node's agent"),
+        _ if is_a_shared_account(user) => Some("is the account that an agent shares between all nodes"),
+        Some(group) if spec.joiners.groups.could_be(&group) => Some("is in a group that may bootstrap"),
+        _ => None,
+    }
+}
+
+fn group(spec: &Spec, group: &str) -> Option<&'static str> {
+    let holds = |user: &str| {
+        let pattern = namespace(user).map(|namespace| namespace.replace(NODE, "*").replace(HOST, "*"));
+        pattern
+            .zip(group.strip_prefix(ACCOUNTS_OF_A_NAMESPACE))
+            .is_some_and(|(pattern, name)| matches(&pattern, name))
+    };
+    if AGENTS.iter().any(|agent| agent.group == group) {
+        Some("holds every node's agent")
+    } else if AGENTS.iter().filter_map(|agent| agent.shared_account).any(holds) {
+        Some("holds the account that an agent shares between all nodes")
+    } else if spec.joiners.users.iter().any(holds)
+        || (is_a_tokens_group(group) && spec.joiners.groups.has_literal(TOKEN_HOLDERS))
+    {
+        Some("holds accounts that may bootstrap")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,106 @@
+//! `overlapping-patterns` and `shared-template`.
+
+use super::Report;
+use crate::common::name::domain;
+use crate::common::text::Shown;
+use crate::spec::{Effort, Entry, Globs, Spec, Template};
+
+pub(super) fn overlapping_patterns(spec: &Spec, effort: &Effort, report: &mut Report) {
+    let pools: Vec<_> = spec.patterns().collect();
+    let globs = Globs::new(pools.iter().map(|pool| &*pool.key));
+    for (place, loser) in pools.iter().enumerate() {
+        let winner = globs.overlapping(&loser.key, effort).find(|&other| other < place);
+        if let Some(winner) = winner.and_then(|winner| pools.get(winner)) {
+            report.add(
+                "overlapping-patterns",
+                loser,
+                "",
+                format_args!(
+                    "some nodes match both this and {}, which is the entry that they get",
+                    Shown(&winner.key)
+                ),
+                "rename a pool so that each node matches one pattern",
+            );
+        }
+    }
+}
+
+/// A pattern's template, and the pattern of all the names that it makes.
+pub(super) struct Made<'a> {
+    pool: &'a Entry,
+    template: &'a Template,
+    glob: String,
+}
+
+pub(super) fn made_names<'a>(spec: &'a Spec, effort: &Effort) -> Vec<Made<'a>> {
+    const MOST: usize = 100_000;
+    let made = |pool: &'a Entry| {
+        pool.grants.templates.iter().map(move |template| Made {
+            pool,
+            template,
+            glob: template.expand(&pool.key),
+        })
+    };
+    let mut all = spec.patterns().flat_map(made);
+    let taken = all.by_ref().take(MOST).collect();
+    if all.next().is_some() {
+        effort.spend(usize::MAX);
+    }
+    taken
+}
+
+/// The names that patterns' templates make.
+pub(super) struct Pools<'a> {
+    spec: &'a Spec,
+    made: &'a [Made<'a>],
+    globs: Globs<'a>,
+    effort: &'a Effort,
+}
+
+impl<'a> Pools<'a> {
+    pub fn new(spec: &'a Spec, made: &'a [Made], effort: &'a Effort) -> Self {
+        Self { spec, made, globs: Globs::new(made.iter().map(|made| made.glob.as_str())), effort }
+    }
+
+    /// A pattern of which some node is granted this name.
+    pub fn granting(&self, name: &str) -> Option<&'a Entry> {
+        self.globs.overlapping(name, self.effort).find_map(|place| {
+            let Made { pool, template, .. } = self.made.get(place)?;
+            let node = template.source(&pool.key, name)?;
+            // Finding a node's entry may try every pattern.
+            self.effort.spend(self.made.len());
+            self.spec.entry(&node).filter(|e| e.id == pool.id && self.spec.name_is_unpinned(e, name).is_ok())
+        })
+    }
+
+    pub fn colliding_templates(&self, report: &mut Report) {
+        const REMEDY: &str = "use {node}, with a prefix or domain that no other template can produce";
+        for (place, made @ Made { pool, template, glob }) in self.made.iter().enumerate() {
+            if !template.keeps_whole_name() && domain(&pool.key).contains('*') {
+                let message = format_args!(
+                    "{template} gives nodes that differ only after their first dot the same name"
+                );
+                report.add("shared-template", pool, ".names", message, REMEDY);
+            }
+            let earlier = self.globs.overlapping(glob, self.effort).filter(|&other| other < place);
+            if let Some(other) =
+                earlier.filter_map(|other| self.made.get(other)).find(|other| !other.is_like(made))
+            {
+                let (theirs, key) = (other.template, Shown(&other.pool.key));
+                let message =
+                    format_args!("{template} can give a node the name that {theirs} gives a node of {key}");
+                report.add("shared-template", pool, ".names", message, REMEDY);
+            }
+        }
+    }
+}
+
+impl Made<'_> {
+    /// Two spellings of one function of the node give a name only to the one node that it is made from.
+    fn is_like(&self, other: &Self) -> bool {
+        let alike = self.template == other.template
+            || (self.template.expand(&other.pool.key) == other.glob
+                && other.template.expand(&self.pool.key) == self.glob);
+        alike && (self.template.keeps_whole_name() || domain(&self.pool.key) == domain(&other.pool.key))
+    }
+}
