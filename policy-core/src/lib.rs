@@ -73,6 +73,7 @@ mod watch;
 pub use admission::guard::{Admission, Guard};
 pub use admission::review::Review;
 pub use common::error::InputError;
+pub use common::text::escape;
 pub use decide::asked::Asked;
 pub use decide::facts::{Facts, Node, Ready};
 pub use decide::policy::Policy;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use policy_core::{Code, Decision, InputError, Ledger, Node, Request, Verdict};
+use policy_core::{Code, Decision, InputError, Ledger, Node, Request, Verdict, escape};
 use rayon::prelude::*;
 
 use super::SpecFile;
 use crate::shared::errors::describe;
 use crate::shared::input::{self, Source};
-use crate::shared::output::{self, Format, printable};
+use crate::shared::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,7 +75,7 @@ fn read(path: &Path) -> Result<Vec<Result<Request, InputError>>> {
         && request.is_bare_pem()
     {
         let name = path.to_string_lossy();
-        tracing::info!("{} is bare PEM: taken as the node in its CN asking for itself", printable(&name));
+        tracing::info!("{} is bare PEM: taken as the node in its CN asking for itself", escape(&name));
         *request = request.clone().with_name(name);
     }
     Ok(requests)
@@ -83,7 +83,7 @@ fn read(path: &Path) -> Result<Vec<Result<Request, InputError>>> {
 
 fn table(verdicts: &[Verdict]) -> Result<String> {
     const WIDEST: usize = 60;
-    let cell = |text: Option<&str>| printable(text.filter(|text| !text.is_empty()).unwrap_or("-"));
+    let cell = |text: Option<&str>| escape(text.filter(|text| !text.is_empty()).unwrap_or("-"));
     let rows: Vec<_> = verdicts.iter().map(|v| (cell(Some(v.name())), cell(v.node()), v)).collect();
     let width = |length: Option<usize>| length.unwrap_or(0).clamp("NAME".len(), WIDEST);
     let names = width(rows.iter().map(|(name, ..)| name.chars().count()).max());

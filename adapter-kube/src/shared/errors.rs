@@ -1,8 +1,8 @@
 //! What an error says, for the log and for deciding whether to retry.
 
 use anyhow::Error;
+use policy_core::escape;
 
-use crate::shared::output::printable;
 use crate::shared::permanent_errors::workaround;
 
 /// An error with its causes, on one line.
@@ -11,10 +11,7 @@ pub fn describe(error: &Error) -> String {
     for cause in error.chain() {
         match cause.downcast_ref() {
             Some(kube::Error::Api(status)) => {
-                return printable(&format!(
-                    "{line}the API server answered {}: {}",
-                    status.code, status.message
-                ));
+                return escape(&format!("{line}the API server answered {}: {}", status.code, status.message));
             }
             // It would add only its own name.
             Some(kube::Error::Service(_)) => continue,
@@ -27,7 +24,7 @@ pub fn describe(error: &Error) -> String {
         }
     }
     let advice = workaround(error).map(|way| format!("; {way}"));
-    printable(line.trim_end_matches(": ")) + &advice.unwrap_or_default()
+    escape(line.trim_end_matches(": ")) + &advice.unwrap_or_default()
 }
 
 /// The HTTP status behind an error, if the API server answered.

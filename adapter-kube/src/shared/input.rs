@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use policy_core::{Facts, Policy};
+use policy_core::{Facts, Policy, escape};
 
 /// Above any spec that the core accepts, in any encoding, and far below memory for `/dev/zero`.
 const SETTINGS_LIMIT_MIB: u64 = 65;
@@ -62,7 +62,7 @@ impl Source {
 pub fn policy_from(origin: &dyn fmt::Display, text: &str) -> Result<Policy> {
     let policy = Policy::from_yaml(text).with_context(|| origin.to_string())?;
     for warning in policy.warnings() {
-        tracing::warn!("{}: {warning}", crate::shared::output::printable(&origin.to_string()));
+        tracing::warn!("{}: {warning}", escape(&origin.to_string()));
     }
     Ok(policy)
 }

@@ -7,12 +7,12 @@ use std::time::SystemTime;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
-use policy_core::{Code, Verdict};
+use policy_core::{Code, Verdict, escape};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-/// Where a value in a log line is cut, in bytes.
-const LONGEST: usize = 2000;
+/// No reason is added to a line of this many bytes.
+const MAX_LINE: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -41,24 +41,11 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&(ascii + "\n"))
 }
 
-/// Text that somebody else chose, unable to act on a terminal or to forge a log line.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::new();
-    for c in text.chars() {
-        match c {
-            _ if shown.len() >= LONGEST => break,
-            '"' | '\'' | '\\' => shown.push(c),
-            _ => shown.extend(c.escape_debug()),
-        }
-    }
-    shown
-}
-
 /// The first reasons, on one line. A request may have a thousand, of which `check` shows all.
 pub fn reasons(verdict: &Verdict) -> String {
     let mut line = String::new();
     for (shown, reason) in verdict.reasons().iter().enumerate() {
-        if line.len() >= LONGEST {
+        if line.len() >= MAX_LINE {
             return format!("{line} | and {} more", verdict.reasons().len() - shown);
         }
         line += &format!("{}{reason}{}", if shown == 0 { "" } else { " | " }, hint(verdict, reason.code()));
@@ -101,15 +88,15 @@ impl Finding {
     pub fn new(code: &str, path: &str, message: &str, remedy: &str) -> Self {
         Self {
             code: code.into(),
-            path: printable(path),
-            message: printable(message),
-            remedy: printable(remedy),
+            path: escape(path),
+            message: escape(message),
+            remedy: escape(remedy),
             node: None,
         }
     }
 
     pub fn about(&mut self, node: Option<&str>) {
-        self.node = node.map(printable);
+        self.node = node.map(escape);
     }
 }
 

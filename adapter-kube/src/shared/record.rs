@@ -4,9 +4,9 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use policy_core::{Certificate, Contest, Decision, Issued, Request, Verdict};
+use policy_core::{Certificate, Contest, Decision, Issued, Request, Verdict, escape};
 
-use crate::shared::output::{printable, reasons, sha256, timestamp};
+use crate::shared::output::{reasons, sha256, timestamp};
 use crate::shared::spec::Spec;
 
 /// A verdict, with all else that its line in the log needs.
@@ -21,8 +21,8 @@ pub struct Ruling {
 macro_rules! line {
     ($verdict:expr, $is_a_warning:expr, $what:expr $(, $field:ident)*) => {{
         let (verdict, what): (&Verdict, &str) = ($verdict, $what);
-        let csr = printable(verdict.name());
-        let (kind, node) = (verdict.kind().map(|kind| kind.as_str()), verdict.node().map(printable));
+        let csr = escape(verdict.name());
+        let (kind, node) = (verdict.kind().map(|kind| kind.as_str()), verdict.node().map(escape));
         let (decision, reasons) = (verdict.decision().as_str(), Some(reasons(verdict)).filter(|r| !r.is_empty()));
         if $is_a_warning {
             tracing::warn!(csr, kind, node, decision, reasons, $($field,)* "{what}");
@@ -39,12 +39,7 @@ pub fn verdict(verdict: &Verdict, what: &str) {
 
 impl Ruling {
     pub fn new(request: &Request, verdict: Verdict, spec: &Arc<Spec>) -> Self {
-        Self {
-            uid: request.uid().into(),
-            requester: printable(request.username()),
-            verdict,
-            spec: spec.clone(),
-        }
+        Self { uid: request.uid().into(), requester: escape(request.username()), verdict, spec: spec.clone() }
     }
 
     pub fn approves(&self) -> bool {
@@ -81,12 +76,12 @@ impl Ruling {
     }
 
     fn record(&self, is_a_warning: bool, what: &str) {
-        let (uid, requester) = (printable(&self.uid), &self.requester);
+        let (uid, requester) = (escape(&self.uid), &self.requester);
         let key_sha256 = self.verdict.asked().map(|asked| sha256(asked.public_key()));
         let sans = self.verdict.asked().map(|asked| {
             let all = sans(asked.dns_names(), asked.ips());
             // Anybody can have a request denied, so that line is kept short.
-            if what == "denied" { printable(&all) } else { all }
+            if what == "denied" { escape(&all) } else { all }
         });
         let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
         line!(&self.verdict, is_a_warning, what, uid, requester, key_sha256, sans, entry, spec_sha256);
@@ -94,7 +89,7 @@ impl Ruling {
 }
 
 fn sans(names: &[String], ips: &[IpAddr]) -> String {
-    let names = names.iter().map(|name| printable(name));
+    let names = names.iter().map(|name| escape(name));
     names.chain(ips.iter().map(ToString::to_string)).collect::<Vec<_>>().join(",")
 }
 
@@ -102,11 +97,11 @@ fn sans(names: &[String], ips: &[IpAddr]) -> String {
 pub fn issued(request: &Request, issued: &Issued) {
     let certificate = issued.certificate();
     tracing::info!(
-        csr = printable(request.name()),
+        csr = escape(request.name()),
         kind = issued.kind().map(|kind| kind.as_str()),
-        node = issued.node().map(printable),
-        uid = printable(request.uid()),
-        requester = printable(request.username()),
+        node = issued.node().map(escape),
+        uid = escape(request.uid()),
+        requester = escape(request.username()),
         key_sha256 = certificate.map(|certificate| sha256(certificate.public_key())),
         sans = certificate.map(|certificate| sans(certificate.dns_names(), certificate.ips())),
         serial = certificate.map(Certificate::serial),
@@ -117,8 +112,8 @@ pub fn issued(request: &Request, issued: &Issued) {
 }
 
 pub fn contest(contest: &Contest) {
-    let [csr, other_csr] = contest.requests().map(|request| printable(request.name()));
-    let [requester, other_requester] = contest.requests().map(|request| printable(request.username()));
+    let [csr, other_csr] = contest.requests().map(|request| escape(request.name()));
+    let [requester, other_requester] = contest.requests().map(|request| escape(request.username()));
     let [key_sha256, other_key_sha256] = contest.public_keys().map(sha256);
     tracing::warn!(
         node = contest.node(),
@@ -138,8 +133,8 @@ pub fn describe_contest(contest: &Contest) -> String {
     let side = |request: &Request, key| {
         format!(
             "CSR {:.253} by {:.253} with key {}",
-            printable(request.name()),
-            printable(request.username()),
+            escape(request.name()),
+            escape(request.username()),
             sha256(key)
         )
     };

@@ -2,7 +2,17 @@
 
 use std::fmt::{self, Display, Write};
 
-/// Shows a value with control and invisible characters escaped, and cut short if it is long.
+/// Makes text from a request safe for a terminal or a log. It escapes control and invisible
+/// characters, keeps the letters of every script, and cuts the text at 2,000 bytes.
+///
+/// ```
+/// assert_eq!(policy_core::escape("zoë\n\x1b[2J"), r"zoë\n\u{1b}[2J");
+/// ```
+pub fn escape(text: &str) -> String {
+    fmt::from_fn(|f| write_escaped(f, text, 2000, |c| c.escape_debug().len() == 1)).to_string()
+}
+
+/// Shows a value inside a message, as [`Cut`] does in 300 bytes.
 pub(crate) struct Shown<'a>(pub &'a str);
 
 impl Display for Shown<'_> {
@@ -11,28 +21,37 @@ impl Display for Shown<'_> {
     }
 }
 
-/// Like [`Shown`], in this many bytes. An escape can be ten times as long as its character.
+/// Shows a value in this many bytes of ASCII. A message compares names, so a letter of another
+/// script must not look like the one that the spec allows.
 pub(crate) struct Cut<'a>(pub &'a str, pub usize);
 
 impl Display for Cut<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(text, mut room) = *self;
-        if text.is_empty() {
-            return f.write_str("\"\"");
-        }
-        for c in text.chars() {
-            let escape = (!matches!(c, ' '..='~')).then(|| c.escape_default());
-            let Some(left) = room.checked_sub(escape.as_ref().map_or(1, ExactSizeIterator::len)) else {
-                return f.write_str("...");
-            };
-            room = left;
-            match escape {
-                Some(escape) => escape.fmt(f)?,
-                None => f.write_char(c)?,
-            }
-        }
-        Ok(())
+        if self.0.is_empty() { f.write_str("\"\"") } else { write_escaped(f, self.0, self.1, |_| false) }
     }
+}
+
+/// Escapes all but printable ASCII and the characters for which `also_keeps` is true.
+fn write_escaped(
+    f: &mut fmt::Formatter<'_>,
+    text: &str,
+    mut room: usize,
+    also_keeps: fn(char) -> bool,
+) -> fmt::Result {
+    for c in text.chars() {
+        let is_kept = matches!(c, ' '..='~') || also_keeps(c);
+        let length = if is_kept { c.len_utf8() } else { c.escape_default().len() };
+        if length > room {
+            return f.write_str("...");
+        }
+        room -= length;
+        if is_kept {
+            f.write_char(c)?;
+        } else {
+            c.escape_default().fmt(f)?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) const MOST_LISTED: usize = 8;

@@ -1,11 +1,11 @@
 //! `--node`: the next step for one node, and the facts that lead to it.
 
-use policy_core::{Code, Decision, Finding, Node, Policy, Ready};
+use policy_core::{Code, Decision, Finding, Node, Policy, Ready, escape};
 
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
 use super::expiry::{ExpiryCheck, span};
-use crate::shared::output::{printable, reasons, sha256};
+use crate::shared::output::{reasons, sha256};
 
 /// For each purpose, only the newest requests are shown.
 const MOST_SHOWN: usize = 5;
@@ -54,7 +54,7 @@ impl NodeReport<'_> {
                 in_use(history).map(|found| format!("its {purpose} certificate {}", expiry.life(found))),
             );
         }
-        report.notes.splice(..0, lines.iter().map(|line| printable(&format!("{}: {line}", self.name))));
+        report.notes.splice(..0, lines.iter().map(|line| escape(&format!("{}: {line}", self.name))));
     }
 
     fn next_step(&self, report: &Report) -> &'static str {

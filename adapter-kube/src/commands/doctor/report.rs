@@ -1,10 +1,11 @@
 //! What `doctor` prints.
 
 use anyhow::Result;
+use policy_core::escape;
 use serde::Serialize;
 
 use crate::shared::errors::describe;
-use crate::shared::output::{self, Finding, Format, printable};
+use crate::shared::output::{self, Finding, Format};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -29,7 +30,7 @@ impl Report {
     }
 
     pub fn note(&mut self, note: impl AsRef<str>) {
-        self.notes.push(printable(note.as_ref()));
+        self.notes.push(escape(note.as_ref()));
     }
 
     /// What could not be read is not known to be sound.

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
-use policy_core::{Facts, Guard, Review};
+use policy_core::{Facts, Guard, Review, escape};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 
@@ -17,7 +17,6 @@ use crate::net::cluster::Cluster;
 use crate::net::server::{self, Bodies, Response};
 use crate::services::common::metrics::Common;
 use crate::shared::errors::describe;
-use crate::shared::output::printable;
 use crate::shared::spec::InForce;
 
 /// Well within the five seconds after which the API server goes on without us.
@@ -77,8 +76,7 @@ impl Webhook {
         };
         self.reviews.get_or_create(&[("outcome", outcome)]).inc();
         if let Some(what) = what {
-            let (approver, reasons) =
-                (printable(review.username()), printable(&admission.messages().join(" | ")));
+            let (approver, reasons) = (escape(review.username()), escape(&admission.messages().join(" | ")));
             tracing::warn!(approver, reasons, "approval {what}");
         }
         review.response(&admission)

@@ -3,12 +3,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use policy_core::Facts;
+use policy_core::{Facts, escape};
 
 use super::pending::State;
 use super::{Action, Failure, Machine, Now};
 use crate::net::cluster::{Change, Csr};
-use crate::shared::output::{printable, reasons};
+use crate::shared::output::reasons;
 use crate::shared::record::Ruling;
 
 pub(super) struct Decided {
@@ -92,7 +92,7 @@ impl Machine {
         if let Some(verdict) = doubt.as_ref().and_then(|admission| admission.verdict()) {
             self.out.push_back(Action::Warn(format!(
                 "CSR {} claims csr-approver's approval, and will be reported unless an edit of the spec allows it: {}",
-                printable(verdict.name()),
+                escape(verdict.name()),
                 reasons(verdict)
             )));
         }
