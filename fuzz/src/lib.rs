@@ -11,7 +11,7 @@ mod world;
 use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
-use policy_core::{Decision, Facts, Guard, Import, Kind, Node, Policy, Request, Review, Verdict};
+use policy_core::{Decision, Facts, Guard, Import, Kind, Node, Policy, Request, Review, Severity, Verdict};
 use serde_json::Value;
 use testkit::{Csr, Key, odd};
 
@@ -88,7 +88,8 @@ pub fn json(data: &[u8]) {
     let mut import = Import::default();
     if let Ok((spec, notes)) = import.add(&text).and_then(|()| import.finish()) {
         notes.iter().for_each(|note| assert_printable(note));
-        assert_eq!(Policy::from_yaml(&spec).unwrap().lint(&FIXED.facts), [], "{spec}");
+        let findings = Policy::from_yaml(&spec).unwrap().lint(&FIXED.facts);
+        assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?} in {spec}");
     }
 }
 

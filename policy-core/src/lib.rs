@@ -81,7 +81,7 @@ pub use decide::reason::{Reason, Value};
 pub use decide::request::Request;
 pub use decide::verdict::{Code, Decision, Kind, Verdict};
 pub use formats::x509::{Certificate, Expiry};
-pub use spec::{Finding, SpecError};
+pub use spec::{Finding, Severity, SpecError};
 pub use tools::diff::Change;
 pub use tools::import::{Import, Platform};
 pub use watch::issued::Issued;

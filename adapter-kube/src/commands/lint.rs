@@ -1,11 +1,11 @@
 //! `lint`: what a spec allows that its author may not mean.
 
 use anyhow::Result;
-use policy_core::Policy;
+use policy_core::{Policy, Severity};
 
 use super::SpecFile;
 use crate::shared::input;
-use crate::shared::output::{self, Finding, Format};
+use crate::shared::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,12 +27,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<bool> {
     let policy = args.spec.source().parse(Policy::from_yaml)?;
-    let mut findings: Vec<_> =
-        policy.lint(&input::time(args.now.as_deref())?).iter().map(Finding::from).collect();
-    findings.retain(|finding| !args.ignore.contains(&finding.code));
-    for note in policy.lint_notes().iter().filter(|note| !args.ignore.iter().any(|code| code == note.code()))
-    {
-        tracing::info!("{}: {note}", note.code());
+    let mut findings = policy.lint(&input::time(args.now.as_deref())?);
+    findings.retain(|finding| !args.ignore.iter().any(|code| code == finding.code));
+    for note in findings.extract_if(.., |finding| finding.severity == Severity::Note) {
+        tracing::info!("{}: {note}", note.code);
     }
     match args.output {
         Format::Json => output::print_json(&findings)?,

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
-use policy_core::{Code, Verdict, escape};
+use policy_core::{Code, Finding, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -70,42 +70,6 @@ pub fn timestamp(time: SystemTime) -> String {
 
 pub fn sha256(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// A finding of `lint` or `doctor`.
-#[derive(Serialize)]
-pub struct Finding {
-    pub code: String,
-    /// A key of the spec, or an object on the cluster.
-    pub path: String,
-    pub message: String,
-    pub remedy: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub node: Option<String>,
-}
-
-impl Finding {
-    pub fn new(code: &str, path: &str, message: &str, remedy: &str) -> Self {
-        Self {
-            code: code.into(),
-            path: escape(path),
-            message: escape(message),
-            remedy: escape(remedy),
-            node: None,
-        }
-    }
-
-    pub fn about(&mut self, node: Option<&str>) {
-        self.node = node.map(escape);
-    }
-}
-
-impl From<&policy_core::Finding> for Finding {
-    fn from(finding: &policy_core::Finding) -> Self {
-        let mut ours = Self::new(finding.code(), finding.path(), finding.message(), finding.remedy());
-        ours.about(finding.node());
-        ours
-    }
 }
 
 pub fn print_findings(findings: &[Finding]) -> Result<()> {

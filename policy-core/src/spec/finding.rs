@@ -1,29 +1,49 @@
-//! Something in a spec, or between a spec and its cluster, that the admin should look at.
+//! Something in a spec, or on its cluster, that the admin should look at.
 
 use std::fmt;
 
 use serde::Serialize;
 
-/// A finding of [`Policy::lint`](crate::Policy::lint) or [`Policy::drift`](crate::Policy::drift).
-/// It serialises as `{code, path, message, remedy}`, with `node` if it is about one node.
+use super::Entry;
+
+/// A finding of `lint` or `doctor`. It serialises without its severity.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Finding {
-    pub(crate) code: &'static str,
-    pub(crate) path: String,
-    pub(crate) message: String,
-    pub(crate) remedy: String,
+    /// A stable name for this sort of finding, such as `shared-address`.
+    pub code: &'static str,
+    /// A key of the spec, such as `nodes.worker-01.ips`, or an object on the cluster.
+    pub path: String,
+    /// What is wrong.
+    pub message: String,
+    /// What to do about it.
+    pub remedy: String,
+    /// The node that it is about, if it is about one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    node: Option<String>,
+    pub node: Option<String>,
+    /// Whether it fails a check.
+    #[serde(skip)]
+    pub severity: Severity,
+}
+
+/// How much a [`Finding`] matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// It is safe, but may not work as its author expects.
+    Note,
+    /// It is unsafe, or it stops approvals.
+    Problem,
 }
 
 impl Finding {
-    pub(crate) fn new(
+    /// A problem that is about no single node. The texts must be safe to print.
+    pub fn new(
         code: &'static str,
         path: impl fmt::Display,
         message: impl Into<String>,
         remedy: impl Into<String>,
     ) -> Self {
-        Self { code, path: path.to_string(), message: message.into(), remedy: remedy.into(), node: None }
+        let (path, message, remedy) = (path.to_string(), message.into(), remedy.into());
+        Self { code, path, message, remedy, node: None, severity: Severity::Problem }
     }
 
     pub(crate) fn about(self, node: &str) -> Self {
@@ -31,33 +51,8 @@ impl Finding {
     }
 
     /// A pattern's entry is about no single node.
-    pub(crate) fn about_entry(self, entry: &crate::spec::Entry) -> Self {
+    pub(crate) fn about_entry(self, entry: &Entry) -> Self {
         if entry.is_pattern() { self } else { self.about(&entry.key) }
-    }
-
-    /// The node that it is about, if it is about one. Escape it before you print it.
-    pub fn node(&self) -> Option<&str> {
-        self.node.as_deref()
-    }
-
-    /// A stable name for this sort of finding, such as `shared-address`.
-    pub fn code(&self) -> &str {
-        self.code
-    }
-
-    /// The key in the spec, such as `nodes.worker-01.ips`.
-    pub fn path(&self) -> &str {
-        &self.path
-    }
-
-    /// What is wrong, safe to print.
-    pub fn message(&self) -> &str {
-        &self.message
-    }
-
-    /// What to do about it, safe to print.
-    pub fn remedy(&self) -> &str {
-        &self.remedy
     }
 }
 

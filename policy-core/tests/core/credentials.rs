@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Csr, Forge};
 
 use crate::admission::admit;
-use crate::{cluster, codes, full, judge, now};
+use crate::{cluster, codes, full, judge, now, problems};
 
 const SPEC: &str = r#"
 nodes:
@@ -140,15 +140,16 @@ fn lint_asks_for_a_window_only_where_a_credential_is_not_bound() {
             "shared-credential nodes.w*.*.bootstrap.users",
         ),
     ] {
-        let findings =
-            full(&format!("nodes: {{{nodes}}}\nclient: {{bootstrap: {{{cluster}}}}}").replace("LONG", LONG))
-                .lint(&now());
-        let found: Vec<_> = findings.iter().map(|f| format!("{} {}", f.code(), f.path())).collect();
+        let findings = problems(
+            &full(&format!("nodes: {{{nodes}}}\nclient: {{bootstrap: {{{cluster}}}}}").replace("LONG", LONG)),
+            &now(),
+        );
+        let found: Vec<_> = findings.iter().map(|f| format!("{} {}", f.code, f.path)).collect();
         assert_eq!(found.join(", "), expected, "{nodes}");
     }
     assert!(
-        full("nodes: {a: {joinUntil: 2027-01-01T00:00:00Z}}").lint(&now())[0]
-            .remedy()
+        problems(&full("nodes: {a: {joinUntil: 2027-01-01T00:00:00Z}}"), &now())[0]
+            .remedy
             .contains("join: false")
     );
 }
@@ -170,11 +171,12 @@ fn lint_finds_each_machine_that_ignore_covers() {
         ("users: 'system:serviceaccount:join:{node}'", "groups: system:serviceaccounts:db", false),
         ("groups: system:serviceaccounts:join", "users: system:serviceaccount:db:operator", false),
     ] {
-        let findings =
-            full(&format!("nodes: {{a: {{}}}}\nclient: {{bootstrap: {{{joiners}}}}}\nignore: {{{ignore}}}"))
-                .lint(&now());
+        let findings = problems(
+            &full(&format!("nodes: {{a: {{}}}}\nclient: {{bootstrap: {{{joiners}}}}}\nignore: {{{ignore}}}")),
+            &now(),
+        );
         assert_eq!(
-            Vec::from_iter(findings.iter().map(|f| f.code())),
+            Vec::from_iter(findings.iter().map(|f| f.code)),
             Vec::from_iter(is_found.then_some("ignored-machine")),
             "{ignore}"
         );
@@ -195,7 +197,7 @@ proptest! {
         let entry = |(key, own): (&String, &Option<String>)| (key.clone(), json!({"join": true, "bootstrap": {"users": own}}));
         let nodes: Value = entries.iter().map(entry).collect();
         let policy = full(&format!("nodes: {nodes}\nclient: {}", json!({"bootstrap": {"users": clusters}})));
-        if !policy.lint(&now()).iter().any(|finding| matches!(finding.code(), "shared-credential" | "open-join")) {
+        if !problems(&policy, &now()).iter().any(|finding| matches!(finding.code, "shared-credential" | "open-join")) {
             let mut holders = std::collections::BTreeMap::new();
             let hosts = ["a", "b", "aa", "ab", "ba", "bb", "aab", "aba", "aaa"];
             for (host, domain) in hosts.iter().flat_map(|host| ["", ".a", ".b"].map(|domain| (host, domain))) {

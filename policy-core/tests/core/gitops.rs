@@ -68,6 +68,6 @@ fn what_is_not_the_spec_in_force_is_refused_with_the_way_forward() {
 fn files_that_were_plain_specs_still_are() {
     let values = policy("image: {repository: r}\nspec: {w1: {names: w1}}");
     assert_eq!((values.entry("image"), values.entry("w1")), (Some("image"), None));
-    assert!(values.warnings()[0].remedy().contains("spec: |"));
+    assert!(values.warnings()[0].remedy.contains("spec: |"));
     assert_eq!(policy("spec: {names: spec}").warnings(), []);
 }

@@ -2,7 +2,7 @@ use policy_core::{Import, Platform, Ready};
 use serde_json::json;
 use testkit::{Csr, node};
 
-use crate::{cluster, codes, judge, now, policy};
+use crate::{cluster, codes, judge, now, policy, problems};
 
 const AGENT: &str = include_str!("../import/agent-config.yaml");
 const INSTALL: &str = include_str!("../import/install-config.yaml");
@@ -11,7 +11,7 @@ const INVENTORY: &str = include_str!("../import/inventory.json");
 fn import(mut import: Import, files: &[&str]) -> (String, String) {
     files.iter().for_each(|file| import.add(file).unwrap());
     let (spec, notes) = import.finish().unwrap();
-    assert_eq!(policy(&spec).lint(&now()), [], "{spec}");
+    assert_eq!(problems(&policy(&spec), &now()), [], "{spec}");
     assert!(!format!("{spec}{notes:?}").contains("not-to-be-echoed"));
     (spec, notes.join("\n"))
 }

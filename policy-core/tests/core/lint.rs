@@ -2,11 +2,11 @@ use policy_core::{Finding, Node, Ready};
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::{full, now, policy};
+use crate::{full, now, policy, problems};
 
 fn summary(findings: &[Finding]) -> String {
-    assert!(findings.iter().all(|finding| !finding.remedy().is_empty()));
-    findings.iter().map(|f| format!("{} at {}", f.code(), f.path())).collect::<Vec<_>>().join(", ")
+    assert!(findings.iter().all(|finding| !finding.remedy.is_empty()));
+    findings.iter().map(|f| format!("{} at {}", f.code, f.path)).collect::<Vec<_>>().join(", ")
 }
 
 #[test]
@@ -22,7 +22,7 @@ nodes:
   "edge-*.lab.example.com": {names: ["{node}", "{host}"], ips: [10.43.0.0/16]}
 reserved: {ips: [10.42.1.250]}
 client: {renew: true, bootstrap: {groups: [system:bootstrappers], rejoinUntil: 2027-01-16T00:00:00Z}}"#;
-    assert_eq!(summary(&full(pools).lint(&now())), "");
+    assert_eq!(summary(&problems(&full(pools), &now())), "");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn each_way_to_anothers_identity_is_found() {
         ("a: {ips: '::1'}", "loopback-address at a.ips"),
         ("a: {nmaes: a}", "unknown-key at a.nmaes"),
     ] {
-        assert_eq!(summary(&policy(spec).lint(&now())), expected, "{spec}");
+        assert_eq!(summary(&problems(&policy(spec), &now())), expected, "{spec}");
     }
     for (rest, expected) in [
         ("nodes: {a: {ips: 10.0.0.1}}\nreserved: {ips: 10.0.0.0/24}", "reserved-granted at nodes.a.ips"),
@@ -65,7 +65,7 @@ fn each_way_to_anothers_identity_is_found() {
             "open-bootstrap at client.bootstrap.groups, window-too-long at client.bootstrap.rejoinUntil",
         ),
     ] {
-        assert_eq!(summary(&full(rest).lint(&now())), expected, "{rest}");
+        assert_eq!(summary(&problems(&full(rest), &now())), expected, "{rest}");
     }
 }
 
@@ -80,30 +80,30 @@ fn drift_gives_the_lines_to_add() {
         summary(&findings),
         "address-not-in-spec at a.ips, node-not-in-spec at , entry-without-node at gone"
     );
-    assert!(findings[0].remedy().ends_with(r#"add to ips:  - "10.0.0.9""#));
-    assert!(findings[1].remedy().ends_with(r#"new: {names: [new], ips: ["2001:db8::1"]}"#));
+    assert!(findings[0].remedy.ends_with(r#"add to ips:  - "10.0.0.9""#));
+    assert!(findings[1].remedy.ends_with(r#"new: {names: [new], ips: ["2001:db8::1"]}"#));
 }
 
 #[test]
 fn like_findings_are_grouped() {
     let names: Vec<_> = (0..50).map(|n| format!("n{n}")).collect();
     let copies: String = (0..3).map(|n| format!("copy{n}: *all\n")).collect();
-    let findings = policy(&format!("a: &all {{names: {names:?}}}\n{copies}")).lint(&now());
+    let findings = problems(&policy(&format!("a: &all {{names: {names:?}}}\n{copies}")), &now());
     assert_eq!(
         summary(&findings),
         "shared-name at copy0.names, shared-name at copy1.names, shared-name at copy2.names"
     );
-    assert!(findings[0].message().ends_with("(and 49 more like it here)"));
+    assert!(findings[0].message.ends_with("(and 49 more like it here)"));
 
-    let findings = policy(&format!("a: &all {{{}}}\n{copies}", names.join(","))).lint(&now());
-    assert_eq!((findings.len(), findings[100].message()), (101, "100 more keys have no effect"));
+    let findings = problems(&policy(&format!("a: &all {{{}}}\n{copies}", names.join(","))), &now());
+    assert_eq!((findings.len(), &*findings[100].message), (101, "100 more keys have no effect"));
 }
 
 #[test]
 fn many_patterns_are_all_compared_or_it_says_so() {
     let lint = |count, pattern: &str, last: &str| {
         let entry = |n: usize| format!("'{}': {{names: '{{node}}'}}\n", pattern.replace('#', &n.to_string()));
-        summary(&policy(&((0..count).map(entry).collect::<String>() + last)).lint(&now()))
+        summary(&problems(&policy(&((0..count).map(entry).collect::<String>() + last)), &now()))
     };
     assert_eq!(lint(5000, "r#-*", ""), "");
     assert_eq!(lint(5000, "*.*-r#.*", "'a*.*-r77.*': {}"), "overlapping-patterns at *.*-r77.*");
@@ -133,8 +133,8 @@ proptest! {
         let sets: Vec<_> = ranked.iter().map(|pattern| matched(pattern)).collect();
         let loses = |&i: &usize| sets[..i].iter().any(|earlier| earlier.iter().zip(&sets[i]).any(|(a, b)| *a && *b));
         let expected: Vec<_> = (0..ranked.len()).filter(loses).map(|i| ranked[i].as_str()).collect();
-        let findings = spec(&ranked).lint(&now());
-        prop_assert_eq!(findings.iter().map(Finding::path).collect::<Vec<_>>(), expected);
+        let findings = problems(&spec(&ranked), &now());
+        prop_assert_eq!(findings.iter().map(|finding| &finding.path).collect::<Vec<_>>(), expected);
     }
 }
 
@@ -148,20 +148,23 @@ fn a_floating_address_gets_one_answer_that_ends_in_a_clean_lint() {
     import.add(&list(&["10.0.0.5"])).unwrap();
     let (spec, notes) = import.finish().unwrap();
     let drift = policy(&spec).drift(&nodes);
-    let answer = drift[0].remedy();
+    let answer = &*drift[0].remedy;
     assert!(answer.contains("reserved.ips") && notes[1].contains(answer), "{notes:?}");
-    assert!(policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}").lint(&now())[0].remedy().contains(answer));
+    assert!(problems(&policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}"), &now())[0].remedy.contains(answer));
 
     let fixed = full("nodes: {a: {names: a}, b: {names: b}}\nreserved: {ips: 10.0.0.5}");
-    assert_eq!(fixed.drift(&nodes[..1])[0].remedy(), answer);
-    assert_eq!([fixed.lint(&now()), fixed.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
+    assert_eq!(fixed.drift(&nodes[..1])[0].remedy, answer);
+    assert_eq!([problems(&fixed, &now()), fixed.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
 }
 
 #[test]
 fn a_finding_names_its_node_and_an_empty_pool_is_none() {
     let findings = policy("gone: {}\n'pool-*': {}").drift(&[Node::new("stray", Ready::True)]);
-    assert_eq!(findings.iter().map(Finding::node).collect::<Vec<_>>(), [Some("stray"), Some("gone")]);
-    let findings = policy("a: {ips: '::1'}\n'w-*': {ips: 11.0.0.0/8}").lint(&now());
+    assert_eq!(
+        findings.iter().map(|finding| finding.node.as_deref()).collect::<Vec<_>>(),
+        [Some("stray"), Some("gone")]
+    );
+    let findings = problems(&policy("a: {ips: '::1'}\n'w-*': {ips: 11.0.0.0/8}"), &now());
     assert_eq!(json!(findings)[0]["node"], "a");
     assert_eq!(json!(findings)[1].get("node"), None);
 }

@@ -27,7 +27,7 @@ mod rejoin;
 mod spec;
 mod yaml;
 
-use policy_core::{Facts, Node, Policy, Ready, Request, Verdict};
+use policy_core::{Facts, Finding, Node, Policy, Ready, Request, Severity, Verdict};
 use proptest::test_runner::{Config, RngSeed};
 use testkit::Csr;
 
@@ -45,6 +45,11 @@ fn policy(spec: &str) -> Policy {
 /// A spec in the full form.
 fn full(rest: &str) -> Policy {
     policy(&format!("apiVersion: csr-approver/v1\n{rest}"))
+}
+
+/// What `lint` finds, without its notes.
+fn problems(policy: &Policy, facts: &Facts) -> Vec<Finding> {
+    policy.lint(facts).into_iter().filter(|finding| finding.severity == Severity::Problem).collect()
 }
 
 fn now() -> Facts {

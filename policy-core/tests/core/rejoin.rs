@@ -6,7 +6,7 @@ use policy_core::{Facts, Node, Policy, Ready, Verdict};
 use serde_json::{Value, json};
 use testkit::Csr;
 
-use crate::{cluster, codes, full, judge, now, policy};
+use crate::{cluster, codes, full, judge, now, policy, problems};
 
 fn spec(entry: &str, cluster: &str) -> Policy {
     full(&format!(
@@ -100,12 +100,12 @@ fn lint_asks_for_a_day_with_a_shared_credential_and_an_hour_with_any() {
         ("users: own, rejoinAfter: 60m", "", ""),
         ("users: own, rejoinAfter: 59m", "", "nodes.a.bootstrap.rejoinAfter"),
     ] {
-        let findings = spec(entry, cluster).lint(&Facts::default());
-        assert!(findings.iter().all(|finding| finding.code() == "short-rejoin"));
-        assert_eq!(findings.iter().map(|finding| finding.path()).collect::<String>(), expected);
+        let findings = problems(&spec(entry, cluster), &Facts::default());
+        assert!(findings.iter().all(|finding| finding.code == "short-rejoin"));
+        assert_eq!(findings.iter().map(|finding| &*finding.path).collect::<String>(), expected);
     }
     let twins = "nodes: {a.x: {join: false}, a.y: {join: false}}\nclient: {bootstrap: {users: '{host}', rejoinAfter: 7d}}";
-    assert_eq!(full(twins).lint(&now())[0].code(), "shared-credential");
+    assert_eq!(problems(&full(twins), &now())[0].code, "shared-credential");
 }
 
 #[test]

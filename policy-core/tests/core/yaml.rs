@@ -3,7 +3,7 @@
 use policy_core::Policy;
 use testkit::Csr;
 
-use crate::{outcome, policy};
+use crate::{outcome, policy, problems};
 
 /// Lines that YAML forbids, or that other parsers read otherwise, and that serde_yaml takes.
 const SLOPPY: [&str; 8] = [
@@ -90,7 +90,7 @@ fn what_looks_like_an_address_keeps_its_spelling_wherever_it_stands() {
     let spec = "a: {ips: [::ffff:10.0.0.1]} # not ::1 or fd00::\n::2: {}\n";
     let config_map = format!("kind: ConfigMap\ndata:\n  spec.yaml: |\n    {}", spec.replace('\n', "\n    "));
     assert_eq!(Policy::spec_text(&config_map).unwrap(), spec);
-    assert_eq!(policy(spec).warnings()[0].path(), "::2");
+    assert_eq!(policy(spec).warnings()[0].path, "::2");
     assert!(error("a: {names: [\u{fdd0}], ips: ' ::1 '}").contains(r"\u{fdd0} is not a DNS name"));
     assert!(Policy::from_yaml("kind: Role\nx: &a 1\n---\ndata: &a {spec.yaml: 'a: {}'}").is_ok());
 }
@@ -98,8 +98,8 @@ fn what_looks_like_an_address_keeps_its_spelling_wherever_it_stands() {
 #[test]
 fn an_entry_that_hides_behind_a_comment_is_warned_of() {
     let found = |spec: &str| {
-        let findings = policy(spec).lint(&crate::now());
-        findings.iter().map(|f| format!("{} {}", f.code(), f.path())).collect::<String>()
+        let findings = problems(&policy(spec), &crate::now());
+        findings.iter().map(|f| format!("{} {}", f.code, f.path)).collect::<String>()
     };
     for odd in ["\r", "\u{85}", "\u{2028}", "\u{2029}"] {
         let spec = format!("a: {{}}\r\n# retired:{odd}# really{odd}evil: {{names: evil}}\r\n");
@@ -122,7 +122,7 @@ fn an_entry_that_hides_behind_a_comment_is_warned_of() {
         assert_eq!(found(&format!("a: {{}}{odd}b: {{}} # one{odd} # two{odd} \r\nc: {{}}")), "");
     }
     let twice = policy("a: {} #\rb: {}\nc: {} #\rd: {}");
-    assert!(twice.warnings()[0].message().ends_with("(and on 1 more lines)"));
+    assert!(twice.warnings()[0].message.ends_with("(and on 1 more lines)"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use policy_core::Certificate;
+use policy_core::{Certificate, Expiry};
 
 use super::Report;
 
@@ -22,9 +22,8 @@ impl ExpiryCheck {
             let Some(ca) = report.examined("the CA bundle", &read) else { continue };
             let (what, life) = (format!("CA {}", ca.subject()), self.life(ca));
             match ca.expiry(self.now, self.warn_within) {
-                Some(state) => {
-                    report.find(&format!("ca-{}", state.as_str()), &what, &format!("it {life}"), REMEDY)
-                }
+                Some(Expiry::Expiring) => report.find("ca-expiring", &what, &format!("it {life}"), REMEDY),
+                Some(Expiry::Expired) => report.find("ca-expired", &what, &format!("it {life}"), REMEDY),
                 None => report.note(format!("{what} {life}")),
             }
         }
@@ -34,7 +33,7 @@ impl ExpiryCheck {
     pub fn kubeconfig(self, certificate: &Certificate, report: &mut Report) {
         if let Some(state) = certificate.client_expiry(self.now, self.warn_within) {
             report.find(
-                &format!("certificate-{}", state.as_str()),
+                certificate_code(state),
                 "kubeconfig client certificate",
                 &format!("{} {}", certificate.subject(), self.life(certificate)),
                 "renew it; on kubeadm, run `kubeadm certs check-expiration` on a control-plane node, and see docs/recovery.md",
@@ -51,9 +50,14 @@ impl ExpiryCheck {
             }
             _ => "check that the kubelet's next serving CSR is approved; it keeps asking, also after expiry",
         };
-        let (code, what) =
-            (format!("certificate-{}", state.as_str()), format!("node/{node} {purpose} certificate"));
-        report.find_for(Some(node), &code, &what, &format!("it {}", self.life(certificate)), remedy);
+        let what = format!("node/{node} {purpose} certificate");
+        report.find_for(
+            Some(node),
+            certificate_code(state),
+            &what,
+            &format!("it {}", self.life(certificate)),
+            remedy,
+        );
     }
 
     /// Takes each node's certificate for each purpose.
@@ -78,6 +82,13 @@ impl ExpiryCheck {
             Ok(left) => format!("expires in {}", span(left)),
             Err(past) => format!("expired {} ago", span(past.duration())),
         }
+    }
+}
+
+fn certificate_code(state: Expiry) -> &'static str {
+    match state {
+        Expiry::Expiring => "certificate-expiring",
+        Expiry::Expired => "certificate-expired",
     }
 }
 

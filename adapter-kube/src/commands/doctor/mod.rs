@@ -24,7 +24,7 @@ use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
 use crate::shared::input::Source;
 use crate::shared::names::namespace;
-use crate::shared::output::{Finding, Format};
+use crate::shared::output::Format;
 use expiry::{DAY, ExpiryCheck};
 use node_report::{Approver, NodeReport};
 use probe::Probed;
@@ -134,7 +134,7 @@ fn examine(
             Some(node) => node_report::drift(policy, nodes, node),
             None => policy.drift(nodes),
         };
-        report.findings.extend(drift.iter().map(Finding::from));
+        report.findings.extend(drift);
         facts = facts.with_nodes(nodes.clone());
     }
     let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(_)));

@@ -31,7 +31,7 @@ pub struct NodeReport<'a> {
 pub fn drift(policy: &Policy, nodes: &[Node], name: &str) -> Vec<Finding> {
     let mut findings = policy.drift(nodes);
     // The report says so itself if the Node is missing.
-    findings.retain(|finding| finding.node() == Some(name) && finding.code() != "entry-without-node");
+    findings.retain(|finding| finding.node.as_deref() == Some(name) && finding.code != "entry-without-node");
     findings
 }
 

@@ -1,11 +1,11 @@
 //! What `doctor` prints.
 
 use anyhow::Result;
-use policy_core::escape;
+use policy_core::{Finding, escape};
 use serde::Serialize;
 
 use crate::shared::errors::describe;
-use crate::shared::output::{self, Finding, Format};
+use crate::shared::output::{self, Format};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -15,14 +15,20 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn find(&mut self, code: &str, path: &str, message: &str, remedy: &str) {
-        self.findings.push(Finding::new(code, path, message, remedy));
+    pub fn find(&mut self, code: &'static str, path: &str, message: &str, remedy: &str) {
+        self.find_for(None, code, path, message, remedy);
     }
 
-    pub fn find_for(&mut self, node: Option<&str>, code: &str, path: &str, message: &str, remedy: &str) {
-        let mut finding = Finding::new(code, path, message, remedy);
-        finding.about(node);
-        self.findings.push(finding);
+    pub fn find_for(
+        &mut self,
+        node: Option<&str>,
+        code: &'static str,
+        path: &str,
+        message: &str,
+        remedy: &str,
+    ) {
+        let finding = Finding::new(code, escape(path), escape(message), escape(remedy));
+        self.findings.push(Finding { node: node.map(escape), ..finding });
     }
 
     pub fn has(&self, code: &str) -> bool {

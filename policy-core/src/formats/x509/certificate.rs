@@ -29,22 +29,11 @@ pub struct Certificate {
 
 /// Why a certificate needs attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Expiry {
     /// It expires soon.
     Expiring,
     /// It has expired.
     Expired,
-}
-
-impl Expiry {
-    /// `expiring` or `expired`.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Expiring => "expiring",
-            Self::Expired => "expired",
-        }
-    }
 }
 
 impl Certificate {

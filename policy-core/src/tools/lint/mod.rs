@@ -10,11 +10,11 @@ mod sharing;
 use std::fmt::Arguments;
 
 use crate::spec::{Effort, Entry, Spec};
-use crate::{Facts, Finding, Map, Policy};
+use crate::{Facts, Finding, Map, Policy, Severity};
 
 impl Policy {
     /// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
-    /// are examined only if `facts` has the time. A sound spec has no findings.
+    /// are examined only if `facts` has the time. A sound spec has only notes.
     pub fn lint(&self, facts: &Facts) -> Vec<Finding> {
         let spec = &self.spec;
         let mut report = Report::new(spec);
@@ -37,23 +37,27 @@ impl Policy {
                 "use fewer patterns, or let them differ at the start or the end of a label",
             ));
         }
+        report.findings.extend(no_address(spec));
         report.finish()
     }
+}
 
-    /// What is safe, but may not work as its author expects. These are not findings of [`Policy::lint`].
-    pub fn lint_notes(&self) -> Vec<Finding> {
-        let has_no_address = |entry: &&Entry| entry.grants.ips.is_empty() && entry.grants.nets.is_empty();
-        let mut entries = self.spec.entries.iter().filter(has_no_address);
-        let note = entries.next().map(|first| {
-            let more = Some(entries.count()).filter(|&more| more > 0).map(|more| format!(" (and {more} more entries)"));
-            let message = format!(
-                "it has no ips{}, so a serving request with any address is rejected, and a kubelet's nearly always has one",
-                more.unwrap_or_default()
-            );
-            Finding::new("no-address", self.spec.path(first, ""), message, "list its addresses, or import them from the Nodes")
-        });
-        note.into_iter().collect()
-    }
+fn no_address(spec: &Spec) -> Option<Finding> {
+    let has_no_address = |entry: &&Entry| entry.grants.ips.is_empty() && entry.grants.nets.is_empty();
+    let mut entries = spec.entries.iter().filter(has_no_address);
+    let first = entries.next()?;
+    let others = match entries.count() {
+        0 => String::new(),
+        count => format!(" (and {count} more entries)"),
+    };
+    let message = format!(
+        "it has no ips{others}, so a serving request with any address is rejected, and a kubelet's nearly always has one"
+    );
+    let remedy = "list its addresses, or import them from the Nodes";
+    Some(Finding {
+        severity: Severity::Note,
+        ..Finding::new("no-address", spec.path(first, ""), message, remedy)
+    })
 }
 
 /// The findings so far. Those of one code at one key of one entry are grouped.
