@@ -1,10 +1,12 @@
 //! Files that hold a spec as text: a ConfigMap, the chart's values, a HelmRelease and an Application.
 
+use std::borrow::Cow;
+
 use super::SpecError;
 use crate::formats::yaml::Yaml;
 
-pub(super) const NOT_TEXT: &str = "the chart's value `spec` must be text, not a mapping";
-pub(super) const WRITE_TEXT: &str = "write `spec: |` and indent the spec below it";
+const NOT_TEXT: &str =
+    "the chart's value `spec` must be text, not a mapping; write `spec: |` and indent the spec below it";
 
 /// A text inside a file, and the key that it stands at.
 pub(super) struct Inner<'a> {
@@ -20,10 +22,10 @@ type Found<'a> = Result<Option<Inner<'a>>, SpecError>;
 pub(super) fn find<'a>(documents: &'a [Yaml]) -> Found<'a> {
     // In a plain spec, `kind` could only be a node, whose value is no text.
     if !documents.iter().any(|document| kind(document).is_some() && document.get("nodes").is_none()) {
-        return Ok(match documents {
-            [only] if only.get("apiVersion").is_none() => in_values(only).unwrap_or(None),
-            _ => None,
-        });
+        return match documents {
+            [only] if only.get("apiVersion").is_none() && !has_a_node_called_spec(only) => in_values(only),
+            _ => Ok(None),
+        };
     }
     let objects = || documents.iter().flat_map(|document| document.get("items").unwrap_or(document).items());
     if let Some(found) = in_config_map(objects())? {
@@ -51,22 +53,20 @@ pub(super) fn in_values<'a>(values: &'a Yaml) -> Found<'a> {
     match (specs.next(), specs.next()) {
         (Some(_), Some(_)) => Err(SpecError::whole("the chart's values have `spec` twice; keep one")),
         (Some((key, Yaml::Text(text))), _) => Ok(Some(Inner { key, text, is_values: false })),
-        (Some((_, Yaml::Map(_))), _) => Err(not_text()),
+        (Some((_, Yaml::Map(_))), _) => Err(SpecError::whole(NOT_TEXT)),
         _ => Ok(None),
     }
 }
 
-pub(super) fn not_text() -> SpecError {
-    SpecError::whole(&format!("{NOT_TEXT}; {WRITE_TEXT}"))
-}
-
-/// A plain spec may have a node called `spec`, but that node's keys hold no mappings.
-pub(super) fn looks_like_values_with_a_mapping(document: &Yaml) -> bool {
+/// An entry has `names` or `ips`, or else holds no mapping. A spec does the opposite.
+fn has_a_node_called_spec(document: &Yaml) -> bool {
+    let Some(Yaml::Map(fields)) = document.get("spec") else { return false };
+    let is_an_entrys =
+        |(key, _): &(Cow<str>, _)| key.eq_ignore_ascii_case("names") || key.eq_ignore_ascii_case("ips");
     let is_a_specs = |(key, value): &(_, Yaml)| {
         key == "apiVersion" || (matches!(value, Yaml::Map(_)) && key != "bootstrap")
     };
-    document.get("apiVersion").is_none()
-        && document.get("spec").is_some_and(|spec| spec.pairs().iter().any(is_a_specs))
+    fields.iter().any(is_an_entrys) || !fields.iter().any(is_a_specs)
 }
 
 fn kind<'a>(object: &'a Yaml) -> Option<&'a str> {

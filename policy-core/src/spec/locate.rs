@@ -2,14 +2,13 @@
 
 use super::holders::{self, Inner};
 use super::{Spec, SpecError, hidden, read};
-use crate::Finding;
 use crate::common::text::{Shown, without_bom};
 use crate::formats::yaml::{self, Lines, Source, Yaml};
 
 pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
     let (mut spec, hidden_inside) = with_documents(without_bom(file), 0, &mut |documents, lines| {
         let Some(inner) = holders::find(documents)? else {
-            return Ok((read_alone(documents, lines)?, None));
+            return Ok((read_only(documents, lines)?, None));
         };
         let (text, skipped_lines) = unwrap(file, &inner, lines)?;
         let spec = with_documents(without_bom(&text), skipped_lines, &mut read_only)?;
@@ -39,18 +38,6 @@ fn unwrap(file: &str, inner: &Inner, lines: &Lines) -> Result<(String, usize), S
         let spec = values.first().map(holders::in_values).transpose()?.flatten();
         unwrap(file, &spec.ok_or_else(|| SpecError::whole("the Application's values have no `spec`"))?, lines)
     })
-}
-
-/// The chart's values with a mapping for `spec` may also be a valid plain spec, which must still open.
-fn read_alone(documents: &[Yaml], lines: &Lines) -> Result<Spec, SpecError> {
-    let read = read_only(documents, lines);
-    if !documents.iter().any(holders::looks_like_values_with_a_mapping) {
-        return read;
-    }
-    let mut spec = read.map_err(|_| holders::not_text())?;
-    let message = format!("this file is read as a list of nodes, since {}", holders::NOT_TEXT);
-    spec.warnings.insert(0, Finding::new("unusable-key", "spec", message, holders::WRITE_TEXT));
-    Ok(spec)
 }
 
 type Reader<'f, T> = dyn FnMut(&[Yaml], &Lines) -> Result<T, SpecError> + 'f;

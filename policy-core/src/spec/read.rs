@@ -173,7 +173,7 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
             if spec.full_form {
                 return Err(field.error(format_args!("{NOT_A_NODE_NAME}; {remedy}")));
             }
-            // The plain form always allowed any key. What such an entry lists stays pinned.
+            // The plain form takes any key. What such an entry lists stays pinned.
             warn(spec, "unusable-key", &field, NOT_A_NODE_NAME, &remedy);
             if !matches!(field.value, Yaml::Map(_)) {
                 continue;

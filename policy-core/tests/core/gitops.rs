@@ -44,6 +44,7 @@ fn what_is_not_the_spec_in_force_is_refused_with_the_way_forward() {
     for (file, expected) in [
         (format!("{RELEASE}  values: {{spec: {{a: {{}}}}}}"), "write `spec: |`"),
         (format!("{APPLICATION}  source: {{helm: {{values: 'spec: {{a: {{}}}}'}}}}"), "write `spec: |`"),
+        ("image: {repository: r}\nspec: {w1: {names: w1}}".into(), "write `spec: |`"),
         ("replicas: 2\nspec: {apiVersion: csr-approver/v1}".into(), "write `spec: |`"),
         (
             format!("{RELEASE}  values: {{spec: 'a:'}}\n  valuesFrom: [{{targetPath: spec}}]"),
@@ -65,9 +66,8 @@ fn what_is_not_the_spec_in_force_is_refused_with_the_way_forward() {
 }
 
 #[test]
-fn files_that_were_plain_specs_still_are() {
-    let values = policy("image: {repository: r}\nspec: {w1: {names: w1}}");
-    assert_eq!((values.entry("image"), values.entry("w1")), (Some("image"), None));
-    assert!(values.warnings()[0].remedy.contains("spec: |"));
-    assert_eq!(policy("spec: {names: spec}").warnings(), []);
+fn a_plain_spec_may_have_a_node_called_spec() {
+    for file in ["spec: {names: spec}", "spec: {}", "spec:", "spec: {IPs: 10.0.0.1, labels: {a: b}}"] {
+        assert_eq!(policy(file).entry("spec"), Some("spec"), "{file}");
+    }
 }

@@ -1,5 +1,5 @@
 //! `ignored-machine`. The admission rule passes what an ignored requester asks for, even an admin's
-//! certificate. The plainest cases are errors when the spec is read; these were valid in a release.
+//! certificate. The plainest cases are errors when the spec is read.
 
 use super::Report;
 use crate::Finding;
