@@ -35,7 +35,7 @@ impl Core {
     }
 
     pub fn pem(&self, pem: &str, facts: &str) -> Result<String, JsError> {
-        let request = Request::from_pem(pem.trim_start_matches('\u{feff}'));
+        let request = Request::from_pem(pem);
         Ok(serde_json::to_string(&self.0.evaluate(&request, &read_facts(facts)?))?)
     }
 

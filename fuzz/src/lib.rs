@@ -50,12 +50,12 @@ pub fn spec(data: &[u8]) {
             .collect()
     });
     let text = String::from_utf8_lossy(data);
-    let policy = match Policy::from_yaml(&text) {
-        Ok(policy) => policy,
+    let (policy, embedded) = match Policy::load(&text) {
+        Ok(loaded) => loaded,
         Err(error) => return assert_printable(&error.to_string()),
     };
     policy.lint(&FIXED.facts).iter().for_each(|finding| assert_printable(&finding.to_string()));
-    let model = model::of(&Policy::spec_text(&text).unwrap());
+    let model = model::of(embedded.as_deref().unwrap_or(&text).trim_start_matches('\u{feff}'));
     for (object, request) in PROBES.iter() {
         let verdict = policy.evaluate(request, &Facts::default());
         printable(&verdict);

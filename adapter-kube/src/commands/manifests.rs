@@ -9,7 +9,7 @@ use policy_core::Policy;
 use serde::Serialize;
 
 use crate::net::cluster::permissions;
-use crate::shared::input::{Source, decode, own_bytes, policy_from};
+use crate::shared::input::{Source, decode, load_spec};
 use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, namespace};
 use crate::shared::output;
 
@@ -121,9 +121,7 @@ fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
         );
     }
     let source = Source::new("--spec", args.spec.as_ref().context("give the spec with --spec FILE")?);
-    let file = source.bytes()?;
-    let spec = own_text(&file).with_context(|| source.to_string())?;
-    let policy = policy_from(&source, &decode(&file))?;
+    let (policy, spec) = read_spec(&source)?;
     if is_too_large_to_annotate(&spec)? {
         tracing::warn!("a spec of this size needs `apply --server-side`");
     }
@@ -141,17 +139,18 @@ fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
     }
 }
 
-/// The size comes first, since reading a large spec takes seconds and gigabytes.
-fn own_text(file: &[u8]) -> Result<String> {
+/// The policy, and the text for its ConfigMap.
+fn read_spec(source: &Source) -> Result<(Policy, String)> {
     const LIMIT: usize = 1 << 20;
-    const TOO_LARGE: &str = "a ConfigMap holds at most 1 MiB; use patterns for pools of nodes";
-    // A ConfigMap indents its spec, and may hold a copy in an annotation.
-    ensure!(file.len() < if decode(file).contains("spec") { 4 * LIMIT } else { LIMIT }, TOO_LARGE);
-    let bytes = own_bytes(file)?;
+    let too_large = || format!("{source}: a ConfigMap holds at most 1 MiB; use patterns for pools of nodes");
+    let file = source.bytes()?;
+    // Reading a huge spec takes seconds and gigabytes. A file that holds one may indent it, and hold a copy.
+    ensure!(file.len() < 4 * LIMIT, too_large());
+    let (policy, bytes) = load_spec(source, &file)?;
     // A ConfigMap's data is UTF-8. Only that keeps its bytes, mark and all, and so its digest.
-    let spec = str::from_utf8(&bytes).map_or_else(|_| decode(&bytes).into_owned(), String::from);
-    ensure!(spec.len() < LIMIT, TOO_LARGE);
-    Ok(spec)
+    let text = str::from_utf8(&bytes).map_or_else(|_| decode(&bytes).into_owned(), String::from);
+    ensure!(text.len() < LIMIT, too_large());
+    Ok((policy, text))
 }
 
 /// A YAML scalar with exactly this text: a block that people can read, where one can hold it.

@@ -54,17 +54,19 @@ impl Source {
 
     /// Reads it as a spec, and logs its warnings.
     pub fn policy(&self) -> Result<Policy> {
-        policy_from(self, &decode(&self.bytes()?))
+        Ok(load_spec(self, &self.bytes()?)?.0)
     }
 }
 
 /// Reads a spec, and logs its warnings. Each message starts with `origin`.
-pub fn policy_from(origin: &dyn fmt::Display, text: &str) -> Result<Policy> {
-    let policy = Policy::from_yaml(text).with_context(|| origin.to_string())?;
+///
+/// Also returns the spec's own bytes: the file's, or those of the text that holds the spec inside it.
+pub fn load_spec<'a>(origin: &dyn fmt::Display, file: &'a [u8]) -> Result<(Policy, Cow<'a, [u8]>)> {
+    let (policy, embedded) = Policy::load(&decode(file)).with_context(|| origin.to_string())?;
     for warning in policy.warnings() {
         tracing::warn!("{}: {warning}", escape(&origin.to_string()));
     }
-    Ok(policy)
+    Ok((policy, embedded.map_or(file.into(), |text| text.into_bytes().into())))
 }
 
 impl fmt::Display for Source {
@@ -75,14 +77,6 @@ impl fmt::Display for Source {
 
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
-}
-
-/// The spec's own bytes: the file's, or those of the text that holds the spec inside it.
-pub fn own_bytes(file: &[u8]) -> Result<Cow<'_, [u8]>> {
-    let text = decode(file);
-    // Saves parsing a bare spec twice.
-    let inner = text.contains("spec").then(|| Policy::spec_text(&text)).transpose()?;
-    Ok(inner.filter(|inner| *inner != text).map_or(file.into(), |inner| inner.into_bytes().into()))
 }
 
 /// Facts with the time from `--now`, or else from the clock.

@@ -78,9 +78,11 @@ fn the_spec_stays_text_in_the_config_map() {
     assert_eq!(dir.run("manifests --spec - --image i", "a: {ips: x}").exits(2).stdout, "");
     dir.run("manifests --spec - --image i\"", "a: {}").exits(2).logs("not an image reference");
     dir.run("manifests --spec - --image i --namespace A", "a: {}").exits(2).logs("lower-case");
-    dir.run("manifests --spec - --image i", &format!("never parsed: [\n#{}", "x".repeat(1 << 20)))
-        .exits(2)
-        .logs("1 MiB");
+    for (start, size) in [("a: {}", 1 << 20), ("never parsed: [", 4 << 20)] {
+        dir.run("manifests --spec - --image i", &format!("{start}\n#{}", "x".repeat(size)))
+            .exits(2)
+            .logs("1 MiB");
+    }
 }
 
 #[test]

@@ -34,12 +34,13 @@ impl Policy {
     /// Reads a spec in either form. It may also be text inside a ConfigMap, a set of manifests, the
     /// chart's values, a Flux HelmRelease or an Argo CD Application. JSON is YAML too.
     pub fn from_yaml(text: &str) -> Result<Self, SpecError> {
-        spec::load(text).map(|spec| Self { spec })
+        spec::load(text).map(|(spec, _)| Self { spec })
     }
 
-    /// The text of the spec itself, out of whatever [`Policy::from_yaml`] accepts.
-    pub fn spec_text(text: &str) -> Result<String, SpecError> {
-        spec::bare_text(text)
+    /// Does what [`Policy::from_yaml`] does. It also returns the spec's own text, if that is only a
+    /// part of the file.
+    pub fn load(file: &str) -> Result<(Self, Option<String>), SpecError> {
+        spec::load(file).map(|(spec, embedded)| (Self { spec }, embedded))
     }
 
     /// Opens the rejoin window for good. Where the spec gives a node no bootstrap credential,

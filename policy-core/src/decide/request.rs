@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use crate::common::identity::{AUTHENTICATED, CLIENT_SIGNER, KUBELET, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
+use crate::common::text::without_bom;
 use crate::formats::x509::{Csr, pem};
 
 /// A certificate signing request: its PEM, and what the API server records beside it.
@@ -93,8 +94,13 @@ impl Request {
     /// SANs, else for a renewal. This answers "would the spec allow it?". Nobody was authenticated,
     /// so never sign on the strength of that verdict.
     pub fn from_pem(pem: impl AsRef<[u8]>) -> Self {
+        let pem = pem.as_ref();
         // The general signer is the one for which an unreadable request implies nothing else.
-        let mut request = Self::new(CLIENT_SIGNER, pem, "");
+        let mut request = Self::new(
+            CLIENT_SIGNER,
+            str::from_utf8(pem).map_or(pem, |text| without_bom(text).as_bytes()),
+            "",
+        );
         request.requester_assumed = true;
         let der = request.der();
         let Some(csr) = der.as_deref().ok().and_then(|der| Csr::parse(der).ok()) else {

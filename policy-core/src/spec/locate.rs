@@ -5,25 +5,18 @@ use super::{Spec, SpecError, hidden, read};
 use crate::common::text::{Shown, without_bom};
 use crate::formats::yaml::{self, Lines, Source, Yaml};
 
-pub(crate) fn load(file: &str) -> Result<Spec, SpecError> {
-    let (mut spec, hidden_inside) = with_documents(without_bom(file), 0, &mut |documents, lines| {
+/// Also returns the spec's own text, if that is only a part of the file.
+pub(crate) fn load(file: &str) -> Result<(Spec, Option<String>), SpecError> {
+    let (mut spec, embedded) = with_documents(file, 0, &mut |documents, lines| {
         let Some(inner) = holders::find(documents)? else {
             return Ok((read_only(documents, lines)?, None));
         };
         let (text, skipped_lines) = unwrap(file, &inner, lines)?;
-        let spec = with_documents(without_bom(&text), skipped_lines, &mut read_only)?;
-        Ok((spec, hidden::behind_comments(&text)))
+        Ok((with_documents(&text, skipped_lines, &mut read_only)?, Some(text)))
     })?;
-    spec.warnings.extend(hidden::behind_comments(file).or(hidden_inside));
-    Ok(spec)
-}
-
-pub(crate) fn bare_text(file: &str) -> Result<String, SpecError> {
-    let file = without_bom(file);
-    with_documents(file, 0, &mut |documents, lines| match holders::find(documents)? {
-        Some(inner) => Ok(unwrap(file, &inner, lines)?.0),
-        None => Ok(file.into()),
-    })
+    let hidden = hidden::behind_comments(file).or_else(|| hidden::behind_comments(embedded.as_ref()?));
+    spec.warnings.extend(hidden);
+    Ok((spec, embedded))
 }
 
 /// The spec's text, and the number of lines before it in the file.
@@ -43,6 +36,7 @@ fn unwrap(file: &str, inner: &Inner, lines: &Lines) -> Result<(String, usize), S
 type Reader<'f, T> = dyn FnMut(&[Yaml], &Lines) -> Result<T, SpecError> + 'f;
 
 fn with_documents<T>(text: &str, skipped_lines: usize, read: &mut Reader<T>) -> Result<T, SpecError> {
+    let text = without_bom(text);
     let fault = |error| SpecError::yaml(quote_line(error, text), skipped_lines);
     let source = Source::spec(text).map_err(fault)?;
     read(&source.documents().map_err(fault)?, &Lines::new(&source.text, skipped_lines))

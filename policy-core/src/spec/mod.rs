@@ -25,7 +25,7 @@ pub use finding::{Finding, Severity};
 pub(crate) use globs::{Effort, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Silence, Window};
-pub(crate) use locate::{bare_text, load};
+pub(crate) use locate::load;
 pub(crate) use pattern::{HOST, NODE, Template, matches, source};
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 

@@ -28,7 +28,7 @@ fn each_holder_gives_the_same_spec_and_counts_lines_from_its_own_top() {
     ] {
         let file = holder.replace("SPEC", "a: {ips: 10.0.0.1}");
         for typed in [file.clone(), format!("\u{feff}# note\r\n{}", file.replace('\n', "\r\n"))] {
-            assert_eq!(Policy::spec_text(&typed).unwrap(), "a: {ips: 10.0.0.1}\n");
+            assert_eq!(Policy::load(&typed).unwrap().1.unwrap(), "a: {ips: 10.0.0.1}\n");
             assert_eq!(policy(&typed).diff(&policy("a: {ips: 10.0.0.1}")), []);
         }
         let line = holder.lines().count();

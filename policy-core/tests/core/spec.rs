@@ -45,7 +45,7 @@ fn a_spec_as_typed_is_the_same_as_a_clean_one() {
             "name-not-allowed ip-not-allowed"
         );
     }
-    assert_eq!(Policy::spec_text(&config_map).unwrap(), clean);
+    assert_eq!(Policy::load(&config_map).unwrap().1.unwrap(), clean);
 }
 
 #[test]

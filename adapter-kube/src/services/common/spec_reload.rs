@@ -12,7 +12,7 @@ use tokio::time::sleep;
 use crate::net::cluster::SpecConfigMap;
 use crate::services::common::metrics::Common;
 use crate::shared::errors::describe;
-use crate::shared::input::{Source, decode, own_bytes, policy_from};
+use crate::shared::input::{Source, load_spec};
 use crate::shared::output::sha256;
 use crate::shared::spec::{InForce, Spec};
 use crate::shared::watched_file::Watched;
@@ -100,8 +100,8 @@ impl Origin {
             Self::File(file) => (&file.source, file.bytes()?),
             Self::ConfigMap(config_map) => (&config_map.name, config_map.bytes()?),
         };
-        let policy = policy_from(name, &decode(bytes))?;
+        let (policy, own_bytes) = load_spec(name, bytes)?;
         let policy = Arc::new(if rejoin { policy.with_rejoin() } else { policy });
-        Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes(bytes)?) }))
+        Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes) }))
     }
 }
