@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use policy_core::Request;
+use policy_core::tools;
 use serde_json::json;
 use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
 use testkit::{BOOTSTRAPPER, Csr};
@@ -94,7 +94,7 @@ fn backlog(plane: &ControlPlane) {
     };
     // The same condition as ours, since a longer one costs etcd more.
     let condition = json!({
-        "type": "Approved", "status": "True", "reason": Request::APPROVAL_REASON,
+        "type": "Approved", "status": "True", "reason": tools::APPROVAL_REASON,
         "message": "csr-approver: entry node-1234 of spec 0123456789ab allows this request",
     });
     let bare =

@@ -4,7 +4,9 @@
 use std::sync::LazyLock;
 
 use arbitrary::{Result, Unstructured};
-use policy_core::{Change, Code, Decision, Facts, Guard, Policy, Ready, Request, Review};
+use policy_core::admission::{Guard, Review};
+use policy_core::tools::Change;
+use policy_core::{Code, Decision, Facts, Policy, Ready, Request, tools};
 use serde_json::Value;
 use testkit::{BOOTSTRAPPER, Csr, Forge, Key, odd};
 
@@ -96,11 +98,11 @@ pub fn check(u: &mut Unstructured) -> Result<(bool, bool)> {
     let other = load(&spec)?;
     let (old, new) = if u.arbitrary()? { (one, other) } else { (other, one) };
 
-    let changes = old.diff(&new);
+    let changes = tools::diff(&old, &new);
     changes
         .iter()
         .for_each(|change| crate::assert_printable(&format!("{}{}", change.path(), change.message())));
-    assert_eq!(new.diff(&new), []);
+    assert_eq!(tools::diff(&new, &new), []);
     let guard = Guard::default();
     let gains = |(request, review): &&(Request, Review)| {
         let passes = |policy, facts| guard.admit(policy, review, facts).allowed();

@@ -3,7 +3,8 @@
 use arbitrary::{Result, Unstructured};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_core::{Code, Ledger, Notice, Request, Verdict};
+use policy_core::watch::Notice;
+use policy_core::{Code, Ledger, Request, Verdict};
 use serde_json::{Value, json};
 use testkit::{Csr, Forge, odd};
 

@@ -11,7 +11,9 @@ mod world;
 use std::sync::LazyLock;
 
 use arbitrary::Unstructured;
-use policy_core::{Decision, Facts, Guard, Import, Kind, Node, Policy, Request, Review, Severity, Verdict};
+use policy_core::admission::{Guard, Review};
+use policy_core::tools::{Import, Severity};
+use policy_core::{Decision, Facts, Kind, Node, Policy, Request, Verdict, tools};
 use serde_json::Value;
 use testkit::{Csr, Key, odd};
 
@@ -50,11 +52,11 @@ pub fn spec(data: &[u8]) {
             .collect()
     });
     let text = String::from_utf8_lossy(data);
-    let (policy, embedded) = match Policy::load(&text) {
+    let (policy, embedded) = match tools::load(&text) {
         Ok(loaded) => loaded,
         Err(error) => return assert_printable(&error.to_string()),
     };
-    policy.lint(&FIXED.facts).iter().for_each(|finding| assert_printable(&finding.to_string()));
+    tools::lint(&policy, &FIXED.facts).iter().for_each(|finding| assert_printable(&finding.to_string()));
     let model = model::of(embedded.as_deref().unwrap_or(&text).trim_start_matches('\u{feff}'));
     for (object, request) in PROBES.iter() {
         let verdict = policy.evaluate(request, &Facts::default());
@@ -83,12 +85,12 @@ pub fn json(data: &[u8]) {
         assert!(admission.allowed() || !admission.messages().is_empty(), "a refusal says why");
     }
     if let Ok(nodes) = Node::from_documents(&text) {
-        FIXED.policy.drift(&nodes).iter().for_each(|finding| assert_printable(&finding.to_string()));
+        tools::drift(&FIXED.policy, &nodes).iter().for_each(|finding| assert_printable(&finding.to_string()));
     }
     let mut import = Import::default();
     if let Ok((spec, notes)) = import.add(&text).and_then(|()| import.finish()) {
         notes.iter().for_each(|note| assert_printable(note));
-        let findings = Policy::from_yaml(&spec).unwrap().lint(&FIXED.facts);
+        let findings = tools::lint(&Policy::from_yaml(&spec).unwrap(), &FIXED.facts);
         assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?} in {spec}");
     }
 }

@@ -62,16 +62,15 @@
 #![forbid(unsafe_code)]
 #![deny(clippy::print_stderr, clippy::print_stdout)]
 
-mod admission;
+pub mod admission;
 mod common;
 mod decide;
 mod formats;
 mod spec;
-mod tools;
-mod watch;
+#[doc(hidden)]
+pub mod tools;
+pub mod watch;
 
-pub use admission::guard::{Admission, Guard};
-pub use admission::review::Review;
 pub use common::error::InputError;
 pub use common::text::escape;
 pub use decide::asked::Asked;
@@ -80,11 +79,5 @@ pub use decide::policy::Policy;
 pub use decide::reason::{Reason, Value};
 pub use decide::request::Request;
 pub use decide::verdict::{Code, Decision, Kind, Verdict};
-pub use formats::x509::{Certificate, Expiry};
-pub use spec::{Finding, Severity, SpecError};
-pub use tools::diff::Change;
-pub use tools::import::{Import, Platform};
-pub use watch::issued::Issued;
-pub use watch::ledger::{Contest, Ledger, Notice};
-
-use common::collections::{Map, Set};
+pub use spec::SpecError;
+pub use watch::Ledger;

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anstyle::AnsiColor;
 use anyhow::Result;
-use policy_core::Change;
+use policy_core::tools;
+use policy_core::tools::Change;
 
 use crate::shared::input::Source;
 use crate::shared::output::{self, Format};
@@ -24,7 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    let changes = Source::new("OLD", &args.old).policy()?.diff(&Source::new("NEW", &args.new).policy()?);
+    let changes =
+        tools::diff(&Source::new("OLD", &args.old).policy()?, &Source::new("NEW", &args.new).policy()?);
     match args.output {
         Format::Json => output::print_json(&changes)?,
         Format::Text => output::print(&lines(&changes)?)?,

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use policy_core::Import;
+use policy_core::tools;
+use policy_core::tools::Import;
 
 use crate::shared::input::Source;
 use crate::shared::output;
@@ -34,9 +35,9 @@ enum Platform {
 pub fn run(args: Args) -> Result<bool> {
     let import = Import::default().with_groups(args.groups);
     let mut import = match args.platform {
-        Some(Platform::Openshift) => import.with_platform(policy_core::Platform::OpenShift),
-        Some(Platform::Kubeadm) => import.with_platform(policy_core::Platform::Kubeadm),
-        Some(Platform::Talos) => import.with_platform(policy_core::Platform::Talos),
+        Some(Platform::Openshift) => import.with_platform(tools::Platform::OpenShift),
+        Some(Platform::Kubeadm) => import.with_platform(tools::Platform::Kubeadm),
+        Some(Platform::Talos) => import.with_platform(tools::Platform::Talos),
         None => import,
     };
     for path in &args.files {

@@ -1,7 +1,8 @@
 //! `lint`: what a spec allows that its author may not mean.
 
 use anyhow::Result;
-use policy_core::{Policy, Severity};
+use policy_core::tools::Severity;
+use policy_core::{Policy, tools};
 
 use super::SpecFile;
 use crate::shared::input;
@@ -27,7 +28,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<bool> {
     let policy = args.spec.source().parse(Policy::from_yaml)?;
-    let mut findings = policy.lint(&input::time(args.now.as_deref())?);
+    let mut findings = tools::lint(&policy, &input::time(args.now.as_deref())?);
     findings.retain(|finding| !args.ignore.iter().any(|code| code == finding.code));
     for note in findings.extract_if(.., |finding| finding.severity == Severity::Note) {
         tracing::info!("{}: {note}", note.code);

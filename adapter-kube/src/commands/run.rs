@@ -8,8 +8,7 @@ use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConf
 use crate::net::server;
 use crate::services::common::spec_reload::SpecReloader;
 use crate::services::common::write_mode::WriteMode;
-use crate::services::controller;
-use crate::services::pass;
+use crate::services::{controller, pass};
 use crate::shared::input::Source;
 use crate::shared::signal;
 

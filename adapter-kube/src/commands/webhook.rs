@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use policy_core::Guard;
+use policy_core::admission::Guard;
 
 use super::SpecFile;
 use crate::net::cluster::{Cluster, Connect};

@@ -7,7 +7,8 @@ use std::time::SystemTime;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use k8s_openapi::jiff::Timestamp;
-use policy_core::{Code, Finding, Verdict};
+use policy_core::tools::Finding;
+use policy_core::{Code, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 

@@ -4,7 +4,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use policy_core::{Decision, Facts, Guard, Request, Review, Verdict};
+use policy_core::admission::{Guard, Review};
+use policy_core::{Decision, Facts, Request, Verdict};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 

@@ -1,10 +1,11 @@
 //! May this approval, which somebody else is making, stand?
 
+use crate::admission::Review;
 use crate::common::text::Shown;
 use crate::decide::facts::NodeFact;
 use crate::decide::policy::Approver;
 use crate::decide::request::Outcome;
-use crate::{Code, Decision, Facts, Policy, Ready, Request, Review, Verdict};
+use crate::{Code, Decision, Facts, Policy, Ready, Request, Verdict};
 
 /// The controllers that rotate certificates on Kubernetes and OpenShift.
 const CLUSTER_CONTROLLERS: [&str; 7] = [

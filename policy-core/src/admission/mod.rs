@@ -1,4 +1,7 @@
 //! Judges other people's approvals.
 
-pub(crate) mod guard;
-pub(crate) mod review;
+mod guard;
+mod review;
+
+pub use guard::{Admission, Guard};
+pub use review::Review;

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::admission::Admission;
 use crate::formats::objects::{CSR_KIND, Outline, object};
-use crate::{Admission, InputError, Request};
+use crate::{InputError, Request};
 
 const WHAT: &str = "an AdmissionReview";
 

@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
+use crate::InputError;
+use crate::common::collections::Map;
 use crate::common::text::Shown;
-use crate::{InputError, Map};
 
 /// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
 /// a request that depends on an unknown fact is deferred.
@@ -151,13 +152,6 @@ impl Node {
     fn state(&self) -> NodeState {
         let silent_since = if self.ready == Ready::Unknown { self.heartbeat } else { None };
         NodeState { ready: self.ready, silent_since }
-    }
-
-    /// Sets the names and addresses that it reports, for [`Policy::drift`](crate::Policy::drift).
-    #[must_use]
-    pub fn with_addresses(mut self, addresses: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.addresses = addresses.into_iter().map(Into::into).collect();
-        self
     }
 
     /// Its name.

@@ -1,11 +1,12 @@
 //! Evaluation: classify the request, then run that kind's checks.
 
 use std::cell::LazyCell;
+use std::fmt::Display;
 use std::time::SystemTime;
 
-use crate::common::identity::{
-    CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER, TOKEN_USER, is_a_tokens_group,
-};
+use serde::Serialize;
+
+use crate::common::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::decide::checks::{self, Case};
 use crate::decide::classify::{Class, classify};
 use crate::decide::reason::Reasons;
@@ -13,7 +14,7 @@ use crate::decide::request::Outcome;
 use crate::decide::verdict::Details;
 use crate::formats::x509::Csr;
 use crate::spec::{self, Spec};
-use crate::{Asked, Code, Facts, Finding, Kind, Request, SpecError, Value, Verdict};
+use crate::{Asked, Code, Facts, Kind, Request, SpecError, Value, Verdict};
 
 /// A validated and indexed spec. It is `Send + Sync`; build it once and share it.
 #[derive(Clone, Debug)]
@@ -37,12 +38,6 @@ impl Policy {
         spec::load(text).map(|(spec, _)| Self { spec })
     }
 
-    /// Does what [`Policy::from_yaml`] does. It also returns the spec's own text, if that is only a
-    /// part of the file.
-    pub fn load(file: &str) -> Result<(Self, Option<String>), SpecError> {
-        spec::load(file).map(|(spec, embedded)| (Self { spec }, embedded))
-    }
-
     /// Opens the rejoin window for good. Where the spec gives a node no bootstrap credential,
     /// OpenShift's node-bootstrapper may bring it back if it is silent, but may not add it.
     #[must_use]
@@ -57,13 +52,14 @@ impl Policy {
     }
 
     /// What may not mean what it seems to: keys of a plain spec that have no effect, and entries
-    /// that look like part of a comment.
-    pub fn warnings(&self) -> &[Finding] {
+    /// that look like part of a comment. Show these to the admin. Each serialises as
+    /// `{code, path, message, remedy}`.
+    pub fn warnings(&self) -> &[impl Display + Serialize] {
         &self.spec.warnings
     }
 
     /// Whether any approval by this policy depends on the cluster's Nodes. For judging other
-    /// people's approvals, see [`Guard::needs_node`](crate::Guard::needs_node).
+    /// people's approvals, see [`Guard::needs_node`](crate::admission::Guard::needs_node).
     pub fn needs_nodes(&self) -> bool {
         self.spec.bootstraps() || self.spec.agents.iter().any(|a| a.shared_account.is_some())
     }
@@ -80,37 +76,6 @@ impl Policy {
         verdict.node().filter(|_| verdict.has(Code::FactsUnknown)).map(String::from)
     }
 
-    /// Whether the spec ties any bootstrap credential to some nodes, by a placeholder or in an
-    /// entry. Any other approver of bootstrap requests undoes that.
-    pub fn binds_credentials(&self) -> bool {
-        self.spec.has_entry_credentials || self.spec.joiners.all().any(|(_, name)| spec::is_template(name))
-    }
-
-    /// Whether the spec lists this node under `banned`.
-    pub fn bans(&self, node: &str) -> bool {
-        self.spec.bans(node)
-    }
-
-    /// The nodes that the spec lists under `banned`.
-    pub fn banned(&self) -> impl Iterator<Item = &str> {
-        self.spec.banned.iter().map(String::as_str)
-    }
-
-    /// Whether the spec has `rejoinAfter`, for the cluster or for any entry.
-    pub fn has_rejoin_after(&self) -> bool {
-        self.spec.entries.iter().any(|entry| self.spec.rejoin_after(entry).is_some())
-    }
-
-    /// Whether any of the spec's bootstrap users and groups is a bootstrap token's.
-    pub fn takes_bootstrap_tokens(&self) -> bool {
-        self.spec.joiners.all().any(|(_, name)| is_a_tokens_group(name) || name.starts_with(TOKEN_USER))
-    }
-
-    /// Whether the spec has `client.renew`.
-    pub fn approves_renewals(&self) -> bool {
-        self.spec.renew
-    }
-
     /// The signers for which this policy can approve.
     pub fn signers(&self) -> impl Iterator<Item = &'static str> + use<> {
         [
@@ -120,11 +85,6 @@ impl Policy {
         ]
         .into_iter()
         .filter_map(|(signer, enabled)| enabled.then_some(signer))
-    }
-
-    /// The signers whose requests any policy has something to say about.
-    pub fn known_signers() -> impl Iterator<Item = &'static str> {
-        [SERVING_SIGNER, KUBELET_CLIENT_SIGNER, CLIENT_SIGNER].into_iter()
     }
 
     pub(crate) fn judge(

@@ -6,6 +6,8 @@ use crate::common::identity::{AUTHENTICATED, CLIENT_SIGNER, KUBELET, KUBELET_CLI
 use crate::common::text::without_bom;
 use crate::formats::x509::{Csr, pem};
 
+pub(crate) const APPROVAL_REASON: &str = "CSRApproverApprove";
+
 /// A certificate signing request: its PEM, and what the API server records beside it.
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -60,9 +62,6 @@ impl Outcome {
 impl Request {
     /// The annotation that keeps a bootstrap request superseded. Its value names the later request.
     pub const SUPERSEDED_BY: &str = "csr-approver/superseded-by";
-
-    /// The reason in the Approved conditions that csr-approver writes.
-    pub const APPROVAL_REASON: &str = "CSRApproverApprove";
 
     /// A pending request to `signer` by the authenticated user `username`, with no groups and no
     /// usages yet. Its self-signature will be verified.
@@ -201,11 +200,6 @@ impl Request {
     /// Whether it has the annotation [`Request::SUPERSEDED_BY`].
     pub fn is_marked_superseded(&self) -> bool {
         self.superseded_by.is_some()
-    }
-
-    /// Whether its approval has the reason [`Request::APPROVAL_REASON`]. Any approver can write that.
-    pub fn claims_our_approval(&self) -> bool {
-        self.claims_our_approval
     }
 
     /// Whether it came from [`Request::from_pem`], so that its requester is an assumption.

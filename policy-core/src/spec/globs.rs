@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::pattern::globs_overlap;
-use crate::Map;
+use crate::common::collections::Map;
 
 /// A bound on comparisons. Patterns that differ only between two stars cannot be indexed.
 pub(crate) struct Effort(Cell<usize>);

@@ -1,6 +1,6 @@
 //! Entries that a reviewer takes for part of a comment.
 
-use crate::Finding;
+use crate::spec::Finding;
 
 /// YAML ends a line at each of these, where diffs and most editors do not.
 const ODD_BREAKS: [char; 4] = ['\r', '\u{85}', '\u{2028}', '\u{2029}'];

@@ -29,8 +29,7 @@ pub(crate) use locate::load;
 pub(crate) use pattern::{HOST, NODE, Template, matches, source};
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 
-use crate::Map;
-use crate::common::collections::sorted_set;
+use crate::common::collections::{Map, sorted_set};
 use crate::common::identity::Identity;
 use crate::common::name::{address, is_node_name, normalise};
 use crate::common::text::Shown;

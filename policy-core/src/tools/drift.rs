@@ -1,84 +1,69 @@
 //! Where the spec and the cluster's Nodes have come apart.
 
-use std::net::IpAddr;
-
+use crate::common::collections::{Map, Set};
 use crate::common::name::IF_IT_FLOATS;
 use crate::common::text::{Shown, listed};
 use crate::decide::checks::Granter;
 use crate::decide::reason::Reasons;
 use crate::formats::x509::San;
-use crate::spec::{Entry, Spec};
+use crate::spec::{Entry, Finding, Spec};
 use crate::tools::import::Host;
-use crate::{Code, Finding, Map, Node, Policy, Set};
+use crate::{Code, Node, Policy};
 
-impl Policy {
-    /// The key of the entry that this node has, if it has one.
-    pub fn entry(&self, node: &str) -> Option<&str> {
-        self.spec.entry(node).map(|entry| &*entry.key)
-    }
-
-    /// Whether a serving certificate of this node may hold this address.
-    pub fn grants_address(&self, node: &str, ip: IpAddr) -> bool {
-        let entry = self.spec.entry(node).filter(|_| !self.spec.bans(node));
-        entry.is_some_and(|entry| self.spec.grant_ip(entry, ip.to_canonical()).is_ok())
-    }
-
-    /// Compares the spec with all of a cluster's Nodes: those that it lacks, exact entries with no Node,
-    /// and reported addresses that the next serving request would be refused for.
-    pub fn drift(&self, nodes: &[Node]) -> Vec<Finding> {
-        let spec = &self.spec;
-        let mut findings = Vec::new();
-        let mut in_use = Set::default();
-        let hosts: Vec<_> = nodes.iter().map(Host::from).collect();
-        let mut reporters = Map::<_, usize>::default();
-        hosts.iter().flat_map(|host| &host.ips).for_each(|&ip| *reporters.entry(ip).or_default() += 1);
-        for (node, mut host) in nodes.iter().zip(hosts) {
-            if spec.bans(&node.name) {
-                continue;
-            }
-            let entry = spec.entry(&node.name);
-            let floats = |&ip: &_| {
-                (spec.reserves(ip) || reporters.get(&ip) > Some(&1))
-                    && entry.is_none_or(|e| spec.grant_ip(e, ip).is_err())
-            };
-            for ip in host.ips.extract_if(.., floats) {
-                findings.push(Finding::new(
+/// Compares the spec with all of a cluster's Nodes: those that it lacks, exact entries with no Node,
+/// and reported addresses that the next serving request would be refused for.
+pub fn drift(Policy { spec }: &Policy, nodes: &[Node]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut in_use = Set::default();
+    let hosts: Vec<_> = nodes.iter().map(Host::from).collect();
+    let mut reporters = Map::<_, usize>::default();
+    hosts.iter().flat_map(|host| &host.ips).for_each(|&ip| *reporters.entry(ip).or_default() += 1);
+    for (node, mut host) in nodes.iter().zip(hosts) {
+        if spec.bans(&node.name) {
+            continue;
+        }
+        let entry = spec.entry(&node.name);
+        let floats = |&ip: &_| {
+            (spec.reserves(ip) || reporters.get(&ip) > Some(&1))
+                && entry.is_none_or(|e| spec.grant_ip(e, ip).is_err())
+        };
+        for ip in host.ips.extract_if(.., floats) {
+            findings.push(Finding::new(
                     "address-not-in-spec",
                     entry.map_or(String::new(), |entry| spec.path(entry, ".ips")),
                     format!("Node {} reports {ip}, which is reserved or which another reports too, so its next serving request will be rejected", Shown(&node.name)),
                     IF_IT_FLOATS,
                 ).about(&node.name));
-            }
-            match entry {
-                Some(entry) => {
-                    in_use.insert(entry.id);
-                    refused_addresses(spec, entry, &node.name, &host, &mut findings);
-                }
-                None => findings.push(
-                    Finding::new(
-                        "node-not-in-spec",
-                        if spec.full_form { "nodes" } else { "" },
-                        format!("Node {} matches no entry, so its requests are rejected", Shown(&node.name)),
-                        format!("if it is yours and these are its addresses, add  {}", host.line(&node.name)),
-                    )
-                    .about(&node.name),
-                ),
-            }
         }
-        // A pool may be scaled to zero, and a banned node's entry keeps its addresses pinned.
-        let is_unused =
-            |entry: &&Entry| !in_use.contains(&entry.id) && !entry.is_pattern() && !spec.bans(&entry.key);
-        findings.extend(spec.entries.iter().filter(is_unused).map(|entry| {
-            Finding::new(
-                "entry-without-node",
-                spec.path(entry, ""),
-                "no Node matches this entry",
-                "remove it, unless the node has yet to join",
-            )
-            .about_entry(entry)
-        }));
-        findings
+        match entry {
+            Some(entry) => {
+                in_use.insert(entry.id);
+                refused_addresses(spec, entry, &node.name, &host, &mut findings);
+            }
+            None => findings.push(
+                Finding::new(
+                    "node-not-in-spec",
+                    if spec.full_form { "nodes" } else { "" },
+                    format!("Node {} matches no entry, so its requests are rejected", Shown(&node.name)),
+                    format!("if it is yours and these are its addresses, add  {}", host.line(&node.name)),
+                )
+                .about(&node.name),
+            ),
+        }
     }
+    // A pool may be scaled to zero, and a banned node's entry keeps its addresses pinned.
+    let is_unused =
+        |entry: &&Entry| !in_use.contains(&entry.id) && !entry.is_pattern() && !spec.bans(&entry.key);
+    findings.extend(spec.entries.iter().filter(is_unused).map(|entry| {
+        Finding::new(
+            "entry-without-node",
+            spec.path(entry, ""),
+            "no Node matches this entry",
+            "remove it, unless the node has yet to join",
+        )
+        .about_entry(entry)
+    }));
+    findings
 }
 
 fn refused_addresses(spec: &Spec, entry: &Entry, node: &str, host: &Host, findings: &mut Vec<Finding>) {

@@ -1,6 +1,25 @@
-//! `lint`, `diff`, `import` and `doctor`.
+//! What only the `csr-approver` command uses. It is public so that the command can call it, and is
+//! no part of the API: any release may change it.
 
-pub(crate) mod diff;
-pub(crate) mod drift;
-pub(crate) mod import;
-pub(crate) mod lint;
+mod diff;
+mod drift;
+pub mod expiry;
+mod import;
+pub mod inspect;
+mod lint;
+
+pub use diff::{Change, diff};
+pub use drift::drift;
+pub use import::{Import, Platform};
+pub use lint::lint;
+
+pub use crate::spec::{Finding, Severity};
+use crate::{Policy, SpecError, spec};
+
+/// The reason in the Approved conditions that csr-approver writes.
+pub const APPROVAL_REASON: &str = crate::decide::request::APPROVAL_REASON;
+
+/// Does what [`Policy::from_yaml`] does. It also returns the spec's own text, if that is only a part of the file.
+pub fn load(file: &str) -> Result<(Policy, Option<String>), SpecError> {
+    spec::load(file).map(|(spec, embedded)| (Policy { spec }, embedded))
+}

@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use crate::common::identity;
 use crate::decide::request::Outcome;
-use crate::{Certificate, Kind, Request};
+use crate::watch::Certificate;
+use crate::{Kind, Request};
 
 /// A certificate that was issued for a node's or an agent's identity.
 #[derive(Clone, Debug, PartialEq, Eq)]

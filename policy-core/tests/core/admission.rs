@@ -1,4 +1,5 @@
-use policy_core::{Admission, Decision, Facts, Guard, Policy, Ready, Request, Review, Verdict};
+use policy_core::admission::{Admission, Guard, Review};
+use policy_core::{Decision, Facts, Policy, Ready, Request, Verdict};
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Csr, Forge, WICD_ACCOUNT, odd};
 

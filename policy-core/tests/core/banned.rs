@@ -1,6 +1,8 @@
 //! A banned node gets nothing, from us or from anybody.
 
-use policy_core::{Change, Facts, Guard, Node, Policy, Ready, Review};
+use policy_core::admission::{Guard, Review};
+use policy_core::tools::{Change, inspect};
+use policy_core::{Facts, Node, Policy, Ready, tools};
 use testkit::{Csr, Forge, WICD_ACCOUNT};
 
 use crate::admission::admit;
@@ -32,8 +34,8 @@ fn every_request_for_it_or_by_it_is_rejected_whatever_else_the_spec_says() {
             ..Csr::renewal("w1").with_pem(Forge::new("o", "cn", &[]).pem())
         };
         assert_eq!(outcome(&policy, &other), "other-signer");
-        assert_eq!(Vec::from_iter(policy.banned()), ["w1", "z"]);
-        assert_eq!(policy.approves_renewals(), rest.contains("renew"));
+        assert_eq!(Vec::from_iter(inspect::banned(&policy)), ["w1", "z"]);
+        assert_eq!(inspect::approves_renewals(&policy), rest.contains("renew"));
     }
 }
 
@@ -56,7 +58,7 @@ fn not_even_an_exempt_user_may_approve_it() {
 fn a_ban_unpins_nothing_and_is_no_drift() {
     let policy = full("nodes: {w1: {ips: 10.0.0.1}, '*': {ips: 10.0.0.0/24}}\nbanned: [w1, a.lab]");
     assert_eq!(outcome(&policy, &Csr::serving("w2", &["10.0.0.1"])), "ip-not-allowed");
-    assert_eq!(policy.drift(&["w2", "a.lab"].map(|name| Node::new(name, Ready::True))), []);
+    assert_eq!(tools::drift(&policy, &["w2", "a.lab"].map(|name| Node::new(name, Ready::True))), []);
 }
 
 #[test]
@@ -64,8 +66,8 @@ fn a_new_ban_withdraws_and_a_lifted_one_allows() {
     let (free, banned) = (full("nodes: {a: {}}"), full("nodes: {a: {names: more}}\nbanned: a"));
     let told =
         |changes: Vec<Change>| Vec::from_iter(changes.iter().map(|c| (c.allows(), c.path().to_owned())));
-    assert_eq!(told(free.diff(&banned)), [(false, "banned".into())]);
-    assert_eq!(told(banned.diff(&free)), [(true, "banned".into())]);
+    assert_eq!(told(tools::diff(&free, &banned)), [(false, "banned".into())]);
+    assert_eq!(told(tools::diff(&banned, &free)), [(true, "banned".into())]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Each check at its edges. The expected codes are exact.
 
-use policy_core::{Decision, Facts, Kind, Node, Ready, Request};
+use policy_core::{Decision, Facts, Kind, Node, Ready, Request, watch};
 use serde_json::json;
 use testkit::{BOOTSTRAPPER, CLIENT, Csr, Forge, KUBELET_CLIENT, WICD_ACCOUNT, der, odd};
 
@@ -291,7 +291,7 @@ fn a_policy_names_only_the_signers_and_facts_that_it_needs() {
     }
     let rescue = policy("a: {}").with_rejoin();
     assert!(rescue.needs_nodes() && rescue.signers().any(|signer| signer == KUBELET_CLIENT));
-    assert!(policy_core::Policy::known_signers().eq(policy(odd::SPEC).signers()));
+    assert!(watch::SIGNERS.into_iter().eq(policy(odd::SPEC).signers()));
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Credentials that fit one node, and an entry's own windows.
 
-use policy_core::{Guard, Policy, Ready};
+use policy_core::admission::Guard;
+use policy_core::tools::inspect;
+use policy_core::{Policy, Ready};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Csr, Forge};
@@ -63,9 +65,9 @@ fn a_credential_fits_the_node_that_it_names() {
 #[test]
 fn an_entrys_credential_enables_that_entry_alone() {
     let policy = full("nodes: {a: {bootstrap: {users: u}}, b: {}}");
-    assert!(policy.needs_nodes() && policy.binds_credentials() && policy.signers().count() == 2);
-    assert!(!full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}").binds_credentials());
-    assert!(full("nodes: {a: {}}\nclient: {bootstrap: {users: '{node}'}}").binds_credentials());
+    assert!(policy.needs_nodes() && inspect::binds_credentials(&policy) && policy.signers().count() == 2);
+    assert!(!inspect::binds_credentials(&full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}")));
+    assert!(inspect::binds_credentials(&full("nodes: {a: {}}\nclient: {bootstrap: {users: '{node}'}}")));
     let ask = |policy: &Policy, node| codes(&judge(policy, &Csr::bootstrap(node).by("u"), &cluster(&[])));
     assert_eq!(["a", "b"].map(|node| ask(&policy, node)), ["", "not-enabled"]);
     assert_eq!(ask(&full("nodes: {a: {}}\nclient: {bootstrap: {}}"), "a"), "wrong-requester");
@@ -202,7 +204,7 @@ proptest! {
             let hosts = ["a", "b", "aa", "ab", "ba", "bb", "aab", "aba", "aaa"];
             for (host, domain) in hosts.iter().flat_map(|host| ["", ".a", ".b"].map(|domain| (host, domain))) {
                 let node = format!("{host}{domain}");
-                let Some(key) = policy.entry(&node) else { continue };
+                let Some(key) = inspect::entry(&policy, &node) else { continue };
                 for name in entries[key].as_ref().map_or(&clusters[..], std::slice::from_ref) {
                     let first = holders.entry(name.replace("{node}", &node).replace("{host}", host)).or_insert(node.clone());
                     prop_assert_eq!(&*first, &node, "{}", name);

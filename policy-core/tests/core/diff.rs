@@ -1,11 +1,11 @@
 //! What a reviewer is told. That nothing is missed is held by the `diff` fuzz target and its test.
 
-use policy_core::Policy;
+use policy_core::{Policy, tools};
 
 use crate::{full, policy};
 
 fn told(old: &Policy, new: &Policy) -> Vec<String> {
-    old.diff(new)
+    tools::diff(old, new)
         .iter()
         .map(|c| format!("{} {}: {}", if c.allows() { "+" } else { "-" }, c.path(), c.message()))
         .collect()
@@ -150,7 +150,7 @@ fn each_edit_is_told_in_a_few_lines() {
 #[test]
 fn what_only_the_webhook_newly_passes_is_told() {
     let paths = |old: &str, new: &str| {
-        let changes = full(&format!("nodes: {old}")).diff(&full(&format!("nodes: {new}")));
+        let changes = tools::diff(&full(&format!("nodes: {old}")), &full(&format!("nodes: {new}")));
         Vec::from_iter(changes.iter().filter(|change| change.allows()).map(|change| change.path().to_owned()))
     };
     let tokens = "\nclient: {bootstrap: {groups: 'system:bootstrappers:{host}'}}";
@@ -190,8 +190,8 @@ fn many_entries_patterns_and_credentials_are_all_compared_or_one_line_says_so() 
         ))
     };
     let all = spec(1100, 5000, 600);
-    assert_eq!(all.diff(&all), []);
-    assert!(!all.diff(&spec(1100, 0, 600)).iter().any(|change| change.allows()));
+    assert_eq!(tools::diff(&all, &all), []);
+    assert!(!tools::diff(&all, &spec(1100, 0, 600)).iter().any(|change| change.allows()));
 
     let stars = policy(&(0..2300).map(|n| format!("'*-{n}-*': {{}}\n")).collect::<String>());
     let told = told(&stars, &stars);

@@ -1,6 +1,7 @@
 //! A spec inside the chart's values, a HelmRelease or an Application.
 
-use policy_core::Policy;
+use policy_core::tools::inspect;
+use policy_core::{Policy, tools};
 
 use crate::policy;
 
@@ -28,8 +29,8 @@ fn each_holder_gives_the_same_spec_and_counts_lines_from_its_own_top() {
     ] {
         let file = holder.replace("SPEC", "a: {ips: 10.0.0.1}");
         for typed in [file.clone(), format!("\u{feff}# note\r\n{}", file.replace('\n', "\r\n"))] {
-            assert_eq!(Policy::load(&typed).unwrap().1.unwrap(), "a: {ips: 10.0.0.1}\n");
-            assert_eq!(policy(&typed).diff(&policy("a: {ips: 10.0.0.1}")), []);
+            assert_eq!(tools::load(&typed).unwrap().1.unwrap(), "a: {ips: 10.0.0.1}\n");
+            assert_eq!(tools::diff(&policy(&typed), &policy("a: {ips: 10.0.0.1}")), []);
         }
         let line = holder.lines().count();
         assert!(
@@ -68,6 +69,6 @@ fn what_is_not_the_spec_in_force_is_refused_with_the_way_forward() {
 #[test]
 fn a_plain_spec_may_have_a_node_called_spec() {
     for file in ["spec: {names: spec}", "spec: {}", "spec:", "spec: {IPs: 10.0.0.1, labels: {a: b}}"] {
-        assert_eq!(policy(file).entry("spec"), Some("spec"), "{file}");
+        assert_eq!(inspect::entry(&policy(file), "spec"), Some("spec"), "{file}");
     }
 }

@@ -1,4 +1,5 @@
-use policy_core::{Import, Platform, Ready};
+use policy_core::Ready;
+use policy_core::tools::{Import, Platform};
 use serde_json::json;
 use testkit::{Csr, node};
 

@@ -4,7 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_core::{Facts, Ledger, Notice, Policy, Ready, Request};
+use policy_core::watch::Notice;
+use policy_core::{Facts, Ledger, Policy, Ready, Request, tools};
 use serde_json::{Value, json};
 use testkit::{Csr, Forge, Key};
 
@@ -261,7 +262,7 @@ fn deleting_the_first_request_hides_no_contest_and_is_forgotten_after_the_hour()
 #[test]
 fn our_reason_in_a_condition_only_delays_the_report() {
     let by_hand = filed("csr", "01:00:00").approved("01:00:00");
-    let claimed = by_hand.clone().with("/status/conditions/0", "reason", Request::APPROVAL_REASON);
+    let claimed = by_hand.clone().with("/status/conditions/0", "reason", tools::APPROVAL_REASON);
     let (absent, running) = (cluster(&[("b", Ready::True)]), cluster(&[("a", Ready::True)]));
     let wider = SPEC.replace("users: u", "users: x");
     for (approval, facts, next_spec, at_once, later) in [

@@ -1,4 +1,5 @@
-use policy_core::{Finding, Node, Ready};
+use policy_core::tools::Finding;
+use policy_core::{Node, Ready, tools};
 use proptest::prelude::*;
 use serde_json::json;
 
@@ -71,11 +72,12 @@ fn each_way_to_anothers_identity_is_found() {
 
 #[test]
 fn drift_gives_the_lines_to_add() {
-    let node =
-        |name, addresses: &[&str]| Node::new(name, Ready::True).with_addresses(addresses.iter().copied());
+    let node = |name, addresses: &[&str]| {
+        Node::from_json(testkit::node(name, "True", addresses).to_string().as_bytes()).unwrap()
+    };
     let nodes =
         [node("a", &["A", "10.0.0.9"][..]), node("w-1", &["10.0.1.1"]), node("new", &["new", "2001:db8::1"])];
-    let findings = policy("a: {names: a}\ngone: {}\n'w-*': {ips: 10.0.1.0/24}").drift(&nodes);
+    let findings = tools::drift(&policy("a: {names: a}\ngone: {}\n'w-*': {ips: 10.0.1.0/24}"), &nodes);
     assert_eq!(
         summary(&findings),
         "address-not-in-spec at a.ips, node-not-in-spec at , entry-without-node at gone"
@@ -126,7 +128,7 @@ proptest! {
         let spec = |patterns: &[&String]| policy(&patterns.iter().map(|p| format!("'{p}': {{}}\n")).collect::<String>());
         let matched = |pattern| {
             let policy = spec(&[pattern]);
-            names.iter().map(|node| policy.drift(std::slice::from_ref(node)).is_empty()).collect::<Vec<_>>()
+            names.iter().map(|node| tools::drift(&policy, std::slice::from_ref(node)).is_empty()).collect::<Vec<_>>()
         };
         let mut ranked: Vec<_> = patterns.iter().collect();
         ranked.sort_by_key(|pattern| std::cmp::Reverse(pattern.replace('*', "").len()));
@@ -144,22 +146,25 @@ fn a_floating_address_gets_one_answer_that_ends_in_a_clean_lint() {
         json!(["a", "b"].map(|name| testkit::node(name, "True", &[&[name], vip].concat()))).to_string()
     };
     let nodes = Node::from_documents(&list(&["10.0.0.5"])).unwrap();
-    let mut import = policy_core::Import::default();
+    let mut import = tools::Import::default();
     import.add(&list(&["10.0.0.5"])).unwrap();
     let (spec, notes) = import.finish().unwrap();
-    let drift = policy(&spec).drift(&nodes);
+    let drift = tools::drift(&policy(&spec), &nodes);
     let answer = &*drift[0].remedy;
     assert!(answer.contains("reserved.ips") && notes[1].contains(answer), "{notes:?}");
     assert!(problems(&policy("a: {ips: 10.0.0.5}\nb: {ips: 10.0.0.5}"), &now())[0].remedy.contains(answer));
 
     let fixed = full("nodes: {a: {names: a}, b: {names: b}}\nreserved: {ips: 10.0.0.5}");
-    assert_eq!(fixed.drift(&nodes[..1])[0].remedy, answer);
-    assert_eq!([problems(&fixed, &now()), fixed.drift(&Node::from_documents(&list(&[])).unwrap())], [[], []]);
+    assert_eq!(tools::drift(&fixed, &nodes[..1])[0].remedy, answer);
+    assert_eq!(
+        [problems(&fixed, &now()), tools::drift(&fixed, &Node::from_documents(&list(&[])).unwrap())],
+        [[], []]
+    );
 }
 
 #[test]
 fn a_finding_names_its_node_and_an_empty_pool_is_none() {
-    let findings = policy("gone: {}\n'pool-*': {}").drift(&[Node::new("stray", Ready::True)]);
+    let findings = tools::drift(&policy("gone: {}\n'pool-*': {}"), &[Node::new("stray", Ready::True)]);
     assert_eq!(
         findings.iter().map(|finding| finding.node.as_deref()).collect::<Vec<_>>(),
         [Some("stray"), Some("gone")]

@@ -27,7 +27,8 @@ mod rejoin;
 mod spec;
 mod yaml;
 
-use policy_core::{Facts, Finding, Node, Policy, Ready, Request, Severity, Verdict};
+use policy_core::tools::{Finding, Severity};
+use policy_core::{Facts, Node, Policy, Ready, Request, Verdict, tools};
 use proptest::test_runner::{Config, RngSeed};
 use testkit::Csr;
 
@@ -49,7 +50,7 @@ fn full(rest: &str) -> Policy {
 
 /// What `lint` finds, without its notes.
 fn problems(policy: &Policy, facts: &Facts) -> Vec<Finding> {
-    policy.lint(facts).into_iter().filter(|finding| finding.severity == Severity::Problem).collect()
+    tools::lint(policy, facts).into_iter().filter(|finding| finding.severity == Severity::Problem).collect()
 }
 
 fn now() -> Facts {

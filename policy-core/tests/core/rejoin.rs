@@ -2,7 +2,8 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use policy_core::{Facts, Node, Policy, Ready, Verdict};
+use policy_core::tools::inspect;
+use policy_core::{Facts, Node, Policy, Ready, Verdict, tools};
 use serde_json::{Value, json};
 use testkit::Csr;
 
@@ -69,7 +70,7 @@ fn where_only_time_is_lacking_the_verdict_says_from_when() {
     assert_eq!(verdict.reconsider_at(), Some(UNIX_EPOCH + Duration::from_secs(2 * 86_400)));
     assert_eq!(codes(&ask(&policy, &Facts::default().with_nodes([silent]))), "facts-unknown");
     assert_eq!(ask(&policy, &cluster(&[("a", Ready::Unknown)])).reconsider_at(), None);
-    assert!(policy.has_rejoin_after() && !spec("", "").has_rejoin_after());
+    assert!(inspect::has_rejoin_after(&policy) && !inspect::has_rejoin_after(&spec("", "")));
 }
 
 #[test]
@@ -110,11 +111,11 @@ fn lint_asks_for_a_day_with_a_shared_credential_and_an_hour_with_any() {
 
 #[test]
 fn diff_tells_of_a_shorter_silence() {
-    let changes = spec("", "rejoinAfter: 2d").diff(&spec("rejoinAfter: 47h", "rejoinAfter: 2d"));
+    let changes = tools::diff(&spec("", "rejoinAfter: 2d"), &spec("rejoinAfter: 47h", "rejoinAfter: 2d"));
     let told: Vec<_> =
         changes.iter().map(|change| (change.allows(), change.path(), change.message())).collect();
     assert_eq!(told, [(true, "nodes.a.bootstrap.rejoinAfter", "Nodes to rejoin after 47h of silence")]);
-    assert_eq!(spec("", "rejoinAfter: 2d").diff(&spec("", "rejoinAfter: 48h")), []);
+    assert_eq!(tools::diff(&spec("", "rejoinAfter: 2d"), &spec("", "rejoinAfter: 48h")), []);
 }
 
 #[test]
@@ -135,6 +136,6 @@ fn a_token_is_told_that_openshift_was_assumed_and_which_line_lets_it_in() {
         "{message}"
     );
     let corrected = full(&format!("nodes: {{a: {{}}}}\n{}", message.rsplit('`').nth(1).unwrap()));
-    assert!(corrected.takes_bootstrap_tokens() && !spec("", "").takes_bootstrap_tokens());
+    assert!(inspect::takes_bootstrap_tokens(&corrected) && !inspect::takes_bootstrap_tokens(&spec("", "")));
     assert_eq!(codes(&judge(&corrected.with_rejoin(), &token, &silent)), "");
 }

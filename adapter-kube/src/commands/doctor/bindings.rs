@@ -3,6 +3,7 @@
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
 use kube::ResourceExt;
 use policy_core::Policy;
+use policy_core::tools::inspect;
 
 use super::Report;
 use crate::shared::names::NAME;
@@ -31,7 +32,7 @@ struct Binding<'a> {
 
 impl Binding<'_> {
     fn other_approver(&self, policy: &Policy, report: &mut Report) {
-        if !policy.binds_credentials() || !self.rules.iter().any(approves_joins) {
+        if !inspect::binds_credentials(policy) || !self.rules.iter().any(approves_joins) {
             return;
         }
         for subject in
@@ -63,14 +64,14 @@ impl Binding<'_> {
     fn renews_anybody(&self, policy: &Policy, report: &mut Report) {
         let Some(names) = self.who_may_create("selfnodeclient") else { return };
         let what = format!("Kubernetes' own approver renews the client certificates of {names}");
-        if let Some(node) = policy.banned().next() {
+        if let Some(node) = inspect::banned(policy).first() {
             report.find(
                 "selfnodeclient-binding",
                 &self.path,
                 &format!("{what}, so a banned node such as {node} can renew unless the webhook is up"),
                 "set client.renew, apply the manifests, and then delete this binding; see docs/compromised-node.md",
             );
-        } else if policy.approves_renewals() {
+        } else if inspect::approves_renewals(policy) {
             report.note(format!("{}: {what}, also for a node that the spec no longer lists", self.path));
         }
     }

@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Certificate, Code, Decision, Facts, Guard, Kind, Ledger, Notice, Policy, Verdict};
+use policy_core::admission::Guard;
+use policy_core::tools::inspect;
+use policy_core::watch::{Certificate, Notice};
+use policy_core::{Code, Decision, Facts, Kind, Ledger, Policy, Verdict};
 
 use super::Report;
 use super::expiry::{ExpiryCheck, span};
@@ -42,7 +45,7 @@ pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts:
                 let certificate =
                     csr.request.issued().and_then(|issued| issued.certificate().cloned()).map(Box::new);
                 let (by_us, unsigned_since) =
-                    (csr.request.claims_our_approval(), csr.request.unsigned_since());
+                    (inspect::claims_our_approval(&csr.request), csr.request.unsigned_since());
                 (verdict, State::Approved { by_us, certificate, unsigned_since })
             }
             None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),

@@ -2,7 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Certificate, Expiry};
+use policy_core::tools::expiry;
+use policy_core::tools::expiry::Expiry;
+use policy_core::watch::Certificate;
 
 use super::Report;
 
@@ -21,7 +23,7 @@ impl ExpiryCheck {
             let read = Certificate::from_der(der).map_err(Into::into);
             let Some(ca) = report.examined("the CA bundle", &read) else { continue };
             let (what, life) = (format!("CA {}", ca.subject()), self.life(ca));
-            match ca.expiry(self.now, self.warn_within) {
+            match expiry::of_ca(ca, self.now, self.warn_within) {
                 Some(Expiry::Expiring) => report.find("ca-expiring", &what, &format!("it {life}"), REMEDY),
                 Some(Expiry::Expired) => report.find("ca-expired", &what, &format!("it {life}"), REMEDY),
                 None => report.note(format!("{what} {life}")),
@@ -31,7 +33,7 @@ impl ExpiryCheck {
 
     /// On kubeadm, the admin's certificate expires together with the control plane's.
     pub fn kubeconfig(self, certificate: &Certificate, report: &mut Report) {
-        if let Some(state) = certificate.client_expiry(self.now, self.warn_within) {
+        if let Some(state) = expiry::of_client(certificate, self.now, self.warn_within) {
             report.find(
                 certificate_code(state),
                 "kubeconfig client certificate",
@@ -43,7 +45,7 @@ impl ExpiryCheck {
 
     /// `purpose` is `client` or `serving`.
     pub fn node_certificate(self, node: &str, purpose: &str, certificate: &Certificate, report: &mut Report) {
-        let Some(state) = certificate.kubelet_expiry(self.now, self.warn_within) else { return };
+        let Some(state) = expiry::of_kubelet(certificate, self.now, self.warn_within) else { return };
         let remedy = match purpose {
             "client" => {
                 "check that the kubelet's renewal is approved; if the certificate has expired, see docs/recovery.md"

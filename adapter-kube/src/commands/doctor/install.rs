@@ -4,7 +4,7 @@ use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
 use kube::ResourceExt;
-use policy_core::Policy;
+use policy_core::{Policy, tools};
 use serde_json::{Value, json};
 
 use super::Report;
@@ -16,7 +16,7 @@ pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut
     else {
         return;
     };
-    let message = match installed.as_ref().map(|installed| installed.diff(policy)) {
+    let message = match installed.as_ref().map(|installed| tools::diff(installed, policy)) {
         Err(error) => format!("the installed spec is broken: {error}"),
         Ok(changes) => match changes.first() {
             None => return report.note(format!("the spec is the one installed in namespace {namespace}")),

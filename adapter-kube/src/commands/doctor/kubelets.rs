@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ConfigMap;
+use policy_core::tools::inspect;
 
 use super::Report;
 use super::expiry::ExpiryCheck;
@@ -34,7 +35,7 @@ pub fn served(probes: &[(String, Probed)], expiry: ExpiryCheck, report: &mut Rep
             Probed::Serves(certificate) => {
                 report.note(format!("{node}: the certificate that it serves {}", expiry.life(certificate)));
                 expiry.node_certificate(node, "serving", certificate, report);
-                if certificate.is_for_node(node) {
+                if inspect::is_for_node(certificate, node) {
                     continue;
                 }
                 let message = format!(

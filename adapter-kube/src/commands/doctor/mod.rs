@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use policy_core::{Facts, Ledger, Node, Policy};
+use policy_core::{Facts, Ledger, Node, Policy, tools};
 
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
@@ -132,7 +132,7 @@ fn examine(
         report.note(format!("Nodes compared with the spec: {}", nodes.len()));
         let drift = match node {
             Some(node) => node_report::drift(policy, nodes, node),
-            None => policy.drift(nodes),
+            None => tools::drift(policy, nodes),
         };
         report.findings.extend(drift);
         facts = facts.with_nodes(nodes.clone());

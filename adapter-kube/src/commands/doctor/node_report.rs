@@ -1,6 +1,7 @@
 //! `--node`: the next step for one node, and the facts that lead to it.
 
-use policy_core::{Code, Decision, Finding, Node, Policy, Ready, escape};
+use policy_core::tools::{Finding, inspect};
+use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
@@ -29,7 +30,7 @@ pub struct NodeReport<'a> {
 
 /// The findings that are there because of this Node.
 pub fn drift(policy: &Policy, nodes: &[Node], name: &str) -> Vec<Finding> {
-    let mut findings = policy.drift(nodes);
+    let mut findings = tools::drift(policy, nodes);
     // The report says so itself if the Node is missing.
     findings.retain(|finding| finding.node.as_deref() == Some(name) && finding.code != "entry-without-node");
     findings
@@ -40,13 +41,12 @@ impl NodeReport<'_> {
     pub fn put_first(&self, expiry: ExpiryCheck, report: &mut Report) {
         let mut lines = vec![
             format!("next step: {}", self.next_step(report)),
-            self.policy
-                .entry(self.name)
+            inspect::entry(self.policy, self.name)
                 .map_or("no entry matches it".into(), |key| format!("its entry is {key}")),
             self.ready
                 .map_or("there is no such Node".into(), |ready| format!("its Node's Ready is {ready:?}")),
         ];
-        lines.extend(self.policy.bans(self.name).then(|| "the spec bans it".into()));
+        lines.extend(inspect::bans(self.policy, self.name).then(|| "the spec bans it".into()));
         for ((_, purpose), history) in &self.histories {
             let newest = history.iter().skip(history.len().saturating_sub(MOST_SHOWN));
             lines.extend(newest.map(|filed| format!("{purpose} {}", describe(filed, expiry))));
@@ -58,7 +58,7 @@ impl NodeReport<'_> {
     }
 
     fn next_step(&self, report: &Report) -> &'static str {
-        let is_banned = self.policy.bans(self.name);
+        let is_banned = inspect::bans(self.policy, self.name);
         // The client certificate comes before the serving one, here as on the node.
         let mut newest = self.histories.values().filter_map(|history| history.last());
         let unsettled = newest.find(|filed| !matches!(filed.state, State::Approved { .. }));
@@ -70,7 +70,7 @@ impl NodeReport<'_> {
             _ if is_banned => {
                 "keep the ban until its last certificate has expired; see docs/compromised-node.md"
             }
-            _ if self.policy.entry(self.name).is_none() => {
+            _ if inspect::entry(self.policy, self.name).is_none() => {
                 "add it to the spec, under the name that its kubelet uses"
             }
             _ if report.has("csr-not-signed") => {

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use futures::StreamExt;
-use policy_core::{Certificate, Policy};
+use policy_core::Policy;
+use policy_core::tools::inspect;
+use policy_core::watch::Certificate;
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -58,7 +60,8 @@ pub async fn all(policy: &Policy, kubelets: Vec<(String, Vec<SocketAddr>)>) -> R
 
 /// A node writes its own addresses, so it could otherwise send this workstation anywhere.
 async fn one(policy: &Policy, connector: &TlsConnector, node: &str, addresses: &[SocketAddr]) -> Probed {
-    let Some(&address) = addresses.iter().find(|address| policy.grants_address(node, address.ip())) else {
+    let Some(&address) = addresses.iter().find(|address| inspect::grants_address(policy, node, address.ip()))
+    else {
         return Probed::NotDialled(match addresses.first() {
             Some(address) => format!("the spec does not grant it {}", address.ip()),
             None => "its Node reports no InternalIP with a kubelet port".into(),

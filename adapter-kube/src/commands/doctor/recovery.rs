@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use policy_core::Policy;
+use policy_core::tools::inspect;
 
 use super::Report;
 use crate::net::cluster::Cluster;
@@ -19,14 +20,14 @@ pub struct Preparation {
 }
 
 pub async fn read(cluster: &Cluster, policy: &Policy) -> Option<Preparation> {
-    if !policy.has_rejoin_after() {
+    if !inspect::has_rejoin_after(policy) {
         return None;
     }
     let ours = ListParams::default().labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
     let pods = cluster.select::<Pod>(Some("kube-system"), &ours).await;
     let is_mirror = |pod: &&Pod| pod.annotations().contains_key("kubernetes.io/config.mirror");
     let lasting_tokens =
-        if policy.takes_bootstrap_tokens() { Some(lasting_tokens(cluster).await) } else { None };
+        if inspect::takes_bootstrap_tokens(policy) { Some(lasting_tokens(cluster).await) } else { None };
     Some(Preparation { mirror_pods: pods.map(|pods| pods.iter().filter(is_mirror).count()), lasting_tokens })
 }
 

@@ -1,7 +1,8 @@
 //! What `doctor` prints.
 
 use anyhow::Result;
-use policy_core::{Finding, escape};
+use policy_core::escape;
+use policy_core::tools::Finding;
 use serde::Serialize;
 
 use crate::shared::errors::describe;

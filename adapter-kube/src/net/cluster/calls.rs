@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1;
 use kube::api::{ListParams, ObjectList, PostParams};
 use kube::core::NamespaceResourceScope;
 use kube::{Api, Resource};
-use policy_core::Node;
+use policy_core::{Node, watch};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -79,7 +79,7 @@ impl Cluster {
 
     /// Every CSR, decided or not, that any policy has something to say about.
     pub fn list_csrs(&self) -> impl Stream<Item = Result<Csr>> + use<> {
-        let lists = policy_core::Policy::known_signers().map(|signer| self.list(Some(signer)));
+        let lists = watch::SIGNERS.into_iter().map(|signer| self.list(Some(signer)));
         stream::select_all(lists).map(|object: Result<Object<CertificateSigningRequest>>| object?.try_into())
     }
 

@@ -40,7 +40,7 @@ impl Cluster {
     }
 
     /// The certificate that it signs in with, if it uses one.
-    pub async fn client_certificate(&self) -> Option<Arc<policy_core::Certificate>> {
+    pub async fn client_certificate(&self) -> Option<Arc<policy_core::watch::Certificate>> {
         self.transport.client_certificate().await
     }
 

@@ -11,7 +11,7 @@ use http::{Request, Response, StatusCode, header};
 use kube::client::Body;
 use kube::core::Status;
 use kube::{Client, Config};
-use policy_core::Certificate;
+use policy_core::watch::Certificate;
 use tokio::sync::Mutex;
 
 use super::connect::client_certificate;

@@ -8,7 +8,8 @@ use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Resource};
-use policy_core::{Contest, Decision, Request, Verdict};
+use policy_core::watch::Contest;
+use policy_core::{Decision, Request, Verdict, tools};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
@@ -66,7 +67,7 @@ impl Cluster {
     /// Approves or denies exactly this version of the CSR. Tells whether it was still the latest.
     pub async fn decide(&self, csr: &Csr, ruling: &Ruling) -> Result<bool> {
         let (condition, reason) = if ruling.approves() {
-            ("Approved", Request::APPROVAL_REASON)
+            ("Approved", tools::APPROVAL_REASON)
         } else {
             ("Denied", "CSRApproverDeny")
         };

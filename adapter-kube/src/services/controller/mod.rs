@@ -14,7 +14,7 @@ use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
-use policy_core::Policy;
+use policy_core::{Policy, watch};
 use tokio::net::TcpListener;
 
 use crate::net::cluster::permissions::{describe_missing, missing};
@@ -22,8 +22,7 @@ use crate::net::cluster::{Cluster, Csr, Object, may_have_landed, retry};
 use crate::services::common::metrics::Common;
 use crate::services::common::spec_reload::SpecReloader;
 use crate::services::common::write_mode::WriteMode;
-use crate::shared::errors::describe;
-use crate::shared::errors::status_code;
+use crate::shared::errors::{describe, status_code};
 use crate::shared::record;
 use machine::{Action, Failure, Input, Machine, Now};
 use metrics::Metrics;
@@ -58,7 +57,7 @@ pub async fn run(
         calls: FuturesUnordered::new(),
         nodes: stream::pending().boxed_local(),
     };
-    let mut csrs = stream::select_all(Policy::known_signers().map(|signer| {
+    let mut csrs = stream::select_all(watch::SIGNERS.into_iter().map(|signer| {
         let (changes, common) = (cluster.feed::<Object<CertificateSigningRequest>>(Some(signer)), &*common);
         changes.map(move |change| {
             Input::Csrs(signer, change.read(Csr::try_from, |error| failure(common, &error)))

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
-use policy_core::{Facts, Guard, Review, escape};
+use policy_core::admission::{Guard, Review};
+use policy_core::{Facts, escape};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 

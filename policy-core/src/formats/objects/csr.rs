@@ -8,10 +8,11 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{InputError, Lenient, documents, expect_kind, object};
+use crate::Request;
 use crate::common::text::without_bom;
-use crate::decide::request::Outcome;
+use crate::decide::request::{APPROVAL_REASON, Outcome};
 use crate::formats::x509::{pem, wrong_input};
-use crate::{Certificate, Request};
+use crate::watch::Certificate;
 
 pub(crate) const KIND: &str = "CertificateSigningRequest";
 const WHAT: &str = "a CertificateSigningRequest";
@@ -174,7 +175,7 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
         created: metadata.creation_timestamp.and_then(|time| time.time()),
         superseded_by: annotations.map(|mark| mark.superseded_by.get::<String>().unwrap_or_default().into()),
         approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.time()),
-        claims_our_approval: reason.as_deref() == Some(Request::APPROVAL_REASON),
+        claims_our_approval: reason.as_deref() == Some(APPROVAL_REASON),
         failed: status.condition(Outcome::Failed).is_some(),
         signer: spec.signer_name.unwrap_or_default(),
         pem: spec.request.ok_or("spec.request is missing").and_then(|base64| decode(&base64.0)),

@@ -1,7 +1,7 @@
 //! Issued certificates, read for the record and for their expiry.
 
 use std::net::IpAddr;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use x509_parser::pem::parse_x509_pem;
@@ -25,15 +25,6 @@ pub struct Certificate {
     ips: Vec<IpAddr>,
     not_before: SystemTime,
     not_after: SystemTime,
-}
-
-/// Why a certificate needs attention.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Expiry {
-    /// It expires soon.
-    Expiring,
-    /// It has expired.
-    Expired,
 }
 
 impl Certificate {
@@ -99,36 +90,5 @@ impl Certificate {
     /// The last moment at which it is valid.
     pub fn not_after(&self) -> SystemTime {
         self.not_after
-    }
-
-    /// Whether its CN is `system:node:NODE`. A kubelet's self-signed certificate has another.
-    pub fn is_for_node(&self, node: &str) -> bool {
-        self.common_name.strip_prefix(crate::common::identity::KUBELET.prefix) == Some(node)
-    }
-
-    /// Whether it has expired, or will within `warn_within`. This suits a CA, which people rotate.
-    pub fn expiry(&self, now: SystemTime, warn_within: Duration) -> Option<Expiry> {
-        let left = self.not_after.duration_since(now);
-        left.map_or(Some(Expiry::Expired), |left| (left <= warn_within).then_some(Expiry::Expiring))
-    }
-
-    /// The same for a kubelet's certificate. A kubelet renews before the last tenth of the lifetime,
-    /// so a short certificate is not reported earlier than that.
-    pub fn kubelet_expiry(&self, now: SystemTime, warn_within: Duration) -> Option<Expiry> {
-        self.expiry(now, warn_within.min(self.lifetime() / 10))
-    }
-
-    /// The same for a kubeconfig's certificate. One that lasts two days or less is taken to be
-    /// renewed by a program, as a kubelet's is.
-    pub fn client_expiry(&self, now: SystemTime, warn_within: Duration) -> Option<Expiry> {
-        if self.lifetime() <= Duration::from_hours(48) {
-            self.kubelet_expiry(now, warn_within)
-        } else {
-            self.expiry(now, warn_within)
-        }
-    }
-
-    fn lifetime(&self) -> Duration {
-        self.not_after.duration_since(self.not_before).unwrap_or_default()
     }
 }

@@ -17,7 +17,7 @@ pub(crate) mod wrong_input;
 
 use x509_parser::oid_registry::OID_PKCS9_EXTENSION_REQUEST;
 
-pub use certificate::{Certificate, Expiry};
+pub use certificate::Certificate;
 use der::{Der, Result, tag};
 pub(crate) use extensions::{San, names_and_ips};
 pub(crate) use key::Key;

@@ -10,7 +10,7 @@ use libyaml::{Encoding, Event, ParserBuilder};
 
 use super::Error;
 use super::limits::{DEPTH_LIMIT, EXPANDS, Limits, TOO_DEEP, TOO_MANY, VALUE_OVERHEAD};
-use crate::Map;
+use crate::common::collections::Map;
 use crate::common::text::Shown;
 
 /// Enforces the limits up to the end of the text, or to a syntax error, and tells which it was.

@@ -1,7 +1,7 @@
 //! The credentials and windows that nodes gain.
 
 use super::{Gains, Pair};
-use crate::Set;
+use crate::common::collections::Set;
 use crate::common::text::{Shown, listed};
 use crate::spec::{Credentials, Entry, HOST, NODE, Silence, Spec, Window, filled};
 

@@ -13,11 +13,11 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::common::collections::sorted_set;
+use crate::Policy;
+use crate::common::collections::{Set, sorted_set};
 use crate::common::name::is_node_name;
 use crate::common::text::{Shown, listed};
 use crate::spec::{Effort, Entry, Globs, Spec, matches};
-use crate::{Policy, Set};
 
 /// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -44,22 +44,18 @@ impl Change {
     }
 }
 
-impl Policy {
-    /// What `new` allows that this does not, and then what it withdraws. If it allows nothing, then
-    /// whatever the facts are, it approves no request that this does not, and the admission rule passes
-    /// no approval that it refused. The one exception is `superseded`, which depends on other requests.
-    pub fn diff(&self, new: &Self) -> Vec<Change> {
-        let (gains, losses) = (Gains::find("allows", self, new), Gains::find("withdraws", new, self));
-        let unfinished =
-            [&gains, &losses].into_iter().find(|half| half.effort.is_spent()).map(|half| Change {
-                change: half.change,
-                path: "patterns".into(),
-                message:
-                    "possibly more: diff could not tell, because the specs need over 5 million comparisons"
-                        .into(),
-            });
-        gains.found.into_iter().chain(unfinished).chain(losses.found).collect()
-    }
+/// What `new` allows that `old` does not, and then what it withdraws. If it allows nothing, then
+/// whatever the facts are, it approves no request that `old` does not, and the admission rule passes
+/// no approval that it refused. The one exception is `superseded`, which depends on other requests.
+pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
+    let (gains, losses) = (Gains::find("allows", old, new), Gains::find("withdraws", new, old));
+    let unfinished = [&gains, &losses].into_iter().find(|half| half.effort.is_spent()).map(|half| Change {
+        change: half.change,
+        path: "patterns".into(),
+        message: "possibly more: diff could not tell, because the specs need over 5 million comparisons"
+            .into(),
+    });
+    gains.found.into_iter().chain(unfinished).chain(losses.found).collect()
 }
 
 /// Some nodes, and the entries that they have in the two specs.

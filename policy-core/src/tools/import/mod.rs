@@ -11,6 +11,7 @@ use std::net::IpAddr;
 
 pub(crate) use host::Host;
 
+use crate::common::collections::Map;
 use crate::common::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
 use crate::common::name::{
     API_SERVICES, IF_IT_FLOATS, IF_IT_IS_A_NATS, address, is_control_plane_name, is_dns_name, is_local,
@@ -19,7 +20,7 @@ use crate::common::name::{
 use crate::common::text::{Shown, listed, without_bom};
 use crate::formats::yaml::{self, Yaml};
 use crate::spec::API_VERSION;
-use crate::{InputError, Map, Node};
+use crate::{InputError, Node};
 
 /// A distribution, which decides who may ask for a new node's first certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,13 @@
 //! Which credentials are bound, that is, fit one node only: `open-bootstrap` and `shared-credential`.
 
 use super::Report;
+use crate::common::collections::{Map, Set};
 use crate::common::identity::{is_a_broad_group, is_shared_by_a_platform};
 use crate::common::name::{domain, host};
 use crate::common::text::Shown;
-use crate::spec::{Credentials, Effort, Entry, Globs, HOST, NODE, Spec, Window, filled, is_template, source};
-use crate::{Finding, Map, Set};
+use crate::spec::{
+    Credentials, Effort, Entry, Finding, Globs, HOST, NODE, Spec, Window, filled, is_template, source,
+};
 
 /// `users` or `groups`, and a name.
 type Credential<'a> = (&'static str, &'a str);

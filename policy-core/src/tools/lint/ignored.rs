@@ -2,12 +2,11 @@
 //! certificate. The plainest cases are errors when the spec is read.
 
 use super::Report;
-use crate::Finding;
 use crate::common::identity::{
     AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of,
 };
 use crate::common::text::Shown;
-use crate::spec::{HOST, NODE, Spec, matches};
+use crate::spec::{Finding, HOST, NODE, Spec, matches};
 
 const ACCOUNT: &str = "system:serviceaccount:";
 const ACCOUNTS_OF_A_NAMESPACE: &str = "system:serviceaccounts:";

@@ -4,9 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use super::Report;
 use super::binding::Unbound;
-use crate::Finding;
 use crate::common::text::Shown;
-use crate::spec::{Deadline, Effort, Silence, Spec, Window};
+use crate::spec::{Deadline, Effort, Finding, Silence, Spec, Window};
 
 const HOUR: u64 = 60 * 60;
 const DAY: u64 = 24 * HOUR;

@@ -9,37 +9,35 @@ mod sharing;
 
 use std::fmt::Arguments;
 
-use crate::spec::{Effort, Entry, Spec};
-use crate::{Facts, Finding, Map, Policy, Severity};
+use crate::common::collections::Map;
+use crate::spec::{Effort, Entry, Finding, Severity, Spec};
+use crate::{Facts, Policy};
 
-impl Policy {
-    /// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
-    /// are examined only if `facts` has the time. A sound spec has only notes.
-    pub fn lint(&self, facts: &Facts) -> Vec<Finding> {
-        let spec = &self.spec;
-        let mut report = Report::new(spec);
-        let effort = Effort::default();
-        let made = pools::made_names(spec, &effort);
-        let pools = pools::Pools::new(spec, &made, &effort);
-        sharing::names(spec, &pools, &mut report);
-        sharing::addresses(spec, &mut report);
-        sharing::ranges(spec, &mut report);
-        pools::overlapping_patterns(spec, &effort, &mut report);
-        pools.colliding_templates(&mut report);
-        reach::grants(spec, &mut report);
-        joining::examine(spec, facts.now, &effort, &mut report);
-        ignored::examine(spec, &mut report);
-        if effort.is_spent() {
-            report.findings.push(Finding::new(
-                "not-examined",
-                "patterns",
-                "they are over the limit of 100,000 templates or 5 million comparisons, so not all were compared",
-                "use fewer patterns, or let them differ at the start or the end of a label",
-            ));
-        }
-        report.findings.extend(no_address(spec));
-        report.finish()
+/// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
+/// are examined only if `facts` has the time. A sound spec has only notes.
+pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
+    let mut report = Report::new(spec);
+    let effort = Effort::default();
+    let made = pools::made_names(spec, &effort);
+    let pools = pools::Pools::new(spec, &made, &effort);
+    sharing::names(spec, &pools, &mut report);
+    sharing::addresses(spec, &mut report);
+    sharing::ranges(spec, &mut report);
+    pools::overlapping_patterns(spec, &effort, &mut report);
+    pools.colliding_templates(&mut report);
+    reach::grants(spec, &mut report);
+    joining::examine(spec, facts.now, &effort, &mut report);
+    ignored::examine(spec, &mut report);
+    if effort.is_spent() {
+        report.findings.push(Finding::new(
+            "not-examined",
+            "patterns",
+            "they are over the limit of 100,000 templates or 5 million comparisons, so not all were compared",
+            "use fewer patterns, or let them differ at the start or the end of a label",
+        ));
     }
+    report.findings.extend(no_address(spec));
+    report.finish()
 }
 
 fn no_address(spec: &Spec) -> Option<Finding> {

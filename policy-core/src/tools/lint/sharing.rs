@@ -6,7 +6,7 @@ use ipnet::IpNet;
 
 use super::Report;
 use super::pools::Pools;
-use crate::Map;
+use crate::common::collections::Map;
 use crate::common::name::{IF_IT_FLOATS, IF_IT_IS_A_NATS, address};
 use crate::common::text::Shown;
 use crate::spec::{Entry, Spec};

@@ -5,7 +5,8 @@ use std::borrow::Borrow;
 use std::time::{Duration, SystemTime};
 
 use super::{Ledger, Notice};
-use crate::{Admission, Code, Decision, Facts, Guard, Policy, Request};
+use crate::admission::{Admission, Guard};
+use crate::{Code, Decision, Facts, Policy, Request};
 
 /// Another replica may have had an edit of the spec first. A kubelet can take over a minute to
 /// update a mounted ConfigMap.
@@ -30,7 +31,7 @@ impl<P: Borrow<Policy>> Ledger<P> {
     pub fn audit(&mut self, request: &Request, facts: &Facts, now: SystemTime) -> Option<Admission> {
         let admission = Guard::default().audit(self.policy.borrow(), request, facts)?;
         let verdict = admission.verdict()?;
-        if !request.claims_our_approval() {
+        if !request.claims_our_approval {
             if verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled) {
                 self.notices
                     .push_back(Notice::ApprovedByAnother { request: Box::new(request.clone()), admission });

@@ -5,7 +5,8 @@ use std::borrow::Borrow;
 use std::time::{Duration, SystemTime};
 
 use super::{Known, Ledger, Notice, Place, Standing};
-use crate::{Certificate, Policy, Request};
+use crate::watch::Certificate;
+use crate::{Policy, Request};
 
 const CONTESTABLE: Duration = Duration::from_secs(60 * 60);
 

@@ -11,11 +11,13 @@ use std::time::SystemTime;
 
 pub use contest::Contest;
 
+use crate::admission::Admission;
+use crate::common::collections::Map;
 use crate::common::identity::{KUBELET, KUBELET_CLIENT_SIGNER};
 use crate::common::name::is_node_name;
 use crate::decide::policy::Approver;
 use crate::decide::request::Outcome;
-use crate::{Admission, Code, Decision, Facts, Map, Policy, Request, Verdict};
+use crate::{Code, Decision, Facts, Policy, Request, Verdict};
 
 /// Remembers a cluster's bootstrap requests, so that one join gives one certificate.
 ///

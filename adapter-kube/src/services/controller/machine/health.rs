@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use policy_core::Policy;
+use policy_core::watch;
 
 use super::{Action, Failure, Now};
 use crate::net::cluster::Change;
@@ -49,7 +49,7 @@ struct Feed {
 impl Default for Health {
     fn default() -> Self {
         Self {
-            feeds: Policy::known_signers().map(|signer| (signer, Feed::default())).collect(),
+            feeds: watch::SIGNERS.into_iter().map(|signer| (signer, Feed::default())).collect(),
             next_check: Some(Duration::ZERO),
             missing: Vec::new(),
             reachable: false,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
-use policy_core::{Node, Policy, Ready, Request};
+use policy_core::{Node, Ready, tools, watch};
 
 use super::super::{Action, Failure, Input, Machine, Now};
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
@@ -101,7 +101,7 @@ impl Rig {
 
     pub fn add_replica(&mut self) {
         let (read, approvals_seen, lines_owed, late, calls) = Default::default();
-        let feeds = Policy::known_signers().map(|signer| (signer, (self.time, false))).collect();
+        let feeds = watch::SIGNERS.into_iter().map(|signer| (signer, (self.time, false))).collect();
         let machine = Machine::new(self.spec.loaded(), self.write_mode);
         self.replicas.push(Replica {
             machine,
@@ -342,7 +342,7 @@ impl Rig {
         self.tally.approved.extend(ruling.approves().then(|| csr.uid.clone()));
         self.replicas[replica].lines_owed.insert(csr.uid.clone());
         let sort = if ruling.approves() { "Approved" } else { "Denied" };
-        self.decide(&csr.uid, sort, Request::APPROVAL_REASON, ruling.message());
+        self.decide(&csr.uid, sort, tools::APPROVAL_REASON, ruling.message());
         true
     }
 }

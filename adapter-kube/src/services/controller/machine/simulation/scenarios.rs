@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use policy_core::Request;
+use policy_core::tools;
 
 use super::rig::{Outage, Rig};
 use super::world::{Asks, NodeIs, Spec};
@@ -131,7 +131,7 @@ fn anothers_approval_is_recorded_once_and_as_refused_within_three_minutes() {
     for uid in [&wrong, &running, &unseen] {
         rig.decide(uid, "Approved", "ByHand", String::new());
     }
-    rig.decide(&forged, "Approved", Request::APPROVAL_REASON, String::new());
+    rig.decide(&forged, "Approved", tools::APPROVAL_REASON, String::new());
     rig.delete(&forged);
     let expected = [(wrong, true), (running, true), (unseen, false), (forged, true)];
     for seconds in [180, 1000] {

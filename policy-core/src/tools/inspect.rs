@@ -1,0 +1,59 @@
+//! What `doctor` asks about a spec, a request or a certificate.
+
+use std::net::IpAddr;
+
+use crate::common::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
+use crate::spec::is_template;
+use crate::watch::Certificate;
+use crate::{Policy, Request};
+
+/// The key of the entry that this node has, if it has one.
+pub fn entry<'a>(policy: &'a Policy, node: &str) -> Option<&'a str> {
+    policy.spec.entry(node).map(|entry| &*entry.key)
+}
+
+/// Whether a serving certificate of this node may hold this address.
+pub fn grants_address(Policy { spec }: &Policy, node: &str, ip: IpAddr) -> bool {
+    !spec.bans(node) && spec.entry(node).is_some_and(|entry| spec.grant_ip(entry, ip.to_canonical()).is_ok())
+}
+
+/// Whether the spec ties any bootstrap credential to some nodes, by a placeholder or in an
+/// entry. Any other approver of bootstrap requests undoes that.
+pub fn binds_credentials(Policy { spec }: &Policy) -> bool {
+    spec.has_entry_credentials || spec.joiners.all().any(|(_, name)| is_template(name))
+}
+
+/// Whether the spec bans this node.
+pub fn bans(policy: &Policy, node: &str) -> bool {
+    policy.spec.bans(node)
+}
+
+/// The names under `banned`.
+pub fn banned(policy: &Policy) -> &[String] {
+    &policy.spec.banned
+}
+
+/// Whether the spec has `rejoinAfter`, for the cluster or for any entry.
+pub fn has_rejoin_after(Policy { spec }: &Policy) -> bool {
+    spec.entries.iter().any(|entry| spec.rejoin_after(entry).is_some())
+}
+
+/// Whether any of the spec's bootstrap users and groups is a bootstrap token's.
+pub fn takes_bootstrap_tokens(policy: &Policy) -> bool {
+    policy.spec.joiners.all().any(|(_, name)| is_a_tokens_group(name) || name.starts_with(TOKEN_USER))
+}
+
+/// Whether the spec has `client.renew`.
+pub fn approves_renewals(policy: &Policy) -> bool {
+    policy.spec.renew
+}
+
+/// Whether its approval has csr-approver's reason. Any approver can write that.
+pub fn claims_our_approval(request: &Request) -> bool {
+    request.claims_our_approval
+}
+
+/// Whether its CN is `system:node:NODE`. A kubelet's self-signed certificate has another.
+pub fn is_for_node(certificate: &Certificate, node: &str) -> bool {
+    KUBELET.node(&certificate.common_name) == Some(node)
+}
