@@ -12,7 +12,7 @@ use crate::shared::spec::Spec;
 
 /// A verdict, with all else that its line in the log needs.
 #[derive(Clone)]
-pub struct Ruling {
+pub struct AuditEntry {
     pub uid: String,
     requester: String,
     pub verdict: Verdict,
@@ -38,7 +38,7 @@ pub fn verdict(verdict: &Verdict, what: &str) {
     line!(verdict, verdict.decision() == Decision::Reject, what);
 }
 
-impl Ruling {
+impl AuditEntry {
     pub fn new(request: &Request, verdict: Verdict, spec: &Arc<Spec>) -> Self {
         Self { uid: request.uid().into(), requester: escape(request.username()), verdict, spec: spec.clone() }
     }
@@ -52,8 +52,8 @@ impl Ruling {
         if !self.approves() {
             return reasons(&self.verdict);
         }
-        let entry = self.verdict.entry().unwrap_or_default();
-        format!("csr-approver: entry {entry} of spec {:.12} allows this request", self.spec.sha256)
+        let key = self.verdict.entry().unwrap_or_default();
+        format!("csr-approver: entry {key} of spec {:.12} allows this request", self.spec.sha256)
     }
 
     pub fn record_ours(&self) {

@@ -8,8 +8,8 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 const CONSTANTS: [&str; 3] = ["{{\"result\":true}}\0", "{{\"result\":false}}\0", "{{\"result\":[]}}\0"];
-const MOST: usize = 1024;
-const MOST_BYTES: usize = 8 << 20;
+const MAX: usize = 1024;
+const MAX_BYTES: usize = 8 << 20;
 
 thread_local! {
     /// The oldest first, and their total size.
@@ -23,7 +23,7 @@ pub fn keep(result: String) -> *const u8 {
         return constant.as_ptr();
     }
     KEPT.with_borrow_mut(|(kept, bytes)| {
-        while kept.len() >= MOST || *bytes > MOST_BYTES {
+        while kept.len() >= MAX || *bytes > MAX_BYTES {
             *bytes -= kept.pop_front().map_or(*bytes, |oldest| oldest.len());
         }
         *bytes += result.len();

@@ -19,7 +19,7 @@ const CLUSTER_CONTROLLERS: [&str; 7] = [
 ];
 
 /// A request may have a thousand reasons, and an API server passes on only 4 KiB of warnings.
-const MOST_MESSAGES: usize = 20;
+const MAX_MESSAGES: usize = 20;
 
 /// The admission rule and its settings. By default it refuses, and exempts the cluster's own
 /// controllers, so that it cannot stop certificate rotation.
@@ -105,7 +105,7 @@ impl Guard {
             .reasons()
             .iter()
             .filter(|reason| reason.code().decision() != Decision::Ignore)
-            .take(MOST_MESSAGES)
+            .take(MAX_MESSAGES)
             .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
             .collect();
         let refuses = must_refuse(&verdict, facts);

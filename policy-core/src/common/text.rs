@@ -54,12 +54,12 @@ fn write_escaped(
     Ok(())
 }
 
-pub(crate) const MOST_LISTED: usize = 8;
+pub(crate) const MAX_LISTED: usize = 8;
 
 /// The first few of `items` with commas between, or "none".
 pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(MOST_LISTED).map(|i| i.to_string()).collect();
+    let mut shown: Vec<String> = items.by_ref().take(MAX_LISTED).map(|i| i.to_string()).collect();
     if items.next().is_some() {
         shown.push("and more".into());
     }

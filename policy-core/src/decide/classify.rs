@@ -18,7 +18,7 @@ pub(crate) struct Claim<'a> {
 pub(crate) enum Class<'a> {
     Claim(Claim<'a>),
     /// A node's identity, asked of the general client signer, which checks no subject.
-    SideDoor {
+    WrongSigner {
         node: Option<&'a str>,
     },
     /// Unreadable, and sent to the general client signer: it could be anybody's.
@@ -30,7 +30,7 @@ impl<'a> Class<'a> {
     pub fn kind_and_node(self) -> (Option<Kind>, Option<&'a str>) {
         match self {
             Self::Claim(claim) => (Some(claim.kind), claim.node),
-            Self::SideDoor { node } => (None, node),
+            Self::WrongSigner { node } => (None, node),
             Self::Unreadable(_) | Self::Other => (None, None),
         }
     }
@@ -39,7 +39,7 @@ impl<'a> Class<'a> {
     pub fn may_be_a_machines_login(self, csr: Result<&Csr, &str>) -> bool {
         match self {
             Self::Claim(claim) => claim.kind != Kind::Serving,
-            Self::SideDoor { .. } | Self::Unreadable(_) => true,
+            Self::WrongSigner { .. } | Self::Unreadable(_) => true,
             Self::Other => csr.is_ok_and(|csr| {
                 csr.subject.organizations().any(|o| AGENTS.iter().any(|agent| agent.group == o))
             }),
@@ -77,7 +77,7 @@ pub(crate) fn classify<'a>(request: &'a Request, csr: Result<&'a Csr<'a>, &'stat
 fn by_subject<'a>(csr: &'a Csr<'a>) -> Class<'a> {
     let node = named_node(csr, &KUBELET);
     if node.is_some() || csr.subject.organizations().any(|o| o == KUBELET.group) {
-        return Class::SideDoor { node };
+        return Class::WrongSigner { node };
     }
     if csr.subject.has_undecodable_identity() {
         return Class::Unreadable("its CN or O is of a string type that the signer would drop");

@@ -126,7 +126,7 @@ impl Policy {
                 }
             }
             (None, Class::Unreadable(cause)) => checks::malformed(cause, &mut reasons),
-            (None, Class::SideDoor { .. }) => {
+            (None, Class::WrongSigner { .. }) => {
                 reasons
                     .add(Code::WrongSigner, "{found} asks {} for a node's identity, which only {} may issue")
                     .found([Value::text(&request.username)])

@@ -11,7 +11,7 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::Code;
 use crate::common::name::is_node_name;
-use crate::common::text::{Cut, MOST_LISTED, Shown, listed};
+use crate::common::text::{Cut, MAX_LISTED, Shown, listed};
 
 /// Something that a request asked for, or that the spec allows. It displays escaped.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +34,7 @@ impl Value {
 
     /// Enough of a list to show, and to tell that there is more.
     pub(crate) fn few(values: impl IntoIterator<Item = Self>) -> Arc<[Self]> {
-        let few: &mut dyn Iterator<Item = Self> = &mut values.into_iter().take(MOST_LISTED + 1);
+        let few: &mut dyn Iterator<Item = Self> = &mut values.into_iter().take(MAX_LISTED + 1);
         Vec::from_iter(few).into()
     }
 }

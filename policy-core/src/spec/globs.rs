@@ -6,15 +6,15 @@ use super::pattern::globs_overlap;
 use crate::common::collections::Map;
 
 /// A bound on comparisons. Patterns that differ only between two stars cannot be indexed.
-pub(crate) struct Effort(Cell<usize>);
+pub(crate) struct Budget(Cell<usize>);
 
-impl Default for Effort {
+impl Default for Budget {
     fn default() -> Self {
         Self(Cell::new(5_000_000))
     }
 }
 
-impl Effort {
+impl Budget {
     /// Tells whether there was that much left.
     pub fn spend(&self, steps: usize) -> bool {
         self.0.set(self.0.get().saturating_sub(steps));
@@ -48,8 +48,8 @@ impl<'a> Globs<'a> {
         Self { globs, by_labels }
     }
 
-    /// The places of those that overlap `glob`, for as long as the effort lasts.
-    pub fn overlapping(&self, glob: &str, effort: &Effort) -> impl Iterator<Item = usize> {
+    /// The places of those that overlap `glob`, for as long as the budget lasts.
+    pub fn overlapping(&self, glob: &str, budget: &Budget) -> impl Iterator<Item = usize> {
         let size = |runs: &Vec<&[_]>| runs.iter().map(|run| run.len()).sum::<usize>();
         let mut fewest = None;
         for (column, end) in
@@ -65,7 +65,7 @@ impl<'a> Globs<'a> {
         }
         let candidates = fewest.into_iter().flatten().flatten().map(|&(_, place)| place);
         candidates
-            .take_while(|_| effort.spend(1))
+            .take_while(|_| budget.spend(1))
             .filter(move |&place| self.globs.get(place).is_some_and(|other| globs_overlap(other, glob)))
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use credentials::{Credentials, Names, filled, is_template};
 pub(crate) use entry::{Entry, Grants};
 pub use error::SpecError;
 pub use finding::{Finding, Severity};
-pub(crate) use globs::{Effort, Globs};
+pub(crate) use globs::{Budget, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Silence, Window};
 pub(crate) use locate::load;

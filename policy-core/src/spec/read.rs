@@ -238,8 +238,8 @@ fn plain_entry(field: &Field, entry: &mut Entry, spec: &mut Spec) -> Result<()> 
 }
 
 fn warn(spec: &mut Spec, code: &'static str, field: &Field, message: &str, remedy: &dyn Display) {
-    const MOST: usize = 100;
-    if spec.warnings.len() == MOST {
+    const MAX: usize = 100;
+    if spec.warnings.len() == MAX {
         spec.unlisted_warnings += 1;
         return;
     }

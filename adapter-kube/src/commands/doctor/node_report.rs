@@ -9,7 +9,7 @@ use super::expiry::{ExpiryCheck, span};
 use crate::shared::output::{reasons, sha256};
 
 /// For each purpose, only the newest requests are shown.
-const MOST_SHOWN: usize = 5;
+const MAX_SHOWN: usize = 5;
 
 #[derive(Clone, Copy)]
 pub enum Approver {
@@ -48,7 +48,7 @@ impl NodeReport<'_> {
         ];
         lines.extend(inspect::bans(self.policy, self.name).then(|| "the spec bans it".into()));
         for ((_, purpose), history) in &self.histories {
-            let newest = history.iter().skip(history.len().saturating_sub(MOST_SHOWN));
+            let newest = history.iter().skip(history.len().saturating_sub(MAX_SHOWN));
             lines.extend(newest.map(|filed| format!("{purpose} {}", describe(filed, expiry))));
             lines.extend(
                 in_use(history).map(|found| format!("its {purpose} certificate {}", expiry.life(found))),

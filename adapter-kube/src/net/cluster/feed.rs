@@ -1,7 +1,8 @@
 //! Lists, and then watches, for ever.
 //!
 //! A watch is resumed only after it has run its course. After anything else the list is made again,
-//! since a server whose etcd was restored accepts a version from its lost future, and stays silent.
+//! because etcd may have been restored from a backup. The server then accepts a resourceVersion that it
+//! has not reached again, and sends no events.
 
 use std::convert::Infallible;
 use std::time::{Duration, Instant};

@@ -21,7 +21,7 @@ pub use objects::{Csr, Object};
 pub use retry::{ErrorLog, may_have_landed, retry};
 pub use spec_config_map::{ConfigMapName, SpecConfigMap};
 use transport::Transport;
-pub use writes::{MOST_CONFLICTS, Mark};
+pub use writes::{MAX_CONFLICTS, Mark};
 
 /// A connection that is cheap to clone and follows rotated credentials.
 #[derive(Clone)]

@@ -20,10 +20,10 @@ use super::permissions::Permission;
 use super::{Cluster, Csr};
 use crate::shared::errors::status_code;
 use crate::shared::output::{reasons, timestamp};
-use crate::shared::record::{Ruling, describe_contest};
+use crate::shared::record::{AuditEntry, describe_contest};
 
 /// How often a CSR may change under a write before we give up on it.
-pub const MOST_CONFLICTS: usize = 10;
+pub const MAX_CONFLICTS: usize = 10;
 /// Kubernetes' limit on the keys and values of an object's annotations.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 
@@ -65,8 +65,8 @@ fn take(fields: &mut Fields, name: &str) -> serde_json::Result<Value> {
 
 impl Cluster {
     /// Approves or denies exactly this version of the CSR. Tells whether it was still the latest.
-    pub async fn decide(&self, csr: &Csr, ruling: &Ruling) -> Result<bool> {
-        let (condition, reason) = if ruling.approves() {
+    pub async fn decide(&self, csr: &Csr, entry: &AuditEntry) -> Result<bool> {
+        let (condition, reason) = if entry.approves() {
             ("Approved", tools::APPROVAL_REASON)
         } else {
             ("Denied", "CSRApproverDeny")
@@ -75,7 +75,7 @@ impl Cluster {
         let status = take(&mut update.fields, "status")?;
         let mut conditions = status.get("conditions").and_then(Value::as_array).cloned().unwrap_or_default();
         conditions.push(json!({
-            "type": condition, "status": "True", "reason": reason, "message": ruling.message(), "lastUpdateTime": now(),
+            "type": condition, "status": "True", "reason": reason, "message": entry.message(), "lastUpdateTime": now(),
         }));
         update.fields.insert("status".into(), to_raw_value(&json!({"conditions": conditions}))?);
         self.put_approval(csr, update).await
@@ -87,7 +87,7 @@ impl Cluster {
         let lacks_it = |csr: &Csr| {
             csr.uid == mark.uid && csr.request.is_pending() && !csr.request.is_marked_superseded()
         };
-        for _ in 0..MOST_CONFLICTS {
+        for _ in 0..MAX_CONFLICTS {
             let Some(csr) = self.csr(&mark.name).await?.filter(lacks_it) else { return Ok(()) };
             let mut update = Update::of(&csr)?;
             let annotations = with_mark(take(&mut update.metadata, "annotations")?, &mark.by);
@@ -96,7 +96,7 @@ impl Cluster {
                 return Ok(());
             }
         }
-        bail!("it changed {MOST_CONFLICTS} times while it was being marked")
+        bail!("it changed {MAX_CONFLICTS} times while it was being marked")
     }
 
     /// The object carries its `uid` and `resourceVersion`, so the server refuses it if the CSR has changed.

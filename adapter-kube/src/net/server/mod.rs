@@ -24,12 +24,12 @@ use evicting_limit::EvictingLimit;
 /// For a handshake, for a request's headers, and for its body.
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// One more closes the one that has gone longest without a request.
-const MOST_CONNECTIONS: usize = 256;
+const MAX_CONNECTIONS: usize = 256;
 /// With more open, each is closed after its answer. Otherwise a crowd that asks without a pause would
 /// keep every place, and a newcomer would be closed in mid-handshake.
-const MOST_KEPT_ALIVE: usize = 32;
+const MAX_KEPT_ALIVE: usize = 32;
 /// On one connection, so that the few that are kept alive cannot take all the time either.
-const MOST_REQUESTS: usize = 100;
+const MAX_REQUESTS: usize = 100;
 /// A client that finds this queue full tries again only after a second.
 const BACKLOG: i32 = 4096;
 const BUFFER: usize = 16 << 10;
@@ -61,7 +61,7 @@ where
     Io: AsyncRead + AsyncWrite + Send + Unpin + 'static,
     Answer: Future<Output = Response> + Send + 'static,
 {
-    let limit = EvictingLimit::new(MOST_CONNECTIONS);
+    let limit = EvictingLimit::new(MAX_CONNECTIONS);
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.
@@ -79,7 +79,7 @@ where
             let service = hyper::service::service_fn(move |request| {
                 in_use.renew();
                 let is_last =
-                    served.fetch_add(1, Relaxed) == MOST_REQUESTS || limit.holders() > MOST_KEPT_ALIVE;
+                    served.fetch_add(1, Relaxed) == MAX_REQUESTS || limit.holders() > MAX_KEPT_ALIVE;
                 answer(request).map(move |mut response| {
                     if is_last {
                         close_after(&mut response);

@@ -134,9 +134,9 @@ impl<'a> Executor<'a> {
             Action::ReadNode { uid, name } => {
                 self.call(async move { Input::NodeRead(uid, cluster.node(&name).await.map_err(failed)) });
             }
-            Action::Write(csr, ruling) => self.call(async move {
-                let written = cluster.decide(&csr, &ruling).await.map_err(failed);
-                Input::Written(ruling, written)
+            Action::Write(csr, entry) => self.call(async move {
+                let written = cluster.decide(&csr, &entry).await.map_err(failed);
+                Input::Written(entry, written)
             }),
             Action::Mark(mark) => self.call(async move {
                 let marked = cluster.mark(&mark).await.map_err(failed);
@@ -156,18 +156,18 @@ impl<'a> Executor<'a> {
                 metrics.count(&verdict);
                 self.write_mode.report(&verdict, decides);
             }
-            Action::Record { ruling, waited } => {
-                if ruling.approves() {
-                    metrics.count(&ruling.verdict);
+            Action::Record { entry, waited } => {
+                if entry.approves() {
+                    metrics.count(&entry.verdict);
                     metrics.approved_after(waited);
                 }
-                ruling.record_ours();
+                entry.record_ours();
             }
-            Action::RecordAnothers { ruling, refused } => {
+            Action::RecordAnothers { entry, refused } => {
                 metrics.approved_by_another(refused);
-                ruling.record_anothers(refused);
+                entry.record_anothers(refused);
             }
-            Action::RecordUnconfirmed(ruling) => ruling.record_unconfirmed(),
+            Action::RecordUnconfirmed(entry) => entry.record_unconfirmed(),
             Action::RecordIssued(request, issued) => record::issued(&request, &issued),
             Action::Contested(contest) => {
                 metrics.contested_joins.inc();

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 use policy_core::{Decision, Facts, Verdict};
 
 use super::{Outcome, Pass};
-use crate::net::cluster::{Csr, MOST_CONFLICTS, may_have_landed, retry};
-use crate::shared::record::Ruling;
+use crate::net::cluster::{Csr, MAX_CONFLICTS, may_have_landed, retry};
+use crate::shared::record::AuditEntry;
 
 impl Pass<'_> {
     pub(super) async fn settle(&self, csr: Csr) -> Result<Outcome> {
@@ -32,7 +32,7 @@ impl Pass<'_> {
         mut known: Option<Csr>,
         report: &impl Fn(&Verdict, bool),
     ) -> Result<Outcome> {
-        for _ in 0..MOST_CONFLICTS {
+        for _ in 0..MAX_CONFLICTS {
             if self.stopped.get() {
                 return Ok(Outcome::Stopped);
             }
@@ -41,8 +41,8 @@ impl Pass<'_> {
             }
             let Some(csr) = known.take() else { return Ok(Outcome::Decided(Decision::Ignore)) };
             let confirmed = self.unanswered.borrow_mut().confirm(&csr);
-            if let Some(ruling) = confirmed {
-                return Ok(self.written(&ruling));
+            if let Some(entry) = confirmed {
+                return Ok(self.written(&entry));
             }
             let verdict = self.judge(&csr).await?;
             let decides = self.write_mode.decides(&self.spec.policy, &csr.request, &verdict);
@@ -53,29 +53,29 @@ impl Pass<'_> {
             if self.stopped.get() {
                 return Ok(Outcome::Stopped);
             }
-            let ruling = Ruling::new(&csr.request, verdict, &self.spec);
-            match self.cluster.decide(&csr, &ruling).await {
-                Ok(true) => return Ok(self.written(&ruling)),
+            let entry = AuditEntry::new(&csr.request, verdict, &self.spec);
+            match self.cluster.decide(&csr, &entry).await {
+                Ok(true) => return Ok(self.written(&entry)),
                 Ok(false) => {}
                 Err(error) => {
                     if may_have_landed(&error) {
-                        self.unanswered.borrow_mut().add(ruling);
+                        self.unanswered.borrow_mut().add(entry);
                     }
                     return if self.stopped.get() { Ok(Outcome::Stopped) } else { Err(error) };
                 }
             }
         }
-        bail!("it changed {MOST_CONFLICTS} times while it was being decided")
+        bail!("it changed {MAX_CONFLICTS} times while it was being decided")
     }
 
-    fn written(&self, ruling: &Ruling) -> Outcome {
-        ruling.record_ours();
-        self.unanswered.borrow_mut().remove(&ruling.uid);
-        if ruling.approves() {
-            self.ledger.borrow_mut().note_approval(&ruling.uid, SystemTime::now());
-            self.approved.borrow_mut().push(ruling.verdict.name().into());
+    fn written(&self, entry: &AuditEntry) -> Outcome {
+        entry.record_ours();
+        self.unanswered.borrow_mut().remove(&entry.uid);
+        if entry.approves() {
+            self.ledger.borrow_mut().note_approval(&entry.uid, SystemTime::now());
+            self.approved.borrow_mut().push(entry.verdict.name().into());
         }
-        Outcome::Decided(ruling.verdict.decision())
+        Outcome::Decided(entry.verdict.decision())
     }
 
     /// A verdict that depends on a Node rests on a read of that Node made just now.

@@ -22,7 +22,7 @@ use summary::{Outcome, Summary};
 
 /// A pass waits this long for the certificates of its first approvals. The next pass records the rest.
 const TIME_TO_SIGN: Duration = Duration::from_secs(2);
-const MOST_AWAITED: usize = 64;
+const MAX_AWAITED: usize = 64;
 
 struct Pass<'a> {
     cluster: &'a Cluster,
@@ -56,8 +56,8 @@ pub async fn run(
         () = work => {}
     }
     let is_complete = !pass.stopped.get();
-    for ruling in pass.unanswered.take().read_back(cluster).await {
-        pass.summary.borrow_mut().correct(ruling.verdict.decision());
+    for entry in pass.unanswered.take().read_back(cluster).await {
+        pass.summary.borrow_mut().correct(entry.verdict.decision());
     }
     if is_complete {
         pass.record_own_certificates().await;
@@ -102,7 +102,7 @@ impl Pass<'_> {
         let approved = self.approved.take();
         let mut left = approved.len();
         let wait = async {
-            for name in approved.iter().take(MOST_AWAITED) {
+            for name in approved.iter().take(MAX_AWAITED) {
                 while let Some(csr) = self.cluster.csr(name).await? {
                     if csr.request.unsigned_since().is_none() {
                         self.note(&csr.request);

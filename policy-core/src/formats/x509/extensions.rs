@@ -11,7 +11,7 @@ use super::der::{Der, NOT_DER, Result, tag};
 use crate::Value;
 use crate::common::collections::sorted_set;
 
-const MOST_SANS: usize = 1000;
+const MAX_SANS: usize = 1000;
 
 const EMAIL: u8 = 0x81;
 const DNS: u8 = 0x82;
@@ -38,7 +38,7 @@ impl<'a> Csr<'a> {
             let _critical = extension.optional_boolean()?;
             let value = extension.only(tag::OCTET_STRING)?;
             if oid == OID_X509_EXT_SUBJECT_ALT_NAME.as_bytes() {
-                self.sans = sans(value, MOST_SANS)?;
+                self.sans = sans(value, MAX_SANS)?;
             } else if oid == OID_X509_EXT_BASIC_CONSTRAINTS.as_bytes() {
                 self.asks_to_be_ca = is_ca(value)?;
             } else if oid == OID_X509_EXT_KEY_USAGE.as_bytes() {

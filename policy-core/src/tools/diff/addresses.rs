@@ -5,9 +5,9 @@ use std::net::IpAddr;
 
 use ipnet::{IpAdd, IpNet};
 
-use super::{Gains, Pair};
+use super::{Comparison, Pair};
 use crate::common::collections::sorted_set;
-use crate::common::text::MOST_LISTED;
+use crate::common::text::MAX_LISTED;
 use crate::spec::Spec;
 
 /// Where each thing starts that the old spec kept from CIDRs, and the new one may not. In order.
@@ -19,7 +19,7 @@ pub(super) fn freed(old: &Spec, new: &Spec) -> Vec<IpAddr> {
     sorted_set(singles.chain(old.reserved.nets.iter().filter(|net| !is_kept(net)).map(IpNet::addr)).collect())
 }
 
-impl Gains<'_> {
+impl Comparison<'_> {
     pub(super) fn addresses(&self, pair: Pair) -> Vec<String> {
         let literal = pair.new.grants.ips.iter().filter(|&&ip| !self.had(pair, ip));
         let mut gained: Vec<_> = literal.map(ToString::to_string).collect();
@@ -34,7 +34,7 @@ impl Gains<'_> {
     fn walk(&self, net: &IpNet, pair: Pair, gained: &mut Vec<String>) {
         let mut place = Some(net.addr());
         while let Some(ip) =
-            place.filter(|ip| net.contains(ip) && gained.len() <= MOST_LISTED && self.effort.spend(1))
+            place.filter(|ip| net.contains(ip) && gained.len() <= MAX_LISTED && self.budget.spend(1))
         {
             let (old_net, old_reserve) =
                 (pair.old.and_then(|old| old.grants.net_with(ip)), self.old.reserved.net_with(ip));

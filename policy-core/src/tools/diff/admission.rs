@@ -1,7 +1,7 @@
 //! What only the admission rule newly passes. It knows machines by the spec, so an edit that takes
 //! something out of the spec can let a blind approval through.
 
-use super::{Gains, Pair};
+use super::{Comparison, Pair};
 use crate::common::identity::{EVERYBODY, is_a_machines_group, is_a_machines_user};
 use crate::common::text::Shown;
 use crate::spec::{Entry, HOST, NODE, Spec, is_template};
@@ -11,7 +11,7 @@ fn takes_anybody(spec: &Spec, entry: Option<&Entry>) -> bool {
     !spec.enables_bootstrap(entry)
 }
 
-impl Gains<'_> {
+impl Comparison<'_> {
     pub(super) fn admission_for(&mut self, pair: Pair) {
         if takes_anybody(self.new, Some(pair.new)) && !takes_anybody(self.old, pair.old) {
             let has_own = [pair.old, Some(pair.new)]
@@ -62,6 +62,6 @@ impl Gains<'_> {
         let respelt = [name.replace(HOST, NODE), name.replace(NODE, HOST)];
         names.lists(name)
             || respelt.iter().any(|name| names.lists(name))
-            || (!is_template(name) && self.effort.spend(names.template_count()) && names.could_be(name))
+            || (!is_template(name) && self.budget.spend(names.template_count()) && names.could_be(name))
     }
 }

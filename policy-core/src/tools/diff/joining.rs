@@ -1,6 +1,6 @@
 //! The credentials and windows that nodes gain.
 
-use super::{Gains, Pair};
+use super::{Comparison, Pair};
 use crate::common::collections::Set;
 use crate::common::text::{Shown, listed};
 use crate::spec::{Credentials, Entry, HOST, NODE, Silence, Spec, Window, filled};
@@ -44,7 +44,7 @@ fn longer(old: &Window, new: &Window) -> Option<String> {
     }
 }
 
-impl<'a> Gains<'a> {
+impl<'a> Comparison<'a> {
     /// Credentials and windows are compared apart. The admission rule passes a credential's request
     /// for a silent Node with no window, and anybody's request for a node with no credential.
     pub(super) fn joining(&mut self, pair: Pair<'a, '_>, old_entry: &Entry) {
@@ -93,7 +93,7 @@ impl<'a> Gains<'a> {
             false if had_its_own => [&self.inherited.added[..], &self.inherited.kept].concat(),
             false => self.inherited.added.clone(),
         };
-        self.effort.spend(gained.len());
+        self.budget.spend(gained.len());
         gained.retain(|&credential| !lists(had, credential));
         if gained.is_empty() {
             return;
@@ -105,7 +105,7 @@ impl<'a> Gains<'a> {
         };
         let had: Set<_> =
             had.into_iter().flat_map(Credentials::all).map(|(key, name)| (key, meaning(name))).collect();
-        self.effort.spend(had.len());
+        self.budget.spend(had.len());
         gained.retain(|&(key, name)| !had.contains(&(key, meaning(name))));
         for &(key, name) in &gained {
             let who = if key == "users" { "the user" } else { "members of" };

@@ -1,7 +1,7 @@
 //! What an edit of the spec newly allows, and what it withdraws. Meaning is compared, not text.
 //!
-//! One side of the work is all there is: what is withdrawn is what the old spec would newly allow
-//! after the new one. Where it cannot tell, it reports a gain.
+//! A [`Comparison`] finds what one spec allows and another does not. Run with the two specs swapped,
+//! it finds what is withdrawn. Where it cannot tell, it reports the thing as allowed.
 
 mod addresses;
 mod admission;
@@ -17,7 +17,7 @@ use crate::Policy;
 use crate::common::collections::{Set, sorted_set};
 use crate::common::name::is_node_name;
 use crate::common::text::{Shown, listed};
-use crate::spec::{Effort, Entry, Globs, Spec, matches};
+use crate::spec::{Budget, Entry, Globs, Spec, matches};
 
 /// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -48,14 +48,16 @@ impl Change {
 /// whatever the facts are, it approves no request that `old` does not, and the admission rule passes
 /// no approval that it refused. The one exception is `superseded`, which depends on other requests.
 pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
-    let (gains, losses) = (Gains::find("allows", old, new), Gains::find("withdraws", new, old));
-    let unfinished = [&gains, &losses].into_iter().find(|half| half.effort.is_spent()).map(|half| Change {
-        change: half.change,
-        path: "patterns".into(),
-        message: "possibly more: diff could not tell, because the specs need over 5 million comparisons"
-            .into(),
-    });
-    gains.found.into_iter().chain(unfinished).chain(losses.found).collect()
+    let (allowed, withdrawn) =
+        (Comparison::find("allows", old, new), Comparison::find("withdraws", new, old));
+    let unfinished =
+        [&allowed, &withdrawn].into_iter().find(|half| half.budget.is_spent()).map(|half| Change {
+            change: half.change,
+            path: "patterns".into(),
+            message: "possibly more: diff could not tell, because the specs need over 5 million comparisons"
+                .into(),
+        });
+    allowed.found.into_iter().chain(unfinished).chain(withdrawn.found).collect()
 }
 
 /// Some nodes, and the entries that they have in the two specs.
@@ -84,22 +86,22 @@ impl<'a> Patterns<'a> {
     }
 
     /// As [`Spec::entry`], which tries every pattern in turn.
-    fn entry(&self, node: &str, effort: &Effort) -> Option<&'a Entry> {
-        let by_pattern = || self.ranked.get(self.globs.overlapping(node, effort).min()?).copied();
+    fn entry(&self, node: &str, budget: &Budget) -> Option<&'a Entry> {
+        let by_pattern = || self.ranked.get(self.globs.overlapping(node, budget).min()?).copied();
         is_node_name(node).then(|| self.spec.keyed(node).or_else(by_pattern))?
     }
 
-    fn overlapping(&self, pattern: &str, effort: &Effort) -> Vec<&'a Entry> {
-        let ranks = sorted_set(self.globs.overlapping(pattern, effort).collect());
+    fn overlapping(&self, pattern: &str, budget: &Budget) -> Vec<&'a Entry> {
+        let ranks = sorted_set(self.globs.overlapping(pattern, budget).collect());
         ranks.into_iter().filter_map(|rank| self.ranked.get(rank).copied()).collect()
     }
 }
 
-struct Gains<'a> {
+struct Comparison<'a> {
     change: &'static str,
     old: &'a Spec,
     new: &'a Spec,
-    effort: Effort,
+    budget: Budget,
     old_patterns: Patterns<'a>,
     new_patterns: Patterns<'a>,
     inherited: joining::Inherited<'a>,
@@ -109,14 +111,14 @@ struct Gains<'a> {
     seen: Set<(String, String)>,
 }
 
-impl<'a> Gains<'a> {
+impl<'a> Comparison<'a> {
     fn find(change: &'static str, before: &'a Policy, after: &'a Policy) -> Self {
         let (old, new) = (&before.spec, &after.spec);
-        let mut gains = Self {
+        let mut comparison = Self {
             change,
             old,
             new,
-            effort: Effort::default(),
+            budget: Budget::default(),
             old_patterns: Patterns::of(old),
             new_patterns: Patterns::of(new),
             inherited: joining::Inherited::new(old, new),
@@ -125,25 +127,25 @@ impl<'a> Gains<'a> {
             found: Vec::new(),
             seen: Set::default(),
         };
-        gains.of_settings();
-        let settings = std::mem::take(&mut gains.found);
+        comparison.of_settings();
+        let settings = std::mem::take(&mut comparison.found);
         let dropped = old.entries.iter().filter(|entry| new.keyed(&entry.key).is_none());
-        new.entries.iter().chain(dropped).for_each(|entry| gains.of_node(&entry.key));
-        gains.of_patterns();
-        gains.found.extend(settings);
-        gains.of_admission();
+        new.entries.iter().chain(dropped).for_each(|entry| comparison.of_node(&entry.key));
+        comparison.of_patterns();
+        comparison.found.extend(settings);
+        comparison.of_admission();
         for signer in after.signers().filter(|signer| !before.signers().any(|had| had == *signer)) {
-            gains.add("role".into(), format!("approving for the signer {signer}"));
+            comparison.add("role".into(), format!("approving for the signer {signer}"));
         }
         if after.needs_nodes() && !before.needs_nodes() {
-            gains.add("role".into(), "reading Nodes".into());
+            comparison.add("role".into(), "reading Nodes".into());
         }
-        gains
+        comparison
     }
 
-    /// What many entries inherit is told once. What was found after the effort ran out is unreliable.
+    /// What many entries inherit is told once. What was found after the budget ran out is unreliable.
     fn add(&mut self, path: String, message: String) {
-        if !self.effort.is_spent() && self.seen.insert((path.clone(), message.clone())) {
+        if !self.budget.is_spent() && self.seen.insert((path.clone(), message.clone())) {
             self.found.push(Change { change: self.change, path, message });
         }
     }
@@ -160,8 +162,8 @@ impl<'a> Gains<'a> {
     }
 
     fn of_node(&mut self, node: &str) {
-        if let Some(new) = self.new_patterns.entry(node, &self.effort).filter(|_| !self.new.bans(node)) {
-            self.compare(Pair { node: Some(node), old: self.old_patterns.entry(node, &self.effort), new });
+        if let Some(new) = self.new_patterns.entry(node, &self.budget).filter(|_| !self.new.bans(node)) {
+            self.compare(Pair { node: Some(node), old: self.old_patterns.entry(node, &self.budget), new });
         }
     }
 
@@ -171,7 +173,7 @@ impl<'a> Gains<'a> {
         let mut outranking = Set::default();
         for pool in new.patterns().filter(|pool| is_node_name(&pool.key.replace('*', "x"))) {
             let mut is_covered = false;
-            for earlier in self.old_patterns.overlapping(&pool.key, &self.effort) {
+            for earlier in self.old_patterns.overlapping(&pool.key, &self.budget) {
                 // One that still wins keeps its nodes.
                 if !outranking.contains(&earlier.key) {
                     self.compare(Pair { node: None, old: Some(earlier), new: pool });
@@ -189,7 +191,7 @@ impl<'a> Gains<'a> {
     }
 
     fn compare(&mut self, pair: Pair<'a, '_>) {
-        if self.effort.is_spent() {
+        if self.budget.is_spent() {
             return;
         }
         let had = |agent: &&_| pair.old.is_some_and(|old| old.agents.contains(agent));

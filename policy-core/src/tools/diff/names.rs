@@ -1,6 +1,6 @@
 //! The DNS names that nodes gain.
 
-use super::{Gains, Pair};
+use super::{Comparison, Pair};
 use crate::common::collections::sorted_set;
 use crate::common::name::domain;
 use crate::spec::{Entry, Globs, Spec, Template};
@@ -24,7 +24,7 @@ fn freed<'a>(old: &'a Spec, new: &Spec) -> Freed<'a> {
     Freed { index: Globs::new(names.iter().copied()), names }
 }
 
-impl Gains<'_> {
+impl Comparison<'_> {
     pub(super) fn names(&mut self, pair: Pair) -> Vec<String> {
         let literal = pair.new.grants.names.iter().map(|name| name.to_string());
         let Some(node) = pair.node else {
@@ -41,7 +41,7 @@ impl Gains<'_> {
         let granted = literal.chain(made.filter(|name| self.new.name_is_unpinned(pair.new, name).is_ok()));
         let had = |name: &str| {
             pair.old.is_some_and(|old| {
-                self.effort.spend(old.grants.templates.len()) && self.old.grant_name(old, node, name).is_ok()
+                self.budget.spend(old.grants.templates.len()) && self.old.grant_name(old, node, name).is_ok()
             })
         };
         sorted_set(granted.filter(|name| !had(name)).collect())
@@ -54,12 +54,12 @@ impl Gains<'_> {
             had == template || (!pattern.contains('.') && had.expand("*") == template.expand("*"))
         };
         if !pair.old.is_some_and(|old| {
-            self.effort.spend(old.grants.templates.len()) && old.grants.templates.iter().any(is_the_same)
+            self.budget.spend(old.grants.templates.len()) && old.grants.templates.iter().any(is_the_same)
         }) {
             return gained.push(template.to_string());
         }
         let freed = self.freed_names.get_or_init(|| freed(self.old, self.new));
-        let places = sorted_set(freed.index.overlapping(&template.expand(pattern), &self.effort).collect());
+        let places = sorted_set(freed.index.overlapping(&template.expand(pattern), &self.budget).collect());
         for name in places.into_iter().filter_map(|place| freed.names.get(place).copied()).collect::<Vec<_>>()
         {
             if domain(pattern).contains('*') {

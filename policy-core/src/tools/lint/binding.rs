@@ -6,7 +6,7 @@ use crate::common::identity::{is_a_broad_group, is_shared_by_a_platform};
 use crate::common::name::{domain, host};
 use crate::common::text::Shown;
 use crate::spec::{
-    Credentials, Effort, Entry, Finding, Globs, HOST, NODE, Spec, Window, filled, is_template, source,
+    Budget, Credentials, Entry, Finding, Globs, HOST, NODE, Spec, Window, filled, is_template, source,
 };
 
 /// `users` or `groups`, and a name.
@@ -24,16 +24,16 @@ struct Binding<'a> {
     listings: Map<Credential<'a>, Listing<'a>>,
     /// The entries that take the cluster's credentials.
     inheriting: Vec<&'a Entry>,
-    effort: &'a Effort,
+    budget: &'a Budget,
 }
 
 /// The credentials that are not bound.
 pub(super) struct Unbound<'a>(Set<Credential<'a>>);
 
 impl<'a> Unbound<'a> {
-    pub fn find(spec: &'a Spec, effort: &'a Effort, report: &mut Report) -> Self {
+    pub fn find(spec: &'a Spec, budget: &'a Budget, report: &mut Report) -> Self {
         let inheriting = spec.entries.iter().filter(|entry| entry.own_credentials().is_none()).collect();
-        let mut binding = Binding { spec, listings: Map::default(), inheriting, effort };
+        let mut binding = Binding { spec, listings: Map::default(), inheriting, budget };
         let mut in_order = Vec::new();
         let of_entries =
             spec.entries.iter().filter_map(|entry| Some((Some(entry), entry.own_credentials()?)));
@@ -100,7 +100,7 @@ impl<'a> Binding<'a> {
         };
         let all =
             listing.by_entries.iter().chain(self.inheriting.iter().take_while(|_| listing.by_the_cluster));
-        all.copied().take_while(|_| self.effort.spend(1)).filter(|entry| !is_shut(entry)).collect()
+        all.copied().take_while(|_| self.budget.spend(1)).filter(|entry| !is_shut(entry)).collect()
     }
 
     fn is_bound_alone(&self, credential @ (_, name): Credential<'a>, report: &mut Report) -> bool {
@@ -139,7 +139,7 @@ impl<'a> Binding<'a> {
             if domain(key).contains('*') {
                 return Some(format!("nodes of {key} can"));
             }
-            let mut others = hosts.overlapping(host(key), self.effort).filter_map(|place| entries.get(place));
+            let mut others = hosts.overlapping(host(key), self.budget).filter_map(|place| entries.get(place));
             others
                 .find(|other| domain(&other.key) != domain(key))
                 .map(|other| format!("{key} and {}", other.key))
@@ -158,7 +158,7 @@ impl<'a> Binding<'a> {
                 continue;
             }
             let others = index
-                .overlapping(outline, self.effort)
+                .overlapping(outline, self.budget)
                 .filter_map(|other| Some((other, *credentials.get(other)?)));
             // Two templates are compared once.
             let others: Vec<_> =
@@ -171,7 +171,7 @@ impl<'a> Binding<'a> {
                 let collision = self.holders(other).into_iter().find_map(|entry| {
                     let name = filled(&without_stars(other.1), &entry.key);
                     let mut candidates =
-                        names.overlapping(&name, self.effort).filter_map(|place| holders.get(place));
+                        names.overlapping(&name, self.budget).filter_map(|place| holders.get(place));
                     candidates
                         .find(|holder| self.are_two_nodes((other.1, entry), (template.1, holder)))
                         .map(|holder| (entry, holder))
@@ -206,7 +206,7 @@ impl<'a> Binding<'a> {
         }
         // The pattern's node may have an entry of its own, which then decides.
         source(varying.0, &varying.1.key, &filled(fixed.0, &fixed.1.key)).is_none_or(|node| {
-            self.effort.spend(self.spec.patterns().count());
+            self.budget.spend(self.spec.patterns().count());
             self.spec.entry(&node).is_some_and(|entry| entry.id == varying.1.id) && !self.spec.bans(&node)
         })
     }

@@ -5,14 +5,14 @@ use std::time::{Duration, SystemTime};
 use super::Report;
 use super::binding::Unbound;
 use crate::common::text::Shown;
-use crate::spec::{Deadline, Effort, Finding, Silence, Spec, Window};
+use crate::spec::{Budget, Deadline, Finding, Silence, Spec, Window};
 
 const HOUR: u64 = 60 * 60;
 const DAY: u64 = 24 * HOUR;
 const LONGEST_WINDOW: Duration = Duration::from_secs(60 * DAY);
 
-pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, effort: &Effort, report: &mut Report) {
-    let all_unbound = Unbound::find(spec, effort, report);
+pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, budget: &Budget, report: &mut Report) {
+    let all_unbound = Unbound::find(spec, budget, report);
     let of_the_cluster = all_unbound.first_of(spec.listed_credentials(None));
     let (mut all_that_inherit_are_bound, mut inherited_silence_is_bound) = (true, true);
     for entry in &spec.entries {

@@ -10,25 +10,25 @@ mod sharing;
 use std::fmt::Arguments;
 
 use crate::common::collections::Map;
-use crate::spec::{Effort, Entry, Finding, Severity, Spec};
+use crate::spec::{Budget, Entry, Finding, Severity, Spec};
 use crate::{Facts, Policy};
 
 /// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
 /// are examined only if `facts` has the time. A sound spec has only notes.
 pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
     let mut report = Report::new(spec);
-    let effort = Effort::default();
-    let made = pools::made_names(spec, &effort);
-    let pools = pools::Pools::new(spec, &made, &effort);
+    let budget = Budget::default();
+    let made = pools::made_names(spec, &budget);
+    let pools = pools::Pools::new(spec, &made, &budget);
     sharing::names(spec, &pools, &mut report);
     sharing::addresses(spec, &mut report);
     sharing::ranges(spec, &mut report);
-    pools::overlapping_patterns(spec, &effort, &mut report);
+    pools::overlapping_patterns(spec, &budget, &mut report);
     pools.colliding_templates(&mut report);
     reach::grants(spec, &mut report);
-    joining::examine(spec, facts.now, &effort, &mut report);
+    joining::examine(spec, facts.now, &budget, &mut report);
     ignored::examine(spec, &mut report);
-    if effort.is_spent() {
+    if budget.is_spent() {
         report.findings.push(Finding::new(
             "not-examined",
             "patterns",

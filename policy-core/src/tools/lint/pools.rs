@@ -3,13 +3,13 @@
 use super::Report;
 use crate::common::name::domain;
 use crate::common::text::Shown;
-use crate::spec::{Effort, Entry, Globs, Spec, Template};
+use crate::spec::{Budget, Entry, Globs, Spec, Template};
 
-pub(super) fn overlapping_patterns(spec: &Spec, effort: &Effort, report: &mut Report) {
+pub(super) fn overlapping_patterns(spec: &Spec, budget: &Budget, report: &mut Report) {
     let pools: Vec<_> = spec.patterns().collect();
     let globs = Globs::new(pools.iter().map(|pool| &*pool.key));
     for (place, loser) in pools.iter().enumerate() {
-        let winner = globs.overlapping(&loser.key, effort).find(|&other| other < place);
+        let winner = globs.overlapping(&loser.key, budget).find(|&other| other < place);
         if let Some(winner) = winner.and_then(|winner| pools.get(winner)) {
             report.add(
                 "overlapping-patterns",
@@ -32,8 +32,8 @@ pub(super) struct Made<'a> {
     glob: String,
 }
 
-pub(super) fn made_names<'a>(spec: &'a Spec, effort: &Effort) -> Vec<Made<'a>> {
-    const MOST: usize = 100_000;
+pub(super) fn made_names<'a>(spec: &'a Spec, budget: &Budget) -> Vec<Made<'a>> {
+    const MAX: usize = 100_000;
     let made = |pool: &'a Entry| {
         pool.grants.templates.iter().map(move |template| Made {
             pool,
@@ -42,9 +42,9 @@ pub(super) fn made_names<'a>(spec: &'a Spec, effort: &Effort) -> Vec<Made<'a>> {
         })
     };
     let mut all = spec.patterns().flat_map(made);
-    let taken = all.by_ref().take(MOST).collect();
+    let taken = all.by_ref().take(MAX).collect();
     if all.next().is_some() {
-        effort.spend(usize::MAX);
+        budget.spend(usize::MAX);
     }
     taken
 }
@@ -54,21 +54,21 @@ pub(super) struct Pools<'a> {
     spec: &'a Spec,
     made: &'a [Made<'a>],
     globs: Globs<'a>,
-    effort: &'a Effort,
+    budget: &'a Budget,
 }
 
 impl<'a> Pools<'a> {
-    pub fn new(spec: &'a Spec, made: &'a [Made], effort: &'a Effort) -> Self {
-        Self { spec, made, globs: Globs::new(made.iter().map(|made| made.glob.as_str())), effort }
+    pub fn new(spec: &'a Spec, made: &'a [Made], budget: &'a Budget) -> Self {
+        Self { spec, made, globs: Globs::new(made.iter().map(|made| made.glob.as_str())), budget }
     }
 
     /// A pattern of which some node is granted this name.
     pub fn granting(&self, name: &str) -> Option<&'a Entry> {
-        self.globs.overlapping(name, self.effort).find_map(|place| {
+        self.globs.overlapping(name, self.budget).find_map(|place| {
             let Made { pool, template, .. } = self.made.get(place)?;
             let node = template.source(&pool.key, name)?;
             // Finding a node's entry may try every pattern.
-            self.effort.spend(self.made.len());
+            self.budget.spend(self.made.len());
             self.spec.entry(&node).filter(|e| e.id == pool.id && self.spec.name_is_unpinned(e, name).is_ok())
         })
     }
@@ -82,7 +82,7 @@ impl<'a> Pools<'a> {
                 );
                 report.add("shared-template", pool, ".names", message, REMEDY);
             }
-            let earlier = self.globs.overlapping(glob, self.effort).filter(|&other| other < place);
+            let earlier = self.globs.overlapping(glob, self.budget).filter(|&other| other < place);
             if let Some(other) =
                 earlier.filter_map(|other| self.made.get(other)).find(|other| !other.is_like(made))
             {

@@ -9,7 +9,7 @@ use super::pending::State;
 use super::{Action, Failure, Machine, Now};
 use crate::net::cluster::{Change, Csr};
 use crate::shared::output::reasons;
-use crate::shared::record::Ruling;
+use crate::shared::record::AuditEntry;
 
 pub(super) struct Decided {
     signer: &'static str,
@@ -80,9 +80,9 @@ impl Machine {
     /// Records a decision for which no answer said that it was ours.
     pub(super) fn attribute(&mut self, csr: &Csr, now: Now) {
         let tracked = self.csrs.get(&csr.uid);
-        if let Some(ruling) = self.unanswered.confirm(csr) {
+        if let Some(entry) = self.unanswered.confirm(csr) {
             let waited = tracked.map_or(Duration::ZERO, |tracked| now.uptime - tracked.first_seen);
-            return self.out.push_back(Action::Record { ruling, waited });
+            return self.out.push_back(Action::Record { entry, waited });
         }
         // Only if we were leaving it pending are today's facts those by which it was approved.
         let unknown = Facts::default();
@@ -99,12 +99,18 @@ impl Machine {
     }
 
     /// For a write that the API server has answered.
-    pub(super) fn record_ours(&mut self, signer: &'static str, ruling: Ruling, waited: Duration, now: Now) {
-        self.decided_entry(signer, &ruling.uid).is_attributed = true;
-        self.unanswered.remove(&ruling.uid);
-        if ruling.approves() {
-            self.ledger.note_approval(&ruling.uid, now.clock);
+    pub(super) fn record_ours(
+        &mut self,
+        signer: &'static str,
+        entry: AuditEntry,
+        waited: Duration,
+        now: Now,
+    ) {
+        self.decided_entry(signer, &entry.uid).is_attributed = true;
+        self.unanswered.remove(&entry.uid);
+        if entry.approves() {
+            self.ledger.note_approval(&entry.uid, now.clock);
         }
-        self.out.push_back(Action::Record { ruling, waited });
+        self.out.push_back(Action::Record { entry, waited });
     }
 }

@@ -6,7 +6,7 @@ use policy_core::{Decision, Kind, Verdict};
 use super::pending::digest;
 use super::{Action, Failure, Machine};
 use crate::net::cluster::{Change, Csr, Mark};
-use crate::shared::record::Ruling;
+use crate::shared::record::AuditEntry;
 
 const SIGNER: &str = "kubernetes.io/kube-apiserver-client-kubelet";
 
@@ -52,10 +52,11 @@ impl Machine {
                 }
                 Notice::Contested(contest) => self.out.push_back(Action::Contested(contest)),
                 Notice::ApprovedByAnother { request, admission, .. } => {
-                    let ruling =
-                        admission.verdict().map(|verdict| Ruling::new(&request, verdict.clone(), &self.spec));
+                    let entry = admission
+                        .verdict()
+                        .map(|verdict| AuditEntry::new(&request, verdict.clone(), &self.spec));
                     self.out.extend(
-                        ruling.map(|ruling| Action::RecordAnothers { ruling, refused: !admission.allowed() }),
+                        entry.map(|entry| Action::RecordAnothers { entry, refused: !admission.allowed() }),
                     );
                 }
                 _ => {}

@@ -24,7 +24,7 @@ use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, Mark};
 use crate::services::common::unanswered::Unanswered;
 use crate::services::common::write_mode::WriteMode;
-use crate::shared::record::Ruling;
+use crate::shared::record::AuditEntry;
 use crate::shared::spec::Spec;
 use decided::Decided;
 use explaining::Explaining;
@@ -62,7 +62,7 @@ pub enum Input {
     Spec(Arc<Spec>),
     NodeRead(Uid, Result<Option<Node>, Failure>),
     /// `false` means that the CSR has changed or gone.
-    Written(Ruling, Result<bool, Failure>),
+    Written(AuditEntry, Result<bool, Failure>),
     Marked(Uid, Result<(), Failure>),
     Explained(Uid, Result<(), Failure>),
     /// The permissions that are missing.
@@ -81,7 +81,7 @@ pub enum Action {
         uid: Uid,
         name: String,
     },
-    Write(Csr, Ruling),
+    Write(Csr, AuditEntry),
     Mark(Mark),
     Explain {
         uid: Uid,
@@ -95,16 +95,16 @@ pub enum Action {
     },
     /// An approval or a denial that has been written.
     Record {
-        ruling: Ruling,
+        entry: AuditEntry,
         waited: Duration,
     },
     /// Somebody else's approval, and whether the spec or the admission rule refuses it.
     RecordAnothers {
-        ruling: Ruling,
+        entry: AuditEntry,
         refused: bool,
     },
     /// A write whose answer was lost, for a CSR that has since gone unseen.
-    RecordUnconfirmed(Ruling),
+    RecordUnconfirmed(AuditEntry),
     RecordIssued(Request, Issued),
     Contested(Box<Contest>),
     Warn(String),
@@ -174,7 +174,7 @@ impl Machine {
                 self.reconsider(|_| true);
             }
             Input::NodeRead(uid, node) => self.node_read(&uid, node, now),
-            Input::Written(ruling, outcome) => self.written(ruling, outcome, now),
+            Input::Written(entry, outcome) => self.written(entry, outcome, now),
             Input::Marked(uid, outcome) => self.marked(&uid, outcome, now),
             Input::Explained(uid, outcome) => self.explained(&uid, outcome, now),
             Input::PermissionsChecked(missing) => {

@@ -9,7 +9,7 @@ use super::fair_queue::FairQueue;
 use super::pending::{State, Tracked};
 use super::{Action, Failure, Machine, Now, Uid, pause};
 use crate::net::cluster::{CONCURRENCY, Csr};
-use crate::shared::record::Ruling;
+use crate::shared::record::AuditEntry;
 
 /// After this many failures in a row, a signer's CSRs are tried again one at a time.
 const FAILURES_TO_BRAKE: u32 = 5;
@@ -78,8 +78,8 @@ impl Machine {
     }
 
     fn write(&mut self, csr: Csr, verdict: Verdict) {
-        let ruling = Ruling::new(&csr.request, verdict, &self.spec);
-        self.out.push_back(Action::Write(csr, ruling));
+        let entry = AuditEntry::new(&csr.request, verdict, &self.spec);
+        self.out.push_back(Action::Write(csr, entry));
     }
 
     pub(super) fn node_read(&mut self, uid: &str, node: Result<Option<Node>, Failure>, now: Now) {
@@ -104,18 +104,18 @@ impl Machine {
         self.not_written(uid, None, now);
     }
 
-    pub(super) fn written(&mut self, ruling: Ruling, outcome: Result<bool, Failure>, now: Now) {
+    pub(super) fn written(&mut self, entry: AuditEntry, outcome: Result<bool, Failure>, now: Now) {
         if !matches!(outcome, Ok(true)) {
-            let uid = ruling.uid.clone();
+            let uid = entry.uid.clone();
             if outcome.as_ref().is_err_and(|failure| failure.may_have_landed) {
-                self.unanswered.add(ruling);
+                self.unanswered.add(entry);
             }
             return self.not_written(&uid, outcome.err(), now);
         }
         self.writing.busy -= 1;
-        let Some(tracked) = self.csrs.remove(&ruling.uid) else { return };
+        let Some(tracked) = self.csrs.remove(&entry.uid) else { return };
         self.writing.brakes.remove(tracked.signer);
-        self.record_ours(tracked.signer, ruling, now.uptime - tracked.first_seen, now);
+        self.record_ours(tracked.signer, entry, now.uptime - tracked.first_seen, now);
     }
 
     fn not_written(&mut self, uid: &str, failure: Option<Failure>, now: Now) {

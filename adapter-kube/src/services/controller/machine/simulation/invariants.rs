@@ -5,37 +5,37 @@ use policy_core::watch::Contest;
 use super::super::Action;
 use super::rig::{Rig, STEP};
 use super::world::{Asks, NodeIs};
-use crate::shared::record::Ruling;
+use crate::shared::record::AuditEntry;
 
 impl Rig {
     pub fn observe(&mut self, replica: usize, action: &Action) {
         match action {
-            Action::Write(_, ruling) => self.assert_write_is_right(replica, ruling),
+            Action::Write(_, entry) => self.assert_write_is_right(replica, entry),
             Action::Contested(contest) => self.assert_contest_is_real(contest),
             Action::NotReady(_) => self.tally.not_ready_lines += 1,
-            Action::Record { ruling, .. } => {
-                let condition = self.world.last_version(&ruling.uid).condition.as_ref();
-                assert_eq!(condition.map(|condition| &condition.message), Some(&ruling.message()));
-                self.tally.decision_lines.push(ruling.uid.clone());
+            Action::Record { entry, .. } => {
+                let condition = self.world.last_version(&entry.uid).condition.as_ref();
+                assert_eq!(condition.map(|condition| &condition.message), Some(&entry.message()));
+                self.tally.decision_lines.push(entry.uid.clone());
                 let replica = &mut self.replicas[replica];
-                replica.lines_owed.remove(&ruling.uid);
-                replica.approvals_seen.insert(ruling.uid.clone());
+                replica.lines_owed.remove(&entry.uid);
+                replica.approvals_seen.insert(entry.uid.clone());
             }
-            Action::RecordUnconfirmed(ruling) => drop(self.replicas[replica].lines_owed.remove(&ruling.uid)),
+            Action::RecordUnconfirmed(entry) => drop(self.replicas[replica].lines_owed.remove(&entry.uid)),
             Action::RecordIssued(request, _) => drop(self.tally.issued_lines.insert(request.uid().into())),
-            Action::RecordAnothers { ruling, refused } => {
-                self.tally.anothers.push((ruling.uid.clone(), *refused))
+            Action::RecordAnothers { entry, refused } => {
+                self.tally.anothers.push((entry.uid.clone(), *refused))
             }
             _ => {}
         }
     }
 
     /// By the spec that the replica has been given, and a read of the Node that was made for this very write.
-    fn assert_write_is_right(&mut self, replica: usize, ruling: &Ruling) {
+    fn assert_write_is_right(&mut self, replica: usize, entry: &AuditEntry) {
         assert!(!self.write_mode.dry_run);
-        let node = self.replicas[replica].read.remove(&ruling.uid).unwrap_or(NodeIs::Running);
-        let (replica, filed) = (&self.replicas[replica], self.world.last_version(&ruling.uid));
-        if !ruling.approves() {
+        let node = self.replicas[replica].read.remove(&entry.uid).unwrap_or(NodeIs::Running);
+        let (replica, filed) = (&self.replicas[replica], self.world.last_version(&entry.uid));
+        if !entry.approves() {
             return assert!(
                 self.write_mode.deny && !replica.spec.allows(filed, NodeIs::Absent, self.time),
                 "denied {filed:?}"

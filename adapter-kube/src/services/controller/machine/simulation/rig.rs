@@ -11,7 +11,7 @@ use super::super::{Action, Failure, Input, Machine, Now};
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
 use crate::net::cluster::{Change, Csr};
 use crate::services::common::write_mode::WriteMode;
-use crate::shared::record::Ruling;
+use crate::shared::record::AuditEntry;
 
 pub const STEP: Duration = Duration::from_millis(250);
 const NODE_FEED: &str = "nodes";
@@ -118,8 +118,8 @@ impl Rig {
     /// As by `kill -9`: its writes that are under way may still land. A new replica takes its place.
     pub fn kill(&mut self, replica: usize) {
         for (_, call) in std::mem::take(&mut self.replicas[replica].calls) {
-            if let (Action::Write(csr, ruling), true) = (call, self.rng.bool()) {
-                self.write(replica, &csr, &ruling);
+            if let (Action::Write(csr, entry), true) = (call, self.rng.bool()) {
+                self.write(replica, &csr, &entry);
             }
         }
         self.add_replica();
@@ -135,8 +135,8 @@ impl Rig {
         }
         self.add_replica();
         let Replica { machine, mut lines_owed, .. } = self.replicas.swap_remove(replica);
-        for ruling in machine.into_unanswered().give_up(|_| true) {
-            lines_owed.remove(&ruling.uid);
+        for entry in machine.into_unanswered().give_up(|_| true) {
+            lines_owed.remove(&entry.uid);
         }
         assert!(lines_owed.is_empty(), "{lines_owed:?} have no line");
     }
@@ -298,11 +298,11 @@ impl Rig {
                 self.replicas[replica].read.extend((!fails).then(|| (uid.clone(), self.world.nodes[node])));
                 Input::NodeRead(uid, outcome(fails).map(|()| self.world.node(node)))
             }
-            Action::Write(csr, ruling) => {
+            Action::Write(csr, entry) => {
                 self.tally.failed_writes += usize::from(write.is_err());
-                let written = write.map(|()| self.write(replica, &csr, &ruling));
+                let written = write.map(|()| self.write(replica, &csr, &entry));
                 let is_lost = self.mishap() || self.is(&[Outage::AnswersAreLost]);
-                Input::Written(ruling, if is_lost { Err(failure(false)) } else { written })
+                Input::Written(entry, if is_lost { Err(failure(false)) } else { written })
             }
             Action::Mark(mark) => {
                 let write = write.and(outcome(self.is(&[Outage::MarksFail])));
@@ -335,14 +335,14 @@ impl Rig {
         self.tell(replica, input);
     }
 
-    fn write(&mut self, replica: usize, csr: &Csr, ruling: &Ruling) -> bool {
+    fn write(&mut self, replica: usize, csr: &Csr, entry: &AuditEntry) -> bool {
         let is_that_version = |filed: &&Filed| filed.csr().json.get() == csr.json.get();
         let Some(filed) = self.world.csrs.get(&csr.uid).filter(is_that_version) else { return false };
-        assert!(!(ruling.approves() && filed.is_marked), "approved {filed:?}, which is marked");
-        self.tally.approved.extend(ruling.approves().then(|| csr.uid.clone()));
+        assert!(!(entry.approves() && filed.is_marked), "approved {filed:?}, which is marked");
+        self.tally.approved.extend(entry.approves().then(|| csr.uid.clone()));
         self.replicas[replica].lines_owed.insert(csr.uid.clone());
-        let sort = if ruling.approves() { "Approved" } else { "Denied" };
-        self.decide(&csr.uid, sort, tools::APPROVAL_REASON, ruling.message());
+        let sort = if entry.approves() { "Approved" } else { "Denied" };
+        self.decide(&csr.uid, sort, tools::APPROVAL_REASON, entry.message());
         true
     }
 }
