@@ -23,7 +23,8 @@ pub enum Fault {
 }
 
 pub struct Proxy {
-    seen: Arc<Mutex<Vec<String>>>,
+    /// Each request, and its User-Agent.
+    seen: Arc<Mutex<Vec<(String, String)>>>,
     watches: Arc<Mutex<Vec<TcpStream>>>,
 }
 
@@ -41,8 +42,8 @@ impl Proxy {
         );
         let seen = Arc::new(Mutex::new(Vec::new()));
         let (api, record) = (plane.api.clone(), seen.clone());
-        let before = Arc::new(move |request: &str| {
-            record.lock().unwrap().push(request.to_owned());
+        let before = Arc::new(move |request: &str, user_agent: &str| {
+            record.lock().unwrap().push((request.to_owned(), user_agent.to_owned()));
             before(request)
         });
         let watches = Arc::new(Mutex::new(Vec::new()));
@@ -51,12 +52,11 @@ impl Proxy {
             for stream in listener.incoming().flatten() {
                 let (api, before, watches) = (api.clone(), before.clone(), watches.clone());
                 thread::spawn(move || {
-                    let _ = relay(&stream, &api, &|request| {
-                        watches
-                            .lock()
-                            .unwrap()
-                            .extend(stream.try_clone().ok().filter(|_| request.contains("watch=true")));
-                        before(request)
+                    let _ = relay(&stream, &api, &|request, user_agent| {
+                        if request.contains("watch=true") {
+                            watches.lock().unwrap().extend(stream.try_clone());
+                        }
+                        before(request, user_agent)
                     });
                     stream.shutdown(Shutdown::Both)
                 });
@@ -71,20 +71,25 @@ impl Proxy {
 
     /// How many requests so far held this text.
     pub fn count(&self, text: &str) -> usize {
-        self.seen.lock().unwrap().iter().filter(|request| request.contains(text)).count()
+        self.seen.lock().unwrap().iter().filter(|(request, _)| request.contains(text)).count()
+    }
+
+    pub fn user_agents(&self) -> Vec<String> {
+        self.seen.lock().unwrap().iter().map(|(_, user_agent)| user_agent.clone()).collect()
     }
 }
 
-fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str) -> Option<Fault>) -> io::Result<u64> {
+fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str, &str) -> Option<Fault>) -> io::Result<u64> {
     let mut reader = BufReader::new(stream.try_clone()?);
     let head: Vec<_> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let Some((request, _)) = head.first().and_then(|line| line.rsplit_once(' ')) else { return Ok(0) };
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let user_agent = head.iter().find_map(|line| line.strip_prefix("user-agent: ")).unwrap_or_default();
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
-    let (status, mut answer): (_, Box<dyn Read>) = match before(request) {
+    let (status, mut answer): (_, Box<dyn Read>) = match before(request, user_agent) {
         Some(Fault::Hang) => return io::copy(&mut reader, &mut io::sink()),
         Some(Fault::Answer(status, body)) => (status, Box::new(io::Cursor::new(body.to_string()))),
         fault => {

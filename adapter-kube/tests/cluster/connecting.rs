@@ -105,3 +105,12 @@ fn a_handshake_that_is_never_answered_is_named() {
         .exits(1)
         .logs("cannot list certificatesigningrequests: the API server did not answer");
 }
+
+#[test]
+fn it_names_itself_and_its_version() {
+    let plane = ControlPlane::start();
+    plane.write("spec.yaml", PLAIN);
+    let proxy = testbed::Proxy::start(&plane, |_| None);
+    run(&plane, "run --spec spec.yaml --kubeconfig proxy/kubeconfig").success();
+    assert_eq!(proxy.user_agents(), [concat!("csr-approver/", env!("CARGO_PKG_VERSION")); 3]);
+}

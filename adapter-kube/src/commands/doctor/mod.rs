@@ -77,7 +77,7 @@ pub async fn run(args: Args) -> Result<bool> {
         warn_within: Duration::from_secs(u64::from(args.warn_days) * DAY),
     };
     let mut report = Report::default();
-    expiry.authorities(cluster.authorities(), &mut report);
+    expiry.authorities(&cluster.authorities().await, &mut report);
     if let Some(certificate) = cluster.client_certificate().await {
         expiry.kubeconfig(&certificate, &mut report);
     }

@@ -24,7 +24,7 @@ pub const CONCURRENCY: usize = 64;
 const PAGE: u32 = 250;
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// To fill one page for a rare signer, the server may have to read every CSR.
-const LIST_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const LIST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What kube can list and watch for us.
 pub trait Kind:
@@ -33,16 +33,9 @@ pub trait Kind:
 }
 impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned + Send + Sync + 'static> Kind for K {}
 
-pub(super) async fn call<T>(
-    limit: Duration,
-    needs: &Permission,
-    call: impl Future<Output = kube::Result<T>>,
-) -> Result<T> {
-    tokio::time::timeout(limit, call)
-        .await
-        .map_err(|_| retry::silence(limit))
-        .and_then(|answer| Ok(answer?))
-        .map_err(|error| needs.explain(error))
+/// Builds requests for the objects of a kind, in one namespace or in all.
+pub(super) fn requests<K: Kind>(namespace: Option<&str>) -> kube::core::Request {
+    kube::core::Request::new(K::url_path(&(), namespace))
 }
 
 pub(super) fn first_page(signer: Option<&str>) -> ListParams {
@@ -54,19 +47,34 @@ pub(super) fn by_name(name: &str) -> ListParams {
     ListParams::default().fields(&format!("metadata.name={name}"))
 }
 
-pub(super) async fn page<K: Kind>(api: &Api<K>, params: &ListParams) -> Result<ObjectList<K>> {
-    call(LIST_TIMEOUT, &Permission::on::<K>("list"), api.list(params)).await
-}
-
 impl Cluster {
+    pub(super) async fn page<K: Kind>(
+        &self,
+        namespace: Option<&str>,
+        params: &ListParams,
+        timeout: Duration,
+    ) -> Result<ObjectList<K>> {
+        let request = requests::<K>(namespace).list(params)?;
+        self.send(timeout, &Permission::on::<K>("list"), request).await
+    }
+
+    pub(super) async fn send<T: DeserializeOwned>(
+        &self,
+        timeout: Duration,
+        needs: &Permission,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<T> {
+        self.call(timeout, needs, |client| async move { client.request(request).await }).await
+    }
+
     /// Every object of a kind, or every CSR of a signer, one page in memory at a time.
     pub fn list<K: Kind>(&self, signer: Option<&str>) -> BoxStream<'static, Result<K>> {
-        let api = Api::<K>::all(self.client.clone());
+        let cluster = self.clone();
         let pages = stream::try_unfold(Some(first_page(signer)), move |params| {
-            let api = api.clone();
+            let cluster = cluster.clone();
             async move {
                 let Some(params) = params else { return anyhow::Ok(None) };
-                let (items, token) = match retry(|| page(&api, &params)).await {
+                let (items, token) = match retry(|| cluster.page::<K>(None, &params, LIST_TIMEOUT)).await {
                     Ok(page) => (page.items, page.metadata.continue_),
                     Err(error) => (Vec::new(), Some(fresh_continue_token(&error).ok_or(error)?)),
                 };
@@ -106,26 +114,19 @@ impl Cluster {
         namespace: Option<&str>,
         params: &ListParams,
     ) -> Result<Vec<K>> {
-        let api = namespace.map_or_else(
-            || Api::all(self.client.clone()),
-            |namespace| Api::<K>::namespaced(self.client.clone(), namespace),
-        );
-        let needs = Permission::on::<K>("list");
-        Ok(retry(|| call(CALL_TIMEOUT, &needs, api.list(params))).await?.items)
+        Ok(retry(|| self.page(namespace, params, CALL_TIMEOUT)).await?.items)
     }
 
     /// One Node by a list, for the webhook, whose role has no `get`.
     pub async fn listed_node(&self, name: &str, limit: Duration) -> Result<Option<Node>> {
-        let api = Api::<Object<v1::Node>>::all(self.client.clone());
-        let list = call(limit, &Permission::on::<v1::Node>("list"), api.list(&by_name(name))).await?;
+        let list = self.page::<Object<v1::Node>>(None, &by_name(name), limit).await?;
         ensure!(list.metadata.continue_.unwrap_or_default().is_empty(), "the list of one Node is incomplete");
         Ok(list.items.iter().map(Object::node).find(|node| node.name() == name))
     }
 
     async fn get<K: Kind>(&self, name: &str) -> Result<Option<Object<K>>> {
-        let api = Api::all(self.client.clone());
-        let found = async {
-            match api.get(name).await {
+        let found = |client| async {
+            match Api::all(client).get(name).await {
                 // A proxy's own 404 must not pass for "there is no such Node".
                 Err(kube::Error::Api(status))
                     if status.reason == "NotFound"
@@ -136,7 +137,7 @@ impl Cluster {
                 other => other.map(Some),
             }
         };
-        call(CALL_TIMEOUT, &Permission::on::<K>("get"), found).await
+        self.call(CALL_TIMEOUT, &Permission::on::<K>("get"), found).await
     }
 
     /// Asks whether the caller, or else `user`, has a permission. Nothing is stored.
@@ -147,8 +148,7 @@ impl Cluster {
         if let Some(user) = user {
             request.headers_mut().insert("impersonate-user", user.parse()?);
         }
-        let answer: Value =
-            call(CALL_TIMEOUT, &Permission::review_access(user), self.client.request(request)).await?;
+        let answer: Value = self.send(CALL_TIMEOUT, &Permission::review_access(user), request).await?;
         Ok(answer.pointer("/status/allowed") == Some(&Value::Bool(true)))
     }
 }

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result};
 use backon::BackoffBuilder;
 use futures::channel::mpsc::{Sender, channel};
-use futures::stream::{self, LocalBoxStream, StreamExt, TryStreamExt};
+use futures::stream::{self, LocalBoxStream, StreamExt};
 use futures::{FutureExt, SinkExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{ListParams, WatchEvent, WatchParams};
-use kube::{Api, ResourceExt};
+use kube::{Client, ResourceExt};
 use tokio::time::{sleep, timeout};
 
-use super::calls::{CALL_TIMEOUT, Kind, by_name, call, first_page, page};
+use super::calls::{CALL_TIMEOUT, Kind, LIST_TIMEOUT, by_name, first_page, requests};
 use super::permissions::Permission;
 use super::{Cluster, retry};
 use crate::shared::errors::status_code;
@@ -41,7 +41,8 @@ pub enum Change<T, E = Error> {
 }
 
 struct Feed<K> {
-    api: Api<K>,
+    cluster: Cluster,
+    namespace: Option<String>,
     first_page: ListParams,
     out: Sender<Change<K>>,
     recently_failed: bool,
@@ -50,19 +51,23 @@ struct Feed<K> {
 impl Cluster {
     /// What happens to the objects of a kind, or to the CSRs of a signer.
     pub fn feed<K: Kind>(&self, signer: Option<&'static str>) -> LocalBoxStream<'static, Change<K>> {
-        Feed::start(Api::all(self.client.clone()), first_page(signer))
+        Feed::start(self, None, first_page(signer))
     }
 
     /// What happens to one ConfigMap. A role for that name alone is enough.
     pub fn config_map_feed(&self, namespace: &str, name: &str) -> LocalBoxStream<'static, Change<ConfigMap>> {
-        Feed::start(Api::namespaced(self.client.clone(), namespace), by_name(name))
+        Feed::start(self, Some(namespace.into()), by_name(name))
     }
 }
 
 impl<K: Kind> Feed<K> {
-    fn start(api: Api<K>, first_page: ListParams) -> LocalBoxStream<'static, Change<K>> {
+    fn start(
+        cluster: &Cluster,
+        namespace: Option<String>,
+        first_page: ListParams,
+    ) -> LocalBoxStream<'static, Change<K>> {
         let (out, changes) = channel(0);
-        let feed = Self { api, first_page, out, recently_failed: false };
+        let feed = Self { cluster: cluster.clone(), namespace, first_page, out, recently_failed: false };
         stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
     }
     async fn run(mut self) -> Infallible {
@@ -95,7 +100,7 @@ impl<K: Kind> Feed<K> {
             let start = Instant::now();
             let limit = WATCH + CALL_TIMEOUT;
             let watched = timeout(limit, self.watch(&mut version)).await;
-            watched.map_err(|_| Permission::on::<K>("watch").explain(retry::silence(limit)))??;
+            watched.map_err(|_| Permission::on::<K>("watch").explain(retry::no_answer(limit)))??;
             if start.elapsed() + STABLE_AFTER < WATCH {
                 break;
             }
@@ -107,7 +112,7 @@ impl<K: Kind> Feed<K> {
         self.tell(Change::ListBegan).await;
         let mut params = self.first_page.clone();
         loop {
-            let page = page(&self.api, &params).await?;
+            let page = self.cluster.page(self.namespace.as_deref(), &params, LIST_TIMEOUT).await?;
             for object in page.items {
                 self.tell(Change::Seen(object)).await;
             }
@@ -125,13 +130,14 @@ impl<K: Kind> Feed<K> {
         let needs = Permission::on::<K>("watch");
         let field_selector = self.first_page.field_selector.clone();
         let params = WatchParams { field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
-        let api = self.api.clone();
-        let mut events = call(CALL_TIMEOUT, &needs, api.watch(&params, version)).await?.boxed();
+        let request = requests::<K>(self.namespace.as_deref()).watch(&params, version)?;
+        let start = |client: Client| async move { client.request_events::<K>(request).await };
+        let mut events = self.cluster.call(CALL_TIMEOUT, &needs, start).await?.boxed();
         let proven = sleep(if self.recently_failed { STABLE_AFTER } else { Duration::ZERO }).fuse();
         let mut proven = std::pin::pin!(proven);
         loop {
             let event = tokio::select! {
-                event = events.try_next() => event.map_err(|error| needs.explain(error.into()))?,
+                event = events.next() => event.transpose().map_err(|error| needs.explain(error.into()))?,
                 () = &mut proven => {
                     self.recently_failed = false;
                     self.tell(Change::Watching).await;

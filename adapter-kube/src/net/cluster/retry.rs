@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow};
 use backon::{ExponentialBuilder, Retryable};
 
-use crate::shared::errors::{describe, status_code};
-use crate::shared::permanent_errors::workaround;
+use crate::shared::errors::{describe, status_code, workaround};
 
 /// No new attempt starts after this long.
 const RETRY_FOR: Duration = Duration::from_secs(15);
@@ -18,7 +17,7 @@ pub fn may_have_landed(error: &Error) -> bool {
 }
 
 /// A silent server reads the same, whichever timer finds it: a handshake's, a call's or a watch's.
-pub(super) fn silence(limit: Duration) -> Error {
+pub(super) fn no_answer(limit: Duration) -> Error {
     anyhow!("the API server did not answer within {} s", limit.as_secs())
 }
 

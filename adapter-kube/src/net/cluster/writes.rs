@@ -7,7 +7,6 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use kube::api::{Patch, PatchParams, PostParams};
-use kube::{Api, Resource};
 use policy_core::watch::Contest;
 use policy_core::{Decision, Request, Verdict, tools};
 use serde::Serialize;
@@ -15,7 +14,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
-use super::calls::{CALL_TIMEOUT, call};
+use super::calls::{CALL_TIMEOUT, requests};
 use super::permissions::Permission;
 use super::{Cluster, Csr};
 use crate::shared::errors::status_code;
@@ -101,11 +100,11 @@ impl Cluster {
 
     /// The object carries its `uid` and `resourceVersion`, so the server refuses it if the CSR has changed.
     async fn put_approval(&self, csr: &Csr, update: Update) -> Result<bool> {
-        let request = kube::core::Request::new(CertificateSigningRequest::url_path(&(), None));
+        let request = requests::<CertificateSigningRequest>(None);
         let body = serde_json::to_vec(&update)?;
         let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
         let needs = Permission::update_approval();
-        match call(CALL_TIMEOUT, &needs, self.client.request::<IgnoredAny>(request)).await {
+        match self.send::<IgnoredAny>(CALL_TIMEOUT, &needs, request).await {
             Ok(_) => Ok(true),
             Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
             Err(error) => Err(error),
@@ -134,25 +133,22 @@ impl Cluster {
         message: &str,
     ) -> Result<()> {
         let now = now();
-        let event: v1::Event = serde_json::from_value(json!({
+        let event = json!({
             "metadata": {"name": event_name},
             "involvedObject": {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "name": name, "uid": uid},
             "source": {"component": "csr-approver"},
             "type": "Warning", "reason": reason, "message": message, "count": 1, "firstTimestamp": now, "lastTimestamp": now,
-        }))?;
+        });
         // Events about objects without a namespace live in `default`.
-        let api = Api::<v1::Event>::namespaced(self.client.clone(), "default");
-        match call(CALL_TIMEOUT, &Permission::on::<v1::Event>("create"), api.create(&post(), &event)).await {
-            Err(error) if status_code(&error) == Some(409) => {
-                let change =
-                    Patch::Merge(json!({"reason": reason, "message": message, "lastTimestamp": now}));
-                let needs = Permission::on::<v1::Event>("patch");
-                call(CALL_TIMEOUT, &needs, api.patch(event_name, &PatchParams::default(), &change))
-                    .await
-                    .map(drop)
-            }
-            created => created.map(drop),
+        let events = requests::<v1::Event>(Some("default"));
+        let create = events.create(&post(), serde_json::to_vec(&event)?)?;
+        match self.send::<IgnoredAny>(CALL_TIMEOUT, &Permission::on::<v1::Event>("create"), create).await {
+            Err(error) if status_code(&error) == Some(409) => {}
+            created => return created.map(drop),
         }
+        let change = Patch::Merge(json!({"reason": reason, "message": message, "lastTimestamp": now}));
+        let patch = events.patch(event_name, &PatchParams::default(), &change)?;
+        self.send::<IgnoredAny>(CALL_TIMEOUT, &Permission::on::<v1::Event>("patch"), patch).await.map(drop)
     }
 }
 

@@ -75,6 +75,7 @@ fn in_cluster() -> Result<Credentials> {
     else {
         bail!("there is no cluster to connect to: give --kubeconfig, set KUBECONFIG, or run in a pod");
     };
+    // `Config::incluster` also wants a file `namespace`, which our pods do not mount.
     let endpoint = if host.contains(':') {
         format!("https://[{host}]:{port}")
     } else {
@@ -142,9 +143,8 @@ async fn from_kubeconfig(mut kubeconfig: Kubeconfig, context: Option<String>) ->
         .iter()
         .find(|named| named.name == chosen.cluster)
         .and_then(|n| n.cluster.as_ref());
-    if let Some(path) = cluster
-        .filter(|c| c.certificate_authority_data.is_none())
-        .and_then(|c| c.certificate_authority.as_ref())
+    if let Some(cluster) = cluster
+        && let (Some(path), None) = (&cluster.certificate_authority, &cluster.certificate_authority_data)
     {
         ca_bundle(&Source::new("certificate-authority", path))?;
     }
@@ -161,10 +161,12 @@ async fn from_kubeconfig(mut kubeconfig: Kubeconfig, context: Option<String>) ->
         server.scheme().is_some() && server.host().is_some(),
         "the server {server} needs https:// in front"
     );
-    config.proxy_url = match proxy_url {
-        Some(url) => Some(url.parse()?),
-        None => config.proxy_url.take().filter(|_| !is_reached_directly(server)),
-    };
+    // As for kubectl, NO_PROXY does not switch off a proxy that the kubeconfig names.
+    if let Some(url) = proxy_url {
+        config.proxy_url = Some(url.parse()?);
+    } else if is_reached_directly(server) {
+        config.proxy_url = None;
+    }
     let user = &mut config.auth_info;
     // kube would send a file's final newline as part of the token.
     if let Some(path) = user.token_file.take() {
