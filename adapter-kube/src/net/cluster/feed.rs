@@ -8,7 +8,6 @@ use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result};
-use backon::BackoffBuilder;
 use futures::channel::mpsc::{Sender, channel};
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use futures::{FutureExt, SinkExt};
@@ -71,13 +70,12 @@ impl<K: Kind> Feed<K> {
         stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
     }
     async fn run(mut self) -> Infallible {
-        let backoff = retry::backoff(Duration::from_millis(250), Duration::from_secs(8));
-        let mut pauses = backoff.build();
+        let mut failures: u32 = 0;
         loop {
             let began = Instant::now();
             let outcome = self.list_and_watch(began).await;
             if !self.recently_failed && began.elapsed() > CALL_TIMEOUT {
-                pauses = backoff.build();
+                failures = 0;
             }
             self.recently_failed = true;
             match outcome {
@@ -85,7 +83,8 @@ impl<K: Kind> Feed<K> {
                 Err(error) if status_code(&error) != Some(410) => self.tell(Change::Broke(error)).await,
                 _ => {}
             }
-            sleep(pauses.next().unwrap_or_default()).await;
+            failures = failures.saturating_add(1);
+            sleep(retry::pause(failures)).await;
         }
     }
 

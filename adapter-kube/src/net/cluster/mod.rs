@@ -15,6 +15,6 @@ pub use connection::Cluster;
 pub use credentials::{Connect, Credentials};
 pub use feed::Change;
 pub use objects::{Csr, Object};
-pub use retry::{ErrorLog, may_have_landed, retry};
+pub use retry::{ErrorLog, may_have_landed, pause, retry};
 pub use spec_config_map::{ConfigMapName, SpecConfigMap};
 pub use writes::{MAX_CONFLICTS, Mark};

@@ -4,12 +4,9 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow};
-use backon::{ExponentialBuilder, Retryable};
+use backon::Retryable;
 
 use crate::shared::errors::{describe, status_code, workaround};
-
-/// No new attempt starts after this long.
-const RETRY_FOR: Duration = Duration::from_secs(15);
 
 /// Whether a write that failed so may have been carried out all the same.
 pub fn may_have_landed(error: &Error) -> bool {
@@ -21,21 +18,26 @@ pub(super) fn no_answer(limit: Duration) -> Error {
     anyhow!("the API server did not answer within {} s", limit.as_secs())
 }
 
-/// Pauses that double from `first`, for calls and for watches.
-pub(super) fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder {
-    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter().without_max_times()
+/// The one back-off: the pause after this many failures in a row. It doubles from 250 ms to 8 s.
+pub fn pause(failures: u32) -> Duration {
+    Duration::from_millis(125 << failures.clamp(1, 6))
 }
 
-/// Backs off while the server is busy, broken or away. A 401 gets the time to reread a rotated token.
+/// For how long a call that fails like this is worth trying again.
+pub fn retry_limit(error: &Error) -> Duration {
+    match status_code(error) {
+        None if workaround(error).is_some() => Duration::ZERO,
+        None | Some(429 | 500..) => Duration::from_secs(15),
+        // Long enough to read a rotated token.
+        Some(401) => Duration::from_secs(1),
+        Some(_) => Duration::ZERO,
+    }
+}
+
+/// Backs off while the server is busy, broken or away.
 pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
     let start = Instant::now();
-    let again = |error: &Error| match status_code(error) {
-        None if workaround(error).is_some() => false,
-        None | Some(429 | 500..) => start.elapsed() < RETRY_FOR,
-        Some(401) => start.elapsed() < Duration::from_secs(1),
-        Some(_) => false,
-    };
-    attempt.retry(backoff(Duration::from_millis(100), Duration::from_secs(3))).when(again).await
+    attempt.retry((1..).map(pause)).when(|error| start.elapsed() < retry_limit(error)).await
 }
 
 /// Logs an error that keeps coming back once a minute, not each time.

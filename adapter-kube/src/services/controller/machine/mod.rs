@@ -21,7 +21,7 @@ use policy_core::watch::{Contest, Issued};
 use policy_core::{Ledger, Node, Policy, Request, Verdict};
 
 use crate::net::cluster::permissions::Permission;
-use crate::net::cluster::{Change, Csr, Mark};
+use crate::net::cluster::{Change, Csr, Mark, pause};
 use crate::services::common::unanswered::Unanswered;
 use crate::services::common::write_mode::WriteMode;
 use crate::shared::record::AuditEntry;
@@ -218,10 +218,4 @@ impl Machine {
     pub fn status(&self) -> Status {
         self.health.status(self.writing.trouble())
     }
-}
-
-/// Doubles from half a second with each failure.
-fn pause(failures: u32) -> Duration {
-    const LONGEST: Duration = Duration::from_secs(30);
-    LONGEST.min(Duration::from_millis(250 << failures.min(16)))
 }
