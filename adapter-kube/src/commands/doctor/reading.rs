@@ -12,7 +12,7 @@ use kube::ResourceExt;
 use policy_core::{Node, Policy, SpecError};
 
 use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
-use crate::net::cluster::{Cluster, Csr, Object, retry};
+use crate::net::cluster::{Cluster, Csr, Object, Query, retry};
 use crate::shared::names::{DEFAULT_NAMESPACE, NAME};
 
 pub struct Seen {
@@ -70,23 +70,33 @@ pub async fn read(
         object.node()
     };
     let seen = Seen {
-        workloads: futures::future::try_join(cluster.named(NAME, namespace), cluster.named(NAME, namespace))
-            .await,
+        workloads: futures::future::try_join(
+            cluster.list_all(ours(namespace)),
+            cluster.list_all(ours(namespace)),
+        )
+        .await,
         permissions: Permissions { who: user.unwrap_or("the caller").into(), needed, optional },
-        nodes: cluster.list(None).map_ok(read_node).try_collect().await,
+        nodes: cluster.list(Query::default()).map_ok(read_node).try_collect().await,
         kubelets,
-        kubelet_config: cluster.named("kubelet-config", Some("kube-system")).await,
+        kubelet_config: cluster.list_all(Query::named("kubelet-config").within("kube-system")).await,
         csrs: cluster.list_csrs().try_collect().await,
-        roles: futures::future::try_join(cluster.list(None).try_collect(), cluster.list(None).try_collect())
-            .await,
+        roles: futures::future::try_join(
+            cluster.list_all(Query::default()),
+            cluster.list_all(Query::default()),
+        )
+        .await,
         recovery: super::recovery::read(cluster, &policy).await,
         spec,
     };
     Ok((policy, seen))
 }
 
+fn ours(namespace: Option<&str>) -> Query {
+    Query::named(NAME).within(namespace)
+}
+
 async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<Installed>> {
-    let found: Vec<ConfigMap> = cluster.named(NAME, namespace).await?;
+    let found: Vec<ConfigMap> = cluster.list_all(ours(namespace)).await?;
     // Anybody with a namespace can make one of this name, so among several only the default is believed.
     let config_map = match &found[..] {
         [] => return Ok(None),

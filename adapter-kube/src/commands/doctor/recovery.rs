@@ -4,12 +4,11 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
-use kube::api::ListParams;
 use policy_core::Policy;
 use policy_core::tools::inspect;
 
 use super::Report;
-use crate::net::cluster::Cluster;
+use crate::net::cluster::{Cluster, Query};
 use crate::shared::errors::describe;
 use crate::shared::names::STATIC_POD;
 
@@ -23,8 +22,8 @@ pub async fn read(cluster: &Cluster, policy: &Policy) -> Option<Preparation> {
     if !inspect::has_rejoin_after(policy) {
         return None;
     }
-    let ours = ListParams::default().labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
-    let pods = cluster.select::<Pod>(Some("kube-system"), &ours).await;
+    let ours = Query::labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
+    let pods = cluster.list_all::<Pod>(ours.within("kube-system")).await;
     let is_mirror = |pod: &&Pod| pod.annotations().contains_key("kubernetes.io/config.mirror");
     let lasting_tokens =
         if inspect::takes_bootstrap_tokens(policy) { Some(lasting_tokens(cluster).await) } else { None };
@@ -32,8 +31,8 @@ pub async fn read(cluster: &Cluster, policy: &Policy) -> Option<Preparation> {
 }
 
 async fn lasting_tokens(cluster: &Cluster) -> Result<usize> {
-    let params = ListParams::default().fields("type=bootstrap.kubernetes.io/token");
-    let tokens = cluster.select::<Secret>(Some("kube-system"), &params).await?;
+    let query = Query::fields("type=bootstrap.kubernetes.io/token");
+    let tokens = cluster.list_all::<Secret>(query.within("kube-system")).await?;
     let tokens = tokens.iter().filter_map(|token| token.data.as_ref());
     Ok(tokens.filter(|token| token.get("expiration").is_none_or(|time| time.0.is_empty())).count())
 }

@@ -11,14 +11,13 @@ use anyhow::{Context, Error, Result};
 use futures::channel::mpsc::{Sender, channel};
 use futures::stream::{self, LocalBoxStream, StreamExt};
 use futures::{FutureExt, SinkExt};
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ListParams, WatchEvent, WatchParams};
+use kube::api::{WatchEvent, WatchParams};
 use kube::{Client, ResourceExt};
 use tokio::time::{sleep, timeout};
 
-use super::calls::{CALL_TIMEOUT, Kind, LIST_TIMEOUT, by_name, first_page, requests};
+use super::calls::{CALL_TIMEOUT, Kind, requests};
 use super::permissions::Permission;
-use super::{Cluster, retry};
+use super::{Cluster, Query, retry};
 use crate::shared::errors::status_code;
 
 /// The server ends each watch after this long, so a longer silence means a dead connection. It
@@ -41,34 +40,21 @@ pub enum Change<T, E = Error> {
 
 struct Feed<K> {
     cluster: Cluster,
-    namespace: Option<String>,
-    first_page: ListParams,
+    query: Query,
     out: Sender<Change<K>>,
     recently_failed: bool,
 }
 
 impl Cluster {
-    /// What happens to the objects of a kind, or to the CSRs of a signer.
-    pub fn feed<K: Kind>(&self, signer: Option<&'static str>) -> LocalBoxStream<'static, Change<K>> {
-        Feed::start(self, None, first_page(signer))
-    }
-
-    /// What happens to one ConfigMap. A role for that name alone is enough.
-    pub fn config_map_feed(&self, namespace: &str, name: &str) -> LocalBoxStream<'static, Change<ConfigMap>> {
-        Feed::start(self, Some(namespace.into()), by_name(name))
+    /// What happens to these objects.
+    pub fn feed<K: Kind>(&self, query: Query) -> LocalBoxStream<'static, Change<K>> {
+        let (out, changes) = channel(0);
+        let feed = Feed { cluster: self.clone(), query, out, recently_failed: false };
+        stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
     }
 }
 
 impl<K: Kind> Feed<K> {
-    fn start(
-        cluster: &Cluster,
-        namespace: Option<String>,
-        first_page: ListParams,
-    ) -> LocalBoxStream<'static, Change<K>> {
-        let (out, changes) = channel(0);
-        let feed = Self { cluster: cluster.clone(), namespace, first_page, out, recently_failed: false };
-        stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
-    }
     async fn run(mut self) -> Infallible {
         let mut failures: u32 = 0;
         loop {
@@ -107,29 +93,27 @@ impl<K: Kind> Feed<K> {
         Ok(())
     }
 
+    /// Returns the first page's resourceVersion. A later page may come from a newer snapshot.
     async fn list(&mut self) -> Result<String> {
         self.tell(Change::ListBegan).await;
-        let mut params = self.first_page.clone();
-        loop {
-            let page = self.cluster.page(self.namespace.as_deref(), &params, LIST_TIMEOUT).await?;
+        let mut pages = self.cluster.pages(self.query.clone());
+        let mut version = None;
+        while let Some(page) = pages.next().await.transpose()? {
+            version = version.or(page.metadata.resource_version);
             for object in page.items {
                 self.tell(Change::Seen(object)).await;
             }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                let version =
-                    page.metadata.resource_version.context("a list came with no resourceVersion")?;
-                self.tell(Change::ListEnded).await;
-                return Ok(version);
-            }
         }
+        let version = version.context("a list came with no resourceVersion")?;
+        self.tell(Change::ListEnded).await;
+        Ok(version)
     }
 
     async fn watch(&mut self, version: &mut String) -> Result<()> {
         let needs = Permission::on::<K>("watch");
-        let field_selector = self.first_page.field_selector.clone();
+        let field_selector = self.query.params.field_selector.clone();
         let params = WatchParams { field_selector, ..WatchParams::default() }.timeout(WATCH_SECONDS);
-        let request = requests::<K>(self.namespace.as_deref()).watch(&params, version)?;
+        let request = requests::<K>(self.query.namespace.as_deref()).watch(&params, version)?;
         let start = |client: Client| async move { client.request_events::<K>(request).await };
         let mut events = self.cluster.call(CALL_TIMEOUT, &needs, start).await?.boxed();
         let proven = sleep(if self.recently_failed { STABLE_AFTER } else { Duration::ZERO }).fuse();

@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result, anyhow};
 use futures::stream::{LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 
-use super::{Change, Cluster};
+use super::{Change, Cluster, Query};
 use crate::shared::errors::describe;
 use crate::shared::names::{self, NAME};
 
@@ -18,6 +18,12 @@ const ABSENT: &str = "there is no such ConfigMap; install the approver in that n
 pub struct ConfigMapName {
     namespace: String,
     name: String,
+}
+
+impl ConfigMapName {
+    fn query(&self) -> Query {
+        Query::named(&self.name).within(self.namespace.as_str())
+    }
 }
 
 impl FromStr for ConfigMapName {
@@ -61,14 +67,14 @@ impl From<Option<ConfigMap>> for Content {
 
 impl SpecConfigMap {
     pub async fn read_once(cluster: &Cluster, name: ConfigMapName) -> Result<Self> {
-        let found = cluster.named(&name.name, Some(&name.namespace)).await;
+        let found = cluster.list_all(name.query()).await;
         let content = found.with_context(|| name.to_string())?.pop().into();
         Ok(Self { name, changes: futures::stream::pending().boxed_local(), listed: None, content })
     }
 
     /// Waits for as long as it takes: a static pod starts before the API server does.
     pub async fn watch(cluster: &Cluster, name: ConfigMapName) -> Self {
-        let changes = cluster.config_map_feed(&name.namespace, &name.name);
+        let changes = cluster.feed(name.query());
         let mut watched = Self { name, changes, listed: None, content: Content::Unread };
         let mut errors = super::ErrorLog::default();
         loop {

@@ -18,7 +18,7 @@ use policy_core::{Policy, watch};
 use tokio::net::TcpListener;
 
 use crate::net::cluster::permissions::{describe_missing, missing};
-use crate::net::cluster::{Cluster, Csr, Object, may_have_landed, retry};
+use crate::net::cluster::{Cluster, Csr, Object, Query, may_have_landed, retry};
 use crate::services::common::metrics::Common;
 use crate::services::common::spec_reload::SpecReloader;
 use crate::services::common::write_mode::WriteMode;
@@ -58,7 +58,8 @@ pub async fn run(
         nodes: stream::pending().boxed_local(),
     };
     let mut csrs = stream::select_all(watch::SIGNERS.into_iter().map(|signer| {
-        let (changes, common) = (cluster.feed::<Object<CertificateSigningRequest>>(Some(signer)), &*common);
+        let (changes, common) =
+            (cluster.feed::<Object<CertificateSigningRequest>>(Query::signer(signer)), &*common);
         changes.map(move |change| {
             Input::Csrs(signer, change.read(Csr::try_from, |error| failure(common, &error)))
         })
@@ -126,7 +127,7 @@ impl<'a> Executor<'a> {
         match action {
             Action::WatchNodes(false) => self.nodes = stream::pending().boxed_local(),
             Action::WatchNodes(true) => {
-                let changes = cluster.feed::<Object<v1::Node>>(None);
+                let changes = cluster.feed::<Object<v1::Node>>(Query::default());
                 self.nodes = changes
                     .map(move |change| Input::Nodes(change.read(|object| Ok(object.node()), failed)))
                     .boxed_local();
