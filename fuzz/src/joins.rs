@@ -1,10 +1,12 @@
 //! Supersession and contests, stated naively for two requests.
 
+use std::time::UNIX_EPOCH;
+
 use arbitrary::{Result, Unstructured};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_core::watch::Notice;
-use policy_core::{Code, Ledger, Request, Verdict};
+use policy_core::watch::{Event, Ledger, Notice};
+use policy_core::{Code, Request, Verdict};
 use serde_json::{Value, json};
 use testkit::{Csr, Forge, odd};
 
@@ -77,11 +79,11 @@ pub fn beside_another(world: &World, csr: &Csr, u: &mut Unstructured) -> Result<
     assert!(judge(world, &object(csr, "ours", State::Marked, our_time), false).0.has(Code::Superseded));
 
     let mut ledger = Ledger::new(&world.policy);
-    ledger.note(&read(&object(csr, "ours", State::Issued, our_time)));
-    ledger.note(&other);
+    let ours = read(&object(csr, "ours", State::Issued, our_time));
+    let notices = [&ours, &other].map(|request| ledger.update(Event::Seen(request), UNIX_EPOCH));
     let is_ours =
         |notice| matches!(notice, Notice::Contested(contest) if contest.requests()[0].name() == "ours");
-    let is_contested = std::iter::from_fn(|| ledger.poll()).any(is_ours);
+    let is_contested = notices.into_iter().flatten().any(is_ours);
     let is_issued_too = state == State::Issued && our_time <= its_time;
     let is_asked_for = state != State::Failed && is_allowed && our_time < its_time;
     let expected =

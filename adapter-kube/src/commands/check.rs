@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use policy_core::{Code, Decision, InputError, Ledger, Node, Request, Verdict, escape};
+use policy_core::tools::Batch;
+use policy_core::{Code, Decision, InputError, Node, Request, Verdict, escape};
 use rayon::prelude::*;
 
 use super::SpecFile;
@@ -53,11 +54,8 @@ pub fn run(args: &Args) -> Result<bool> {
             }
         }
     }
-    let mut ledger = Ledger::new(policy);
-    for request in requests.iter().flatten() {
-        ledger.note(request);
-    }
-    let evaluate = |request| ledger.evaluate(&request, &facts);
+    let batch = Batch::new(&policy, requests.iter().flatten());
+    let evaluate = |request| batch.evaluate(&request, &facts);
     let verdicts: Vec<_> =
         requests.into_par_iter().map(|request| request.map_or_else(Verdict::from, evaluate)).collect();
 

@@ -179,22 +179,33 @@ pub(crate) struct Details {
     pub entry: Option<Arc<str>>,
 }
 
+/// The decision follows from the reasons alone, so no reason can go with an approval.
+fn decision_for(reasons: &[Reason]) -> Decision {
+    [Decision::Ignore, Decision::Reject, Decision::Defer]
+        .into_iter()
+        .find(|decision| reasons.iter().any(|reason| reason.code().decision() == *decision))
+        .unwrap_or(Decision::Approve)
+}
+
 impl Verdict {
-    /// The decision follows from the reasons alone, so no reason can go with an approval.
     pub(crate) fn new(name: &str, kind: Option<Kind>, node: Option<&str>, reasons: Vec<Reason>) -> Self {
-        let decision = [Decision::Ignore, Decision::Reject, Decision::Defer]
-            .into_iter()
-            .find(|decision| reasons.iter().any(|reason| reason.code().decision() == *decision))
-            .unwrap_or(Decision::Approve);
         Self {
             name: name.to_owned(),
             kind,
             node: node.map(str::to_owned),
-            decision,
+            decision: decision_for(&reasons),
             reasons,
             is_bare_pem: false,
             details: None,
         }
+    }
+
+    /// For the rules about several requests, which come after the checks.
+    pub(crate) fn add_reason(&mut self, add: impl FnOnce(&mut Reasons)) {
+        let mut reasons = Reasons::about(self.node.as_deref());
+        add(&mut reasons);
+        self.reasons.extend(reasons.into_vec());
+        self.decision = decision_for(&self.reasons);
     }
 
     pub(crate) fn with_reasons(self, reasons: Vec<Reason>) -> Self {

@@ -1,6 +1,7 @@
 //! What only the `csr-approver` command uses. It is public so that the command can call it, and is
 //! no part of the API: any release may change it.
 
+mod audit;
 mod diff;
 mod drift;
 pub mod expiry;
@@ -8,12 +9,14 @@ mod import;
 pub mod inspect;
 mod lint;
 
+pub use audit::{ApprovalAudit, Audited};
 pub use diff::{Change, diff};
 pub use drift::drift;
 pub use import::{Import, Platform};
 pub use lint::lint;
 
 pub use crate::spec::{Finding, Severity};
+pub use crate::watch::batch::Batch;
 use crate::{Policy, SpecError, spec};
 
 /// The reason in the Approved conditions that csr-approver writes.

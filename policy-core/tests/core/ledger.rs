@@ -4,8 +4,10 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_core::watch::Notice;
-use policy_core::{Facts, Ledger, Policy, Ready, Request, tools};
+use policy_core::tools::{ApprovalAudit, Audited};
+use policy_core::watch::{Event, Ledger, Mark, Notice};
+use policy_core::{Facts, Policy, Ready, Request, tools};
+use proptest::prelude::*;
 use serde_json::{Value, json};
 use testkit::{Csr, Forge, Key};
 
@@ -36,7 +38,7 @@ impl Filed {
     }
 
     fn marked(self) -> Self {
-        self.with("/metadata", "annotations", json!({Request::SUPERSEDED_BY: "later"}))
+        self.with("/metadata", "annotations", json!({Mark::ANNOTATION: "later"}))
     }
 
     fn condition(mut self, sort: &str, at: &str) -> Self {
@@ -68,30 +70,80 @@ fn second(seconds: u64) -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(seconds)
 }
 
-fn ledger(all: &[&Filed]) -> Ledger<Policy> {
-    let mut ledger = Ledger::new(full(SPEC));
-    all.iter().for_each(|filed| assert!(ledger.note(&filed.request())));
-    ledger
+/// A ledger, and the notices that it has given.
+struct Watcher {
+    ledger: Ledger<Policy>,
+    notices: Vec<Notice>,
+    now: SystemTime,
 }
 
-fn verdict(ledger: &Ledger<Policy>, filed: &Filed) -> String {
-    codes(&ledger.evaluate(&filed.request(), &cluster(&[])))
+impl Watcher {
+    fn new(policy: Policy, all: &[&Filed]) -> Self {
+        let mut watcher = Self { ledger: Ledger::new(policy), notices: Vec::new(), now: UNIX_EPOCH };
+        watcher.list(&[]);
+        all.iter().for_each(|filed| watcher.tell(Event::Seen(&filed.request())));
+        watcher
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.notices.extend(self.ledger.update(event, self.now));
+    }
+
+    fn list(&mut self, all: &[&Filed]) {
+        self.tell(Event::ListStarted);
+        all.iter().for_each(|filed| self.tell(Event::Seen(&filed.request())));
+        self.tell(Event::ListEnded);
+    }
+
+    fn edit(&mut self, spec: &str) {
+        self.notices.extend(self.ledger.set_policy(full(spec)));
+    }
 }
 
-/// Those notices that start with this word.
-fn notices(ledger: &mut Ledger<Policy>, word: &str) -> Vec<String> {
-    let shown = std::iter::from_fn(|| ledger.poll()).map(|notice| match notice {
-        Notice::Reconsider { node, .. } => format!("reconsider {node}"),
-        Notice::Mark { uid, by, .. } => format!("mark {uid} by {by}"),
+fn ledger(all: &[&Filed]) -> Watcher {
+    Watcher::new(full(SPEC), all)
+}
+
+fn verdict(watcher: &Watcher, filed: &Filed) -> String {
+    codes(&watcher.ledger.preview(&filed.request(), &cluster(&[])))
+}
+
+/// Takes the notices, and returns those that start with this word.
+fn notices(watcher: &mut Watcher, word: &str) -> Vec<String> {
+    let shown = watcher.notices.drain(..).map(|notice| match notice {
+        Notice::Reconsider(uid) => format!("reconsider {uid}"),
+        Notice::Mark(Mark { uid, by, .. }) => format!("mark {uid} by {by}"),
         Notice::Contested(contest) => {
             format!("contest {}", contest.requests().map(Request::name).join(" by "))
-        }
-        Notice::ApprovedByAnother { request, admission, .. } => {
-            format!("approval {} {}", request.name(), if admission.allowed() { "passes" } else { "refused" })
         }
         other => panic!("{other:?}"),
     });
     shown.filter(|notice| notice.starts_with(word)).collect()
+}
+
+#[test]
+fn nobody_joins_until_a_list_is_whole() {
+    let join = filed("join", "01:00:00");
+    let request = join.request();
+    let mut watcher = Watcher { ledger: Ledger::new(full(SPEC)), notices: Vec::new(), now: UNIX_EPOCH };
+    for (event, expected) in [
+        (Event::Seen(&request), "facts-unknown"),
+        (Event::ListEnded, "facts-unknown"),
+        (Event::ListStarted, "facts-unknown"),
+        (Event::Seen(&request), "facts-unknown"),
+        (Event::ListEnded, ""),
+        (Event::Failed, "facts-unknown"),
+        (Event::ListStarted, "facts-unknown"),
+        (Event::Failed, "facts-unknown"),
+        (Event::ListEnded, "facts-unknown"),
+    ] {
+        watcher.tell(event);
+        assert_eq!(codes(&watcher.ledger.decide(&request, &cluster(&[])).0), expected, "{event:?}");
+        assert_eq!(
+            notices(&mut watcher, ""),
+            Vec::from_iter(expected.is_empty().then_some("reconsider join"))
+        );
+    }
 }
 
 #[test]
@@ -110,8 +162,8 @@ fn the_mark_alone_defers_what_would_otherwise_be_approved() {
     assert!(codes(&verdict) == "superseded" && verdict.reasons()[0].message().contains("delete it"));
     assert_eq!(codes(&policy.evaluate(&marked.request(), &cluster(&[("a", Ready::True)]))), "node-exists");
     for (annotations, expected) in [
-        (json!({Request::SUPERSEDED_BY: ""}), "superseded"),
-        (json!({Request::SUPERSEDED_BY: 5}), "superseded"),
+        (json!({Mark::ANNOTATION: ""}), "superseded"),
+        (json!({Mark::ANNOTATION: 5}), "superseded"),
         (json!({"other": 5}), ""),
         (json!("no map"), ""),
     ] {
@@ -124,59 +176,68 @@ fn the_mark_alone_defers_what_would_otherwise_be_approved() {
 fn a_pending_request_supersedes_only_while_it_exists() {
     let (old, new) = (filed("old", "01:00:00"), filed("new", "01:00:01"));
     assert_eq!(notices(&mut ledger(&[&old]), ""), [""; 0]);
-    for deletion in
-        [|l: &mut Ledger<Policy>| l.forget("new"), |l: &mut Ledger<Policy>| l.retain(|uid| uid == "old")]
-    {
-        let mut ledger = ledger(&[&old, &new]);
-        assert_eq!(notices(&mut ledger, ""), ["reconsider a"]);
-        deletion(&mut ledger);
-        assert_eq!(notices(&mut ledger, ""), ["reconsider a"]);
-        assert_eq!(verdict(&ledger, &old), "");
+    let by_event = |watcher: &mut Watcher| watcher.tell(Event::Deleted(&new.request()));
+    let by_list = |watcher: &mut Watcher| watcher.list(&[&old]);
+    for deletion in [&by_event as &dyn Fn(&mut Watcher), &by_list] {
+        let mut watcher = ledger(&[&old, &new]);
+        assert_eq!(notices(&mut watcher, ""), ["reconsider old"]);
+        deletion(&mut watcher);
+        assert_eq!(notices(&mut watcher, ""), ["reconsider old"]);
+        assert_eq!(verdict(&watcher, &old), "");
     }
 }
 
 #[test]
-fn an_approval_is_prepared_by_marking_all_that_it_supersedes() {
+fn a_flood_has_each_request_reconsidered_once() {
+    let flood: Vec<_> =
+        (10..60).map(|second| filed(&second.to_string(), &format!("01:00:{second}"))).collect();
+    let expected: Vec<_> = (10..59).map(|second| format!("reconsider {second}")).collect();
+    assert_eq!(notices(&mut ledger(&Vec::from_iter(&flood)), ""), expected);
+}
+
+#[test]
+fn a_decision_to_approve_marks_all_that_it_supersedes() {
     let (stranger, old) = (filed("a-stranger", "01:00:00").by("x"), filed("old", "01:00:01"));
     let (denied, marked) =
         (filed("no", "01:00:00").condition("Denied", "01:00:00"), filed("m", "01:00:00").marked());
     let (twin, new) = (filed("twin", "01:00:02"), filed("new", "01:00:02"));
-    let mut ledger = ledger(&[&stranger, &old, &denied, &marked, &twin, &new]);
-    assert_eq!(notices(&mut ledger, "mark"), [""; 0]);
-    ledger.prepare_approval("new");
-    ledger.prepare_approval("new");
-    assert_eq!(notices(&mut ledger, "mark"), ["mark old by new", "mark a-stranger by new"]);
-    assert_eq!(ledger.unmarked_before("new"), 2);
-    ledger.note_mark("old");
-    ledger.note(&stranger.marked().request());
-    ledger.note(&old.request());
-    assert_eq!(ledger.unmarked_before("new"), 0);
+    let mut watcher = ledger(&[&stranger, &old, &denied, &marked, &twin, &new]);
+    assert_eq!(notices(&mut watcher, "mark"), [""; 0]);
+    let mut marks = |nodes| watcher.ledger.decide(&new.request(), &cluster(nodes)).1;
+    assert_eq!(marks(&[("a", Ready::True)]), []);
+    let due = marks(&[]);
+    assert_eq!(
+        due.iter().map(|mark| [&mark.uid, &mark.by]).collect::<Vec<_>>(),
+        [["old", "new"], ["a-stranger", "new"]]
+    );
+    assert_eq!(marks(&[]), []);
+    let versions = [old.clone(), old.clone().marked(), old.clone().approved("01:00:03"), twin.clone()];
+    assert_eq!(versions.map(|filed| due[0].is_needed_by(&filed.request())), [true, false, false, false]);
 
-    ["new", "twin"].into_iter().for_each(|uid| ledger.forget(uid));
-    assert_eq!(verdict(&ledger, &old), "superseded");
+    let late = filed("late", "01:00:01");
+    watcher.list(&[&old]);
+    watcher.tell(Event::Seen(&late.request()));
+    assert_eq!(notices(&mut watcher, "mark"), ["mark late by new"]);
+    assert_eq!([&old, &late].map(|filed| verdict(&watcher, filed)), ["superseded"; 2]);
 }
 
 #[test]
 fn anybodys_approval_marks_earlier_requests_in_whichever_order_they_are_seen() {
     let (old, pending) = (filed("old", "01:00:00"), filed("new", "01:00:01"));
     let new = pending.clone().approved("01:00:02");
-    for all in [&[&old, &new][..], &[&new, &old], &[&new, &pending, &old]] {
+    for all in [&[&old, &new][..], &[&new, &old], &[&new, &pending, &old], &[&old, &pending, &new]] {
         assert_eq!(notices(&mut ledger(all), "mark"), ["mark old by new"]);
     }
-    let mut ours = ledger(&[&old, &pending]);
-    ours.note_approval("new", second(3602));
-    assert_eq!(notices(&mut ours, "mark"), ["mark old by new"]);
 
     let mut edited = ledger(&[&old, &new.clone().by("x")]);
     assert_eq!(notices(&mut edited, "mark"), [""; 0]);
-    edited.set_policy(full(&SPEC.replace("users: u", "users: [u, x]")));
+    edited.edit(&SPEC.replace("users: u", "users: [u, x]"));
     assert_eq!(notices(&mut edited, "mark"), ["mark old by new"]);
 
     // A spec that approves no bootstrap request has no permission to annotate one.
-    let mut plain = Ledger::new(policy("a: {}"));
-    [old, new].iter().for_each(|filed| assert!(plain.note(&filed.request())));
+    let mut plain = Watcher::new(policy("a: {}"), &[&old, &new]);
     assert_eq!(notices(&mut plain, "mark"), [""; 0]);
-    plain.set_policy(full(SPEC));
+    plain.edit(SPEC);
     assert_eq!(notices(&mut plain, "mark"), ["mark old by new"]);
 }
 
@@ -233,10 +294,7 @@ fn a_later_version_of_a_decided_request_counts_and_an_earlier_one_does_not() {
 fn a_contest_names_both_keys_and_needs_no_bootstrap_in_the_spec() {
     let pair = [filed("first", "01:00:00").issued("01:00:00"), filed("other", "01:00:01")];
     let contest = |spec| {
-        let mut ledger = Ledger::new(policy(spec));
-        pair.iter().for_each(|filed| assert!(ledger.note(&filed.request())));
-        assert!(!ledger.note(&pair[1].clone().by("system:node:a").request()));
-        std::iter::from_fn(|| ledger.poll()).find_map(|notice| match notice {
+        Watcher::new(policy(spec), &pair.each_ref()).notices.into_iter().find_map(|notice| match notice {
             Notice::Contested(contest) => {
                 Some((contest.node().to_owned(), contest.public_keys().map(Vec::from)))
             }
@@ -250,12 +308,45 @@ fn a_contest_names_both_keys_and_needs_no_bootstrap_in_the_spec() {
 #[test]
 fn deleting_the_first_request_hides_no_contest_and_is_forgotten_after_the_hour() {
     for (now, contests) in [(7200, 1), (7201, 0)] {
-        let mut ledger = ledger(&[&filed("first", "01:00:00").issued("01:00:00")]);
-        ledger.advance(second(99_999));
-        ledger.forget("first");
-        ledger.advance(second(now));
-        ledger.note(&filed("other", "01:30:00").request());
-        assert_eq!(notices(&mut ledger, "contest").len(), contests);
+        let first = filed("first", "01:00:00").issued("01:00:00");
+        let mut watcher = ledger(&[&first]);
+        watcher.now = second(99_999);
+        watcher.tell(Event::Deleted(&first.request()));
+        watcher.now = second(now);
+        watcher.tell(Event::Seen(&filed("other", "01:30:00").request()));
+        assert_eq!(notices(&mut watcher, "contest").len(), contests);
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    /// Each request has one of three keys, and times in half hours. It may be issued, and may be a stranger's.
+    #[test]
+    fn the_indexes_find_the_contests_that_comparing_all_pairs_does(
+        requests in prop::collection::vec((0..3usize, 0..5u32, prop::option::of(0..3u32), prop::bool::weighted(0.2)), 2..12),
+    ) {
+        let keys = [(); 3].map(|()| filed("", "00:00:00"));
+        let time = |halves: u32| format!("{:02}:{:02}:00", halves / 2, halves % 2 * 30);
+        let all: Vec<_> = requests.iter().enumerate().map(|(number, &(key, at, delay, is_a_stranger))| {
+            let metadata = filed(&number.to_string(), &time(at)).0["metadata"].clone();
+            let filed = keys[key].clone().with("", "metadata", metadata).by(if is_a_stranger { "x" } else { "u" });
+            delay.map_or(filed.clone(), |delay| filed.issued(&time(at + delay)))
+        }).collect();
+        let mut found: Vec<usize> =
+            notices(&mut ledger(&Vec::from_iter(&all)), "contest").iter().map(|notice| notice.split(' ').nth(1).unwrap().parse().unwrap()).collect();
+        found.sort_unstable();
+
+        let is_contested = |&first: &usize| {
+            let (key, at, Some(delay), _) = requests[first] else { return false };
+            let issued = at + delay;
+            requests.iter().enumerate().any(|(second, &(its_key, its_at, its_delay, is_a_stranger))| {
+                let is_asked_for = !is_a_stranger && issued < its_at && its_at <= issued + 2;
+                let is_issued_too = its_delay.map(|delay| its_at + delay).is_some_and(|its| (issued, at, first) < (its, its_at, second) && its <= issued + 2);
+                key != its_key && (is_asked_for || is_issued_too)
+            })
+        };
+        prop_assert_eq!(found, (0..requests.len()).filter(is_contested).collect::<Vec<_>>());
     }
 }
 
@@ -265,24 +356,26 @@ fn our_reason_in_a_condition_only_delays_the_report() {
     let claimed = by_hand.clone().with("/status/conditions/0", "reason", tools::APPROVAL_REASON);
     let (absent, running) = (cluster(&[("b", Ready::True)]), cluster(&[("a", Ready::True)]));
     let wider = SPEC.replace("users: u", "users: x");
-    for (approval, facts, next_spec, at_once, later) in [
-        (&by_hand, &absent, SPEC, &["approval csr passes"][..], &[][..]),
-        (&by_hand, &running, SPEC, &["approval csr refused"], &[]),
-        (&claimed, &absent, SPEC, &[], &[]),
-        (&claimed, &Facts::default(), SPEC, &[], &[]),
-        (&claimed, &running, SPEC, &[], &["approval csr refused"]),
-        (&claimed.clone().by("x"), &absent, SPEC, &[], &["approval csr refused"]),
-        (&claimed.clone().by("x"), &absent, &wider, &[], &[]),
-        (&by_hand.clone().with("/spec", "signerName", "example.com/other"), &absent, SPEC, &[], &[]),
+    for (approval, facts, next_spec, at_once, is_refused_later) in [
+        (&by_hand, &absent, SPEC, "another's, passes", false),
+        (&by_hand, &running, SPEC, "another's, refused", false),
+        (&claimed, &absent, SPEC, "", false),
+        (&claimed, &Facts::default(), SPEC, "", false),
+        (&claimed, &running, SPEC, "claim", true),
+        (&claimed.clone().by("x"), &absent, SPEC, "claim", true),
+        (&claimed.clone().by("x"), &absent, &wider, "claim", false),
+        (&by_hand.clone().with("/spec", "signerName", "example.com/other"), &absent, SPEC, "", false),
     ] {
-        let mut ledger = ledger(&[]);
-        let doubt = ledger.audit(&approval.request(), facts, second(1000));
-        assert_eq!(doubt.is_some(), !later.is_empty() || next_spec != SPEC);
-        ledger.advance(second(1149));
-        assert_eq!(notices(&mut ledger, ""), at_once);
-        ledger.set_policy(full(next_spec));
-        ledger.advance(second(1150));
-        assert_eq!(notices(&mut ledger, ""), later);
+        let mut audit = ApprovalAudit::default();
+        let found = match audit.examine(&full(SPEC), &approval.request(), facts, second(1000)) {
+            Some(Audited::ByAnother(admission)) if admission.allowed() => "another's, passes",
+            Some(Audited::ByAnother(_)) => "another's, refused",
+            Some(Audited::RefusedClaim(_)) => "claim",
+            None => "",
+        };
+        assert_eq!(found, at_once);
+        assert!(audit.next_refused(&full(SPEC), second(1149)).is_none());
+        assert_eq!(audit.next_refused(&full(next_spec), second(1150)).is_some(), is_refused_later);
     }
 }
 

@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use policy_core::admission::Guard;
 use policy_core::tools::inspect;
-use policy_core::watch::{Certificate, Notice};
-use policy_core::{Code, Decision, Facts, Kind, Ledger, Policy, Verdict};
+use policy_core::watch::Certificate;
+use policy_core::{Code, Decision, Facts, Kind, Ledger, Notice, Policy, Verdict};
 
 use super::Report;
 use super::expiry::{ExpiryCheck, span};

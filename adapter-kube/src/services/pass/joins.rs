@@ -2,8 +2,7 @@
 
 use anyhow::{Context, ensure};
 use futures::{FutureExt, StreamExt, stream};
-use policy_core::Decision;
-use policy_core::watch::Notice;
+use policy_core::{Decision, Notice};
 
 use super::Pass;
 use crate::net::cluster::{CONCURRENCY, Csr, Mark, retry};

@@ -130,6 +130,6 @@ fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {
     }
 }
 
-fn unknown(fact: &'static str, reasons: &mut Reasons) {
+pub(crate) fn unknown(fact: &'static str, reasons: &mut Reasons) {
     reasons.add(Code::FactsUnknown, "this cannot be decided without {}").word(fact);
 }

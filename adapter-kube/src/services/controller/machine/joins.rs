@@ -1,7 +1,6 @@
 //! Feeds the core's ledger of joins, and acts on its notices.
 
-use policy_core::watch::Notice;
-use policy_core::{Decision, Kind, Verdict};
+use policy_core::{Decision, Kind, Notice, Verdict};
 
 use super::pending::digest;
 use super::{Action, Failure, Machine};

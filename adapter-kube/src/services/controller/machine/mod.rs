@@ -17,8 +17,8 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use policy_core::watch::{Contest, Issued};
-use policy_core::{Ledger, Node, Policy, Request, Verdict};
+use policy_core::watch::Issued;
+use policy_core::{Contest, Ledger, Node, Policy, Request, Verdict};
 
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, Mark, pause};

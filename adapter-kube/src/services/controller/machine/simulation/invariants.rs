@@ -1,6 +1,6 @@
 //! What is asserted of each action, and of the cluster once all trouble is over.
 
-use policy_core::watch::Contest;
+use policy_core::Contest;
 
 use super::super::Action;
 use super::rig::{Rig, STEP};

@@ -17,7 +17,7 @@ use crate::common::identity::{KUBELET, KUBELET_CLIENT_SIGNER};
 use crate::common::name::is_node_name;
 use crate::decide::policy::Approver;
 use crate::decide::request::Outcome;
-use crate::{Code, Decision, Facts, Policy, Request, Verdict};
+use crate::{Code, Decision, Facts, Policy, Request};
 
 /// Remembers a cluster's bootstrap requests, so that one join gives one certificate.
 ///
@@ -115,16 +115,6 @@ impl Known {
             }
             _ => Standing::Rejected,
         };
-    }
-}
-
-impl Policy {
-    /// Decides requests that stand side by side, such as all of a cluster's. Unlike
-    /// [`Policy::evaluate`], it lets a later bootstrap request supersede an earlier one.
-    pub fn evaluate_all(&self, requests: &[Request], facts: &Facts) -> Vec<Verdict> {
-        let mut ledger = Ledger::new(self);
-        requests.iter().for_each(|request| drop(ledger.insert(request)));
-        requests.iter().map(|request| ledger.evaluate(request, facts)).collect()
     }
 }
 
