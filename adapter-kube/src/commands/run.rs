@@ -6,9 +6,8 @@ use anyhow::Result;
 
 use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::net::server;
+use crate::services::approver::{self, WriteMode};
 use crate::services::common::spec_reload::SpecReloader;
-use crate::services::common::write_mode::WriteMode;
-use crate::services::{controller, pass};
 use crate::shared::input::Source;
 use crate::shared::signal;
 
@@ -134,14 +133,13 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
     let spec = tokio::select! {
         biased;
         spec = spec.open(cluster, watch, rejoin) => spec?,
-        never = controller::serve_without_a_spec(listener.as_ref()) => match never {},
+        never = approver::serve_without_a_spec(listener.as_ref()) => match never {},
         // To be stopped is a controller's normal end, but a pass has then not done its work.
         () = &mut stop => return Ok(watch),
     };
     if !watch {
-        let in_force = spec.in_force().borrow().clone();
-        return pass::run(cluster, in_force, write_mode, stop).await;
+        return Ok(approver::pass(cluster, write_mode, spec.in_force(), stop).await?.failed == 0);
     }
-    controller::run(cluster, write_mode, spec, listener, stop).await;
+    approver::controller(cluster, write_mode, spec, listener, stop).await;
     Ok(true)
 }

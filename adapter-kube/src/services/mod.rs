@@ -1,6 +1,5 @@
-//! What judges a cluster's CSRs: one pass, the controller, and the webhook.
+//! What judges a cluster's CSRs: the approver and the webhook.
 
+pub mod approver;
 pub mod common;
-pub mod controller;
-pub mod pass;
 pub mod webhook;

@@ -4,8 +4,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use policy_core::watch::{Certificate, Issued};
-use policy_core::{Contest, Decision, Request, Verdict, escape};
+use policy_core::watch::{Certificate, Contest, Issued};
+use policy_core::{Decision, Request, Verdict, escape};
 
 use crate::shared::output::{reasons, sha256, timestamp};
 use crate::shared::spec::Spec;
@@ -13,7 +13,7 @@ use crate::shared::spec::Spec;
 /// A verdict, with all else that its line in the log needs.
 #[derive(Clone)]
 pub struct AuditEntry {
-    pub uid: String,
+    pub uid: Arc<str>,
     requester: String,
     pub verdict: Verdict,
     spec: Arc<Spec>,

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
 use policy_core::admission::Guard;
-use policy_core::tools::inspect;
-use policy_core::watch::Certificate;
-use policy_core::{Code, Decision, Facts, Kind, Ledger, Notice, Policy, Verdict};
+use policy_core::tools::{Batch, inspect};
+use policy_core::watch::{Certificate, Event, Ledger, Notice};
+use policy_core::{Code, Decision, Facts, Kind, Policy, Verdict};
 
 use super::Report;
 use super::expiry::{ExpiryCheck, span};
@@ -24,7 +24,7 @@ pub type Histories = BTreeMap<(Option<String>, &'static str), Vec<Filed>>;
 
 pub struct Filed {
     pub created: SystemTime,
-    /// What it deserves, or deserved.
+    /// For an approved request, the verdict that the spec would have given.
     pub verdict: Verdict,
     pub state: State,
 }
@@ -35,8 +35,9 @@ pub enum State {
     Approved { by_us: bool, certificate: Option<Box<Certificate>>, unsigned_since: Option<SystemTime> },
 }
 
-pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts: &Facts) -> Histories {
+pub fn histories(policy: &Policy, csrs: &[Csr], facts: &Facts) -> Histories {
     let mut histories = Histories::new();
+    let batch = Batch::new(policy, csrs.iter().map(|csr| &csr.request));
     let guard = Guard::default();
     for csr in csrs {
         let audit = guard.audit(policy, &csr.request, &Facts::default());
@@ -49,7 +50,7 @@ pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts:
                 (verdict, State::Approved { by_us, certificate, unsigned_since })
             }
             None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),
-            None if csr.request.is_pending() => (ledger.evaluate(&csr.request, facts), State::Pending),
+            None if csr.request.is_pending() => (batch.evaluate(&csr.request, facts), State::Pending),
             None => continue,
         };
         let purpose = match verdict.kind() {
@@ -65,8 +66,9 @@ pub fn histories(policy: &Policy, ledger: &Ledger<&Policy>, csrs: &[Csr], facts:
     histories
 }
 
-pub fn contests(mut ledger: Ledger<&Policy>, node: Option<&str>, report: &mut Report) {
-    while let Some(notice) = ledger.poll() {
+pub fn contests(policy: &Policy, csrs: &[Csr], node: Option<&str>, now: SystemTime, report: &mut Report) {
+    let mut ledger = Ledger::new(policy);
+    for notice in csrs.iter().flat_map(|csr| ledger.update(Event::Seen(&csr.request), now)) {
         if let Notice::Contested(contest) = notice
             && node.is_none_or(|node| node == contest.node())
         {

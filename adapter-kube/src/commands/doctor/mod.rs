@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
-use policy_core::{Facts, Ledger, Node, Policy, tools};
+use policy_core::{Facts, Node, Policy, tools};
 
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
@@ -141,12 +141,8 @@ fn examine(
     let probed = probed.map(|(node, _)| node.as_str()).collect();
     let mut of_the_node = None;
     if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
-        let mut ledger = Ledger::new(policy);
-        for csr in all {
-            ledger.note(&csr.request);
-        }
-        let mut histories = csrs::histories(policy, &ledger, all, &facts);
-        csrs::contests(ledger, node, report);
+        let mut histories = csrs::histories(policy, all, &facts);
+        csrs::contests(policy, all, node, expiry.now, report);
         if !histories.keys().any(|(_, purpose)| *purpose == "serving") {
             kubelets::serving_bootstrap(&seen.kubelet_config, report);
         }

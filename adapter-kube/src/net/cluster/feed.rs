@@ -4,7 +4,6 @@
 //! because etcd may have been restored from a backup. The server then accepts a resourceVersion that it
 //! has not reached again, and sends no events.
 
-use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result};
@@ -48,14 +47,31 @@ struct Feed<K> {
 impl Cluster {
     /// What happens to these objects.
     pub fn feed<K: Kind>(&self, query: Query) -> LocalBoxStream<'static, Change<K>> {
+        self.start_feed(query, Feed::run)
+    }
+
+    /// One list, which ends with `ListEnded` or with `Broke`.
+    pub fn feed_without_watch<K: Kind>(&self, query: Query) -> LocalBoxStream<'static, Change<K>> {
+        self.start_feed(query, async |mut feed: Feed<K>| {
+            if let Err(error) = feed.list().await {
+                feed.tell(Change::Broke(error)).await;
+            }
+        })
+    }
+
+    fn start_feed<K: Kind, Task: Future<Output = ()> + 'static>(
+        &self,
+        query: Query,
+        task: impl FnOnce(Feed<K>) -> Task,
+    ) -> LocalBoxStream<'static, Change<K>> {
         let (out, changes) = channel(0);
-        let feed = Feed { cluster: self.clone(), query, out, recently_failed: false };
-        stream::select(changes, feed.run().map(|never| match never {}).into_stream()).boxed_local()
+        let task = task(Feed { cluster: self.clone(), query, out, recently_failed: false });
+        stream::select(changes, task.into_stream().filter_map(async |()| None)).boxed_local()
     }
 }
 
 impl<K: Kind> Feed<K> {
-    async fn run(mut self) -> Infallible {
+    async fn run(mut self) {
         let mut failures: u32 = 0;
         loop {
             let began = Instant::now();

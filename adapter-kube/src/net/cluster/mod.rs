@@ -17,6 +17,6 @@ pub use credentials::{Connect, Credentials};
 pub use feed::Change;
 pub use lists::Query;
 pub use objects::{Csr, Object};
-pub use retry::{ErrorLog, may_have_landed, pause, retry};
+pub use retry::{ErrorLog, RETRY_FOR, may_have_landed, pause, retry, retry_limit};
 pub use spec_config_map::{ConfigMapName, SpecConfigMap};
-pub use writes::{MAX_CONFLICTS, Mark};
+pub use writes::Written;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -103,7 +104,7 @@ impl<K: Resource<DynamicType = ()>> Resource for Object<K> {
 /// One version of one CSR.
 #[derive(Clone)]
 pub struct Csr {
-    pub uid: String,
+    pub uid: Arc<str>,
     pub created: SystemTime,
     pub request: Request,
     /// The whole object, which a write needs.
@@ -136,7 +137,7 @@ impl TryFrom<Object<CertificateSigningRequest>> for Csr {
             request: Request::from_api_server(object.json())
                 .map_err(|error| anyhow::anyhow!("CSR {name}: {error}"))?
                 .with_details(),
-            uid: object.meta.uid.unwrap_or_default(),
+            uid: object.meta.uid.unwrap_or_default().into(),
             created: object.meta.creation_timestamp.map_or_else(SystemTime::now, |time| time.0.into()),
             json: object.json,
         })

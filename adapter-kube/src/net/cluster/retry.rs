@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow};
 use backon::Retryable;
 
-use crate::shared::errors::{describe, status_code, workaround};
+use crate::shared::errors::{status_code, workaround};
+
+/// No new attempt is planned after this long.
+pub const RETRY_FOR: Duration = Duration::from_secs(15);
 
 /// Whether a write that failed so may have been carried out all the same.
 pub fn may_have_landed(error: &Error) -> bool {
@@ -27,7 +30,7 @@ pub fn pause(failures: u32) -> Duration {
 pub fn retry_limit(error: &Error) -> Duration {
     match status_code(error) {
         None if workaround(error).is_some() => Duration::ZERO,
-        None | Some(429 | 500..) => Duration::from_secs(15),
+        None | Some(429 | 500..) => RETRY_FOR,
         // Long enough to read a rotated token.
         Some(401) => Duration::from_secs(1),
         Some(_) => Duration::ZERO,
@@ -48,11 +51,10 @@ pub struct ErrorLog {
 }
 
 impl ErrorLog {
-    pub fn log(&mut self, error: &Error) {
+    pub fn log(&mut self, line: String) {
         if self.since.is_none_or(|since| since.elapsed() > Duration::from_secs(60)) {
             *self = Self { logged: HashSet::new(), since: Some(Instant::now()) };
         }
-        let line = describe(error);
         if self.logged.insert(line.clone()) {
             tracing::error!("{line}");
         }

@@ -82,7 +82,7 @@ impl SpecConfigMap {
                 watched.content = content;
                 match watched.bytes() {
                     Ok(_) => return watched,
-                    Err(error) => errors.log(&error.context("waiting for the spec")),
+                    Err(error) => errors.log(describe(&error.context("waiting for the spec"))),
                 }
             }
         }

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use kube::api::{Patch, PatchParams, PostParams};
-use policy_core::{Contest, Decision, Request, Verdict, tools};
+use policy_core::watch::{Contest, Mark};
+use policy_core::{Decision, Verdict, tools};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
@@ -20,18 +21,17 @@ use crate::shared::errors::status_code;
 use crate::shared::output::{reasons, timestamp};
 use crate::shared::record::{AuditEntry, describe_contest};
 
-/// How often a CSR may change under a write before we give up on it.
-pub const MAX_CONFLICTS: usize = 10;
+/// How often a CSR may change under a mark before that counts as a failure.
+const MAX_CONFLICTS: usize = 10;
 /// Kubernetes' limit on the keys and values of an object's annotations.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 
-/// A pending CSR that a later one supersedes.
-#[derive(Clone)]
-pub struct Mark {
-    pub uid: String,
-    pub name: String,
-    /// The later CSR's name.
-    pub by: String,
+/// What became of a write that names one version of a CSR.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Written {
+    Yes,
+    /// The CSR has changed, or is gone.
+    Conflict,
 }
 
 /// An object's fields, left as JSON text. Parsing all of them for each write slows a drain.
@@ -62,8 +62,8 @@ fn take(fields: &mut Fields, name: &str) -> serde_json::Result<Value> {
 }
 
 impl Cluster {
-    /// Approves or denies exactly this version of the CSR. Tells whether it was still the latest.
-    pub async fn decide(&self, csr: &Csr, entry: &AuditEntry) -> Result<bool> {
+    /// Approves or denies exactly this version of the CSR.
+    pub async fn decide(&self, csr: &Csr, entry: &AuditEntry) -> Result<Written> {
         let (condition, reason) = if entry.approves() {
             ("Approved", tools::APPROVAL_REASON)
         } else {
@@ -82,15 +82,13 @@ impl Cluster {
     /// Annotates the CSR, unless it is gone, decided or marked already. The approval subresource keeps
     /// a new annotation, so this needs no further permission.
     pub async fn mark(&self, mark: &Mark) -> Result<()> {
-        let lacks_it = |csr: &Csr| {
-            csr.uid == mark.uid && csr.request.is_pending() && !csr.request.is_marked_superseded()
-        };
+        let lacks_it = |csr: &Csr| mark.is_needed_by(&csr.request);
         for _ in 0..MAX_CONFLICTS {
             let Some(csr) = self.csr(&mark.name).await?.filter(lacks_it) else { return Ok(()) };
             let mut update = Update::of(&csr)?;
             let annotations = with_mark(take(&mut update.metadata, "annotations")?, &mark.by);
             update.metadata.insert("annotations".into(), to_raw_value(&annotations)?);
-            if self.put_approval(&csr, update).await? {
+            if self.put_approval(&csr, update).await? == Written::Yes {
                 return Ok(());
             }
         }
@@ -98,14 +96,14 @@ impl Cluster {
     }
 
     /// The object carries its `uid` and `resourceVersion`, so the server refuses it if the CSR has changed.
-    async fn put_approval(&self, csr: &Csr, update: Update) -> Result<bool> {
+    async fn put_approval(&self, csr: &Csr, update: Update) -> Result<Written> {
         let request = requests::<CertificateSigningRequest>(None);
         let body = serde_json::to_vec(&update)?;
         let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
         let needs = Permission::update_approval();
         match self.send::<IgnoredAny>(CALL_TIMEOUT, &needs, request).await {
-            Ok(_) => Ok(true),
-            Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(false),
+            Ok(_) => Ok(Written::Yes),
+            Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(Written::Conflict),
             Err(error) => Err(error),
         }
     }
@@ -154,9 +152,9 @@ impl Cluster {
 /// A requester can fill the annotations to their limit. The mark then replaces them.
 fn with_mark(annotations: Value, by: &str) -> Value {
     let mut all: Map<_, _> = serde_json::from_value(annotations).unwrap_or_default();
-    all.insert(Request::SUPERSEDED_BY.into(), by.into());
+    all.insert(Mark::ANNOTATION.into(), by.into());
     let size: usize = all.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
-    if size > ANNOTATIONS_LIMIT { json!({Request::SUPERSEDED_BY: by}) } else { all.into() }
+    if size > ANNOTATIONS_LIMIT { json!({Mark::ANNOTATION: by}) } else { all.into() }
 }
 
 fn post() -> PostParams {

@@ -1,6 +1,4 @@
-//! What the pass, the controller and the webhook have in common.
+//! What the approver and the webhook have in common.
 
 pub mod metrics;
 pub mod spec_reload;
-pub mod unanswered;
-pub mod write_mode;

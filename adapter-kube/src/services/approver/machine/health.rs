@@ -10,22 +10,22 @@ use crate::net::cluster::Change;
 use crate::net::cluster::permissions::{Permission, describe_missing};
 
 /// The feed of Nodes. Those of CSRs go by their signers.
-pub(super) const NODES: &str = "Nodes";
+pub const NODES: &str = "Nodes";
 
 /// The check of permissions is also the heartbeat that finds a server gone silent.
 const CHECK_EVERY: Duration = Duration::from_secs(20);
 const CHECK_AGAIN: Duration = Duration::from_secs(2);
 /// How long a new list may take before the old one counts as stale.
-const LONGEST_LIST: Duration = Duration::from_secs(30);
+const MAX_LIST_TIME: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Status {
     pub in_sync: bool,
     pub missing_permissions: usize,
     pub ready: bool,
 }
 
-pub(super) struct Health {
+pub struct Health {
     feeds: BTreeMap<&'static str, Feed>,
     /// `None` while a check is under way.
     next_check: Option<Duration>,
@@ -42,7 +42,6 @@ pub(super) struct Health {
 #[derive(Default)]
 struct Feed {
     in_sync: bool,
-    listing: bool,
     unwatched_since: Option<Duration>,
 }
 
@@ -63,28 +62,27 @@ impl Default for Health {
 impl Health {
     pub fn expect_nodes(&mut self, expected: bool) {
         self.feeds.remove(NODES);
-        self.feeds.extend(expected.then(|| (NODES, Feed::default())));
+        if expected {
+            self.feeds.insert(NODES, Feed::default());
+        }
     }
 
-    pub fn fed<T>(&mut self, name: &str, change: &Change<T, Failure>, now: Now) {
+    pub fn note_feed<T>(&mut self, name: &str, change: &Change<T, Failure>, now: Now) {
         let Some(feed) = self.feeds.get_mut(name) else { return };
         match change {
-            Change::ListBegan => {
-                (feed.listing, feed.unwatched_since) = (true, feed.unwatched_since.or(Some(now.uptime)))
-            }
-            Change::ListEnded => feed.listing = false,
+            Change::ListBegan => feed.unwatched_since = feed.unwatched_since.or(Some(now.uptime)),
             Change::Watching => (feed.in_sync, feed.unwatched_since) = (true, None),
             Change::Broke(failure) => {
                 feed.in_sync = false;
                 self.failed(failure);
             }
-            Change::Seen(_) | Change::Gone(_) => {}
+            Change::Seen(_) | Change::Gone(_) | Change::ListEnded => {}
         }
     }
 
     pub fn tick(&mut self, now: Now) {
         for (name, feed) in &mut self.feeds {
-            if feed.unwatched_since.is_some_and(|since| now.uptime > since + LONGEST_LIST) {
+            if feed.unwatched_since.is_some_and(|since| now.uptime > since + MAX_LIST_TIME) {
                 feed.in_sync = false;
                 self.cause.get_or_insert_with(|| {
                     format!("{name}: the list is not complete and watched after 30 s")
@@ -96,8 +94,11 @@ impl Health {
     fn failed(&mut self, failure: &Failure) {
         if !failure.forbidden {
             self.cause.get_or_insert_with(|| failure.line.clone());
-        } else if !self.logged && self.forbidden.replace(failure.line.clone()).is_none() {
-            self.check_soon();
+        } else if !self.logged {
+            if self.forbidden.is_none() {
+                self.check_soon();
+            }
+            self.forbidden = Some(failure.line.clone());
         }
     }
 
@@ -109,8 +110,7 @@ impl Health {
         self.next_check.take_if(|due| *due <= now.uptime).is_some()
     }
 
-    /// Tells whether what is missing has changed.
-    pub fn checked(&mut self, answer: Result<Vec<Permission>, Failure>, now: Now) -> bool {
+    pub fn checked(&mut self, answer: Result<Vec<Permission>, Failure>, now: Now) {
         self.reachable = answer.is_ok();
         let missing = answer.unwrap_or_else(|failure| {
             self.cause.get_or_insert(failure.line);
@@ -122,17 +122,13 @@ impl Health {
         self.cause = self.cause.take().or(self.forbidden.take());
         let all_is_well = self.reachable && missing.is_empty();
         self.next_check = Some(now.uptime + if all_is_well { CHECK_EVERY } else { CHECK_AGAIN });
-        std::mem::replace(&mut self.missing, missing) != self.missing
+        self.missing = missing;
     }
 
     pub fn cannot_write(&self, signer: &str) -> bool {
         self.missing
             .iter()
             .any(|permission| permission.verb == "update" || permission.name.as_deref() == Some(signer))
-    }
-
-    pub fn is_listing(&self, signer: &str) -> bool {
-        self.feeds.get(signer).is_some_and(|feed| feed.listing)
     }
 
     /// Whether no trouble has been logged that would explain one more failure.
@@ -147,12 +143,17 @@ impl Health {
     }
 
     pub fn news(&mut self, failing_writes: Option<&Failure>) -> Option<Action> {
-        failing_writes.into_iter().for_each(|failure| self.failed(failure));
+        if let Some(failure) = failing_writes {
+            self.failed(failure);
+        }
         let cause = self.cause.take();
         if self.status(failing_writes).ready {
             return std::mem::take(&mut self.logged).then_some(Action::Recovered);
         }
-        let line = cause.filter(|_| !self.logged)?;
+        if self.logged {
+            return None;
+        }
+        let line = cause?;
         self.logged = true;
         Some(Action::NotReady(line))
     }

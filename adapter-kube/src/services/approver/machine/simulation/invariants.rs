@@ -1,6 +1,6 @@
 //! What is asserted of each action, and of the cluster once all trouble is over.
 
-use policy_core::Contest;
+use policy_core::watch::Contest;
 
 use super::super::Action;
 use super::rig::{Rig, STEP};
@@ -9,22 +9,34 @@ use crate::shared::record::AuditEntry;
 
 impl Rig {
     pub fn observe(&mut self, replica: usize, action: &Action) {
+        let needs_the_controllers_role = matches!(
+            action,
+            Action::WatchNodes(_)
+                | Action::Explain { .. }
+                | Action::Announce(_)
+                | Action::CheckPermissions(_)
+        );
+        assert!(!(self.replicas[replica].is_a_pass() && needs_the_controllers_role));
         match action {
             Action::Write(_, entry) => self.assert_write_is_right(replica, entry),
-            Action::Contested(contest) => self.assert_contest_is_real(contest),
+            Action::RecordContest(contest) => self.assert_contest_is_real(contest),
             Action::NotReady(_) => self.tally.not_ready_lines += 1,
             Action::Record { entry, .. } => {
                 let condition = self.world.last_version(&entry.uid).condition.as_ref();
                 assert_eq!(condition.map(|condition| &condition.message), Some(&entry.message()));
-                self.tally.decision_lines.push(entry.uid.clone());
+                self.tally.decision_lines.push(entry.uid.to_string());
                 let replica = &mut self.replicas[replica];
-                replica.lines_owed.remove(&entry.uid);
-                replica.approvals_seen.insert(entry.uid.clone());
+                replica.lines_owed.remove(&*entry.uid);
+                replica.approvals_seen.insert(entry.uid.to_string());
             }
-            Action::RecordUnconfirmed(entry) => drop(self.replicas[replica].lines_owed.remove(&entry.uid)),
-            Action::RecordIssued(request, _) => drop(self.tally.issued_lines.insert(request.uid().into())),
+            Action::RecordUnconfirmed(entry) => {
+                self.replicas[replica].lines_owed.remove(&*entry.uid);
+            }
+            Action::RecordIssued(request, _) => {
+                self.tally.issued_lines.insert(request.uid().into());
+            }
             Action::RecordAnothers { entry, refused } => {
-                self.tally.anothers.push((entry.uid.clone(), *refused))
+                self.tally.anothers.push((entry.uid.to_string(), *refused))
             }
             _ => {}
         }
@@ -33,7 +45,7 @@ impl Rig {
     /// By the spec that the replica has been given, and a read of the Node that was made for this very write.
     fn assert_write_is_right(&mut self, replica: usize, entry: &AuditEntry) {
         assert!(!self.write_mode.dry_run);
-        let node = self.replicas[replica].read.remove(&entry.uid).unwrap_or(NodeIs::Running);
+        let node = self.replicas[replica].read.remove(&*entry.uid).unwrap_or(NodeIs::Running);
         let (replica, filed) = (&self.replicas[replica], self.world.last_version(&entry.uid));
         if !entry.approves() {
             return assert!(
@@ -45,9 +57,10 @@ impl Rig {
         let mut seen = replica.approvals_seen.iter().map(|uid| self.world.last_version(uid));
         let approved = seen.find(|later| later.supersedes(filed));
         assert!(approved.is_none(), "approved {filed:?} after {approved:?}");
-        // Where no event goes astray, it knows of all but the very latest.
-        if !self.may_have_missed {
-            let known = self.world.superseding(filed).find(|later| later.created + 2 * STEP < self.time);
+        // A pass knows what it listed. Where no event goes astray, a controller knows of all but the very latest.
+        let knows_until = replica.listed_at.unwrap_or(self.time.saturating_sub(2 * STEP));
+        if replica.is_a_pass() || !self.may_have_missed {
+            let known = self.world.superseding(filed).find(|later| later.created < knows_until);
             assert!(known.is_none(), "approved {filed:?} beside {known:?}");
         }
     }
@@ -60,8 +73,8 @@ impl Rig {
         self.tally.contests += 1;
     }
 
-    pub fn assert_all_is_settled(&self) {
-        let mut ours = 0;
+    /// Everything right is approved, everything superseded is marked, and every certificate has its line.
+    pub fn assert_all_is_decided(&self) {
         for filed in self.world.csrs.values().filter(|filed| filed.is_pending()) {
             let is_superseded = filed.is_marked || self.world.superseding(filed).next().is_some();
             assert!(
@@ -73,18 +86,23 @@ impl Rig {
                 filed.is_marked || !is_beaten || !self.spec.allows(filed, NodeIs::Absent, self.time),
                 "{filed:?} is not marked"
             );
-            if matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap {
-                assert!(filed.explained.is_some(), "{filed:?} has no Event");
-                ours += 1;
-            }
         }
         for filed in self.world.csrs.values().chain(self.world.deleted.values()) {
             assert_eq!(filed.is_issued, self.tally.issued_lines.contains(&filed.uid), "{filed:?}");
         }
+    }
+
+    pub fn assert_controllers_are_settled(&self) {
+        let pending = self.world.csrs.values().filter(|filed| filed.is_pending());
+        let ours: Vec<_> =
+            pending.filter(|filed| matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap).collect();
+        for filed in &ours {
+            assert!(filed.explained.is_some(), "{filed:?} has no Event");
+        }
         for replica in &self.replicas {
             assert!(replica.machine.status().ready && replica.machine.oldest_unsigned().is_none());
             assert!(replica.lines_owed.is_empty(), "{:?} have no line", replica.lines_owed);
-            assert_eq!(replica.machine.pending().count(), ours);
+            assert_eq!(replica.machine.pending().count(), ours.len());
         }
     }
 }

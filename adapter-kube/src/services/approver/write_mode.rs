@@ -1,14 +1,9 @@
 //! What `run` does with a verdict: only log it, approve, or also deny.
 
-use std::time::Duration;
-
 use policy_core::{Code, Decision, Policy, Request, Verdict};
 
 use crate::net::cluster::permissions::{Mode, Permission, needed};
 use crate::shared::record;
-
-/// How long an approval waits for the marks on the requests that it supersedes.
-pub const TIME_TO_MARK: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Default)]
 pub struct WriteMode {

@@ -8,7 +8,7 @@ use super::rig::{Outage, Rig};
 use super::world::{Asks, NodeIs, Spec};
 use super::{EVERYBODY, PLAIN_OUTAGES};
 use crate::net::cluster::CONCURRENCY;
-use crate::services::common::write_mode::WriteMode;
+use crate::services::approver::WriteMode;
 
 fn ready() -> Rig {
     let mut rig = Rig::new(0, EVERYBODY, WriteMode::default());

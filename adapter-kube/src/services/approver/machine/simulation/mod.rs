@@ -1,14 +1,15 @@
-//! Two replicas on a cluster that loses, delays and fails. `invariants.rs` says what holds whatever
+//! Two replicas, or single passes, on a cluster that loses, delays and fails. `invariants.rs` says what holds whatever
 //! happens, and `scenarios.rs` has the cases that chance seldom brings.
 
 mod invariants;
+mod passes;
 mod rig;
 mod scenarios;
 mod world;
 
 use std::time::Duration;
 
-use crate::services::common::write_mode::WriteMode;
+use crate::services::approver::WriteMode;
 use rig::{Outage, Rig};
 use world::{Asks, NODES, NodeIs, Spec};
 
@@ -19,9 +20,25 @@ const PLAIN_OUTAGES: [Outage; 4] =
 const WRITE_OUTAGES: [Outage; 4] =
     [Outage::WritesFail, Outage::MarksFail, Outage::AnswersAreLost, Outage::EventsFail];
 
+fn seeds() -> usize {
+    std::env::var("SIMULATION_SEEDS").map_or(200, |seeds| seeds.parse().unwrap())
+}
+
 impl Rig {
+    fn something_happens_to_a_controller(&mut self) {
+        let replica = self.rng.usize(..self.replicas.len());
+        match self.rng.u16(..1000) {
+            0..6 => self.relist(replica),
+            6..9 => self.kill(replica),
+            9..12 => self.stop(replica),
+            // So an edit reaches one replica first.
+            12..120 => self.catch_up(replica),
+            _ => {}
+        }
+    }
+
     fn something_happens(&mut self) {
-        let (node, replica) = (self.rng.usize(..NODES.len()), self.rng.usize(..self.replicas.len()));
+        let node = self.rng.usize(..NODES.len());
         let some_csr = self.rng.choice(self.world.csrs.values()).cloned();
         match (self.rng.u16(..1000), some_csr) {
             (0..60, _) => {
@@ -45,19 +62,11 @@ impl Rig {
                     self.rng.choice([NodeIs::Absent, NodeIs::Running, NodeIs::SilentSince(since)]).unwrap();
                 self.set_node(node, state);
             }
-            // An edit reaches one replica first.
-            (110..116, _) => {
-                self.spec = Spec::random(&mut self.rng);
-                self.catch_up(replica);
-            }
-            (116..122, _) => self.relist(replica),
-            (122..125, _) => self.kill(replica),
-            (125..128, _) => self.stop(replica),
-            (128..133, _) => {
+            (110..116, _) => self.spec = Spec::random(&mut self.rng),
+            (116..121, _) => {
                 let outage = self.rng.choice([PLAIN_OUTAGES, WRITE_OUTAGES].concat());
                 self.outage = self.outage.xor(outage.map(|outage| (outage, self.time)));
             }
-            (133..200, _) => self.catch_up(replica),
             _ => {}
         }
     }
@@ -65,7 +74,7 @@ impl Rig {
 
 #[test]
 fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
-    let seeds = std::env::var("SIMULATION_SEEDS").map_or(200, |seeds| seeds.parse().unwrap());
+    let seeds = seeds();
     let (mut approved, mut long_outages, mut marked, mut contests) = (0, 0, 0, 0);
     for seed in 0..seeds {
         println!("seed {seed}");
@@ -74,6 +83,7 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
         rig.mishaps = [0, 5, 30][seed % 3];
         for _ in 0..1200 {
             rig.something_happens();
+            rig.something_happens_to_a_controller();
             rig.step();
             if let Some((outage, since)) = rig.outage
                 && rig.time > since + Duration::from_secs(45)
@@ -91,7 +101,8 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
         (rig.outage, rig.mishaps) = (None, 0);
         rig.edit(rig.spec);
         rig.run(360);
-        rig.assert_all_is_settled();
+        rig.assert_all_is_decided();
+        rig.assert_controllers_are_settled();
         approved += rig.tally.approved.len();
         marked += rig.world.csrs.values().filter(|filed| filed.is_marked).count();
         contests += rig.tally.contests;

@@ -1,4 +1,4 @@
-//! Stands where `controller/mod.rs` does, between each replica's machine and a [`World`], and is as
+//! Stands where `approver/mod.rs` does, between each replica's machine and a [`World`], and is as
 //! unreliable as it is told to be.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -7,10 +7,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use fastrand::Rng;
 use policy_core::{Node, Ready, tools, watch};
 
-use super::super::{Action, Failure, Input, Machine, Now};
+use super::super::{Action, Failure, Input, Machine, Now, Summary};
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
-use crate::net::cluster::{Change, Csr};
-use crate::services::common::write_mode::WriteMode;
+use crate::net::cluster::{Change, Csr, RETRY_FOR, Written};
+use crate::services::approver::WriteMode;
 use crate::shared::record::AuditEntry;
 
 pub const STEP: Duration = Duration::from_millis(250);
@@ -53,10 +53,18 @@ pub struct Replica {
     pub approvals_seen: BTreeSet<String>,
     /// The CSRs that it has decided, and that have no line yet.
     pub lines_owed: BTreeSet<String>,
+    /// When a pass listed the requests to join.
+    pub listed_at: Option<Duration>,
     /// When each feed lists next, and whether it is watching.
     feeds: BTreeMap<&'static str, (Duration, bool)>,
     late: Vec<(Duration, Input)>,
     calls: Vec<(Duration, Action)>,
+}
+
+impl Replica {
+    pub fn is_a_pass(&self) -> bool {
+        self.machine.summary().is_some()
+    }
 }
 
 pub struct Rig {
@@ -76,9 +84,15 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(seed: u64, spec: Spec, write_mode: WriteMode) -> Self {
+        let mut rig = Self::without_a_controller(seed, spec, write_mode);
+        rig.add_replica();
+        rig
+    }
+
+    pub fn without_a_controller(seed: u64, spec: Spec, write_mode: WriteMode) -> Self {
         let (world, replicas, time, outage, mishaps, tally, may_have_missed) = Default::default();
         let rng = Rng::with_seed(seed);
-        let mut rig = Self {
+        Self {
             rng,
             world,
             spec,
@@ -90,9 +104,7 @@ impl Rig {
             tally,
             may_have_missed,
             write_mode,
-        };
-        rig.add_replica();
-        rig
+        }
     }
 
     pub fn machine(&self) -> &Machine {
@@ -100,15 +112,37 @@ impl Rig {
     }
 
     pub fn add_replica(&mut self) {
+        self.start(Machine::controller(self.spec.loaded(), self.write_mode));
+    }
+
+    /// Runs one pass to its end. `meanwhile` is called before each step.
+    pub fn pass(&mut self, mut meanwhile: impl FnMut(&mut Self)) -> Summary {
+        self.start(Machine::pass(self.spec.loaded(), self.write_mode));
+        let (start, lines) = (self.time, self.tally.decision_lines.len());
+        while !self.machine().is_done() {
+            assert!(self.time < start + Duration::from_secs(180), "the pass does not end");
+            meanwhile(self);
+            self.step();
+        }
+        let Replica { machine, lines_owed, .. } = self.replicas.remove(0);
+        assert!(lines_owed.is_empty(), "{lines_owed:?} have no line");
+        let summary = machine.summary().unwrap();
+        if !self.write_mode.deny && !self.write_mode.dry_run {
+            assert_eq!(summary.approved, self.tally.decision_lines.len() - lines);
+        }
+        summary
+    }
+
+    fn start(&mut self, machine: Machine) {
         let (read, approvals_seen, lines_owed, late, calls) = Default::default();
         let feeds = watch::SIGNERS.into_iter().map(|signer| (signer, (self.time, false))).collect();
-        let machine = Machine::new(self.spec.loaded(), self.write_mode);
         self.replicas.push(Replica {
             machine,
             spec: self.spec,
             read,
             approvals_seen,
             lines_owed,
+            listed_at: None,
             feeds,
             late,
             calls,
@@ -126,18 +160,15 @@ impl Rig {
         self.replicas.swap_remove(replica);
     }
 
-    /// As by SIGTERM: each of its writes must then have its line, or be among those that it reads back.
+    /// As by SIGTERM: each of its writes must then have its line.
     pub fn stop(&mut self, replica: usize) {
         self.tell(replica, Input::Stop);
-        while self.replicas[replica].machine.is_writing() {
+        while !self.replicas[replica].machine.is_done() {
             let (_, call) = self.replicas[replica].calls.remove(0);
             self.answer(replica, call);
         }
         self.add_replica();
-        let Replica { machine, mut lines_owed, .. } = self.replicas.swap_remove(replica);
-        for entry in machine.into_unanswered().give_up(|_| true) {
-            lines_owed.remove(&entry.uid);
-        }
+        let lines_owed = self.replicas.swap_remove(replica).lines_owed;
         assert!(lines_owed.is_empty(), "{lines_owed:?} have no line");
     }
 
@@ -246,7 +277,29 @@ impl Rig {
         }
     }
 
+    /// A pass lists each signer once, and its list may break off anywhere.
+    fn list_once(&mut self, replica: usize, signer: &'static str) {
+        self.replicas[replica].feeds.remove(signer);
+        if signer == watch::JOIN_SIGNER {
+            self.replicas[replica].listed_at = Some(self.time);
+        }
+        let mut csrs: Vec<_> =
+            self.world.csrs.values().filter(|filed| filed.signer() == signer).map(Filed::csr).collect();
+        self.rng.shuffle(&mut csrs);
+        let mut end = Change::ListEnded;
+        if self.is(&[Outage::Down, Outage::Silent]) || self.mishap() {
+            csrs.truncate(self.rng.usize(..=csrs.len()));
+            end = Change::Broke(failure(false));
+        }
+        for change in [Change::ListBegan].into_iter().chain(csrs.into_iter().map(Change::Seen)).chain([end]) {
+            self.tell(replica, Input::Csrs(signer, change));
+        }
+    }
+
     fn tend(&mut self, replica: usize, feed: &'static str) {
+        if self.replicas[replica].is_a_pass() {
+            return self.list_once(replica, feed);
+        }
         let ((due, watching), broken) =
             (self.replicas[replica].feeds[feed], self.is(&[Outage::Down, Outage::WatchesFail]));
         if self.is(&[Outage::Silent]) || (self.time < due && !(watching && broken)) {
@@ -266,20 +319,24 @@ impl Rig {
         inputs.into_iter().for_each(|input| self.tell(replica, input));
     }
 
-    fn tell(&mut self, replica: usize, input: Input) {
+    pub fn tell(&mut self, replica: usize, input: Input) {
         let now = Now { clock: UNIX_EPOCH + self.time, uptime: self.time };
         if let Input::Csrs(_, Change::Seen(csr) | Change::Gone(csr)) = &input
             && !csr.request.is_pending()
         {
-            self.replicas[replica].approvals_seen.insert(csr.uid.clone());
+            self.replicas[replica].approvals_seen.insert(csr.uid.to_string());
         }
         self.replicas[replica].machine.handle(input, now);
         while let Some(action) = self.replicas[replica].machine.poll(now) {
             self.observe(replica, &action);
             let (due, replica) = (self.delay(), &mut self.replicas[replica]);
             match action {
-                Action::WatchNodes(true) => drop(replica.feeds.insert(NODE_FEED, (self.time, false))),
-                Action::WatchNodes(false) => drop(replica.feeds.remove(NODE_FEED)),
+                Action::WatchNodes(true) => {
+                    replica.feeds.insert(NODE_FEED, (self.time, false));
+                }
+                Action::WatchNodes(false) => {
+                    replica.feeds.remove(NODE_FEED);
+                }
                 call => replica.calls.push((due, call)),
             }
         }
@@ -295,8 +352,13 @@ impl Rig {
         let input = match call {
             Action::ReadNode { uid, name } => {
                 let node = NODES.iter().position(|node| *node == name).unwrap();
-                self.replicas[replica].read.extend((!fails).then(|| (uid.clone(), self.world.nodes[node])));
-                Input::NodeRead(uid, outcome(fails).map(|()| self.world.node(node)))
+                self.replicas[replica]
+                    .read
+                    .extend((!fails).then(|| (uid.to_string(), self.world.nodes[node])));
+                Input::NodeRead { uid, name, found: outcome(fails).map(|()| self.world.node(node)) }
+            }
+            Action::ReadCsr { uid, name } => {
+                Input::CsrRead(uid, outcome(fails).map(|()| self.world.csrs.get(&name).map(Filed::csr)))
             }
             Action::Write(csr, entry) => {
                 self.tally.failed_writes += usize::from(write.is_err());
@@ -315,14 +377,14 @@ impl Rig {
                 {
                     self.change(&mark.uid, |filed| filed.is_marked = true);
                 }
-                Input::Marked(mark.uid, write)
+                Input::Marked(mark.uid.into(), write)
             }
             Action::Explain { uid, .. } => {
                 let outcome = outcome(fails || self.is(&[Outage::EventsFail]));
-                if let (Ok(()), Some(filed)) = (&outcome, self.world.csrs.get_mut(&uid)) {
+                if let (Ok(()), Some(filed)) = (&outcome, self.world.csrs.get_mut(&*uid)) {
                     filed.explained = Some(self.time);
                 }
-                Input::Explained(uid, outcome)
+                Input::Explained(outcome)
             }
             Action::CheckPermissions(mut needs) => {
                 needs.retain(|permission| {
@@ -335,20 +397,23 @@ impl Rig {
         self.tell(replica, input);
     }
 
-    fn write(&mut self, replica: usize, csr: &Csr, entry: &AuditEntry) -> bool {
+    fn write(&mut self, replica: usize, csr: &Csr, entry: &AuditEntry) -> Written {
         let is_that_version = |filed: &&Filed| filed.csr().json.get() == csr.json.get();
-        let Some(filed) = self.world.csrs.get(&csr.uid).filter(is_that_version) else { return false };
+        let Some(filed) = self.world.csrs.get(&*csr.uid).filter(is_that_version) else {
+            return Written::Conflict;
+        };
         assert!(!(entry.approves() && filed.is_marked), "approved {filed:?}, which is marked");
-        self.tally.approved.extend(entry.approves().then(|| csr.uid.clone()));
-        self.replicas[replica].lines_owed.insert(csr.uid.clone());
+        self.tally.approved.extend(entry.approves().then(|| csr.uid.to_string()));
+        self.replicas[replica].lines_owed.insert(csr.uid.to_string());
         let sort = if entry.approves() { "Approved" } else { "Denied" };
         self.decide(&csr.uid, sort, tools::APPROVAL_REASON, entry.message());
-        true
+        Written::Yes
     }
 }
 
 fn failure(forbidden: bool) -> Failure {
-    Failure { line: "trouble".into(), forbidden, may_have_landed: !forbidden }
+    let retry_limit = if forbidden { Duration::ZERO } else { RETRY_FOR };
+    Failure { line: "trouble".into(), forbidden, may_have_landed: !forbidden, retry_limit }
 }
 
 /// One list, and the start of the watch after it.

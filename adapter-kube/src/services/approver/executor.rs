@@ -1,0 +1,139 @@
+//! Does what the machine asks: calls to the API server, lines in the log, and metrics.
+
+use anyhow::Error;
+use futures::FutureExt;
+use futures::future::LocalBoxFuture;
+use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
+use k8s_openapi::api::core::v1;
+
+use super::WriteMode;
+use super::machine::{Action, Failure, Input};
+use super::metrics::Metrics;
+use crate::net::cluster::permissions::missing;
+use crate::net::cluster::{Cluster, ErrorLog, Object, Query, may_have_landed, retry, retry_limit};
+use crate::services::common::metrics::Common;
+use crate::shared::errors::{describe, status_code};
+use crate::shared::record;
+
+pub struct Executor<'a> {
+    cluster: &'a Cluster,
+    write_mode: WriteMode,
+    metrics: &'a Metrics,
+    common: &'a Common,
+    calls: FuturesUnordered<LocalBoxFuture<'a, Option<Input>>>,
+    nodes: LocalBoxStream<'a, Input>,
+    errors: ErrorLog,
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        write_mode: WriteMode,
+        metrics: &'a Metrics,
+        common: &'a Common,
+    ) -> Self {
+        let (calls, nodes) = (FuturesUnordered::new(), stream::pending().boxed_local());
+        Self { cluster, write_mode, metrics, common, calls, nodes, errors: ErrorLog::default() }
+    }
+
+    /// The next answer to a call, or change of a Node. Safe to cancel.
+    pub async fn next_input(&mut self) -> Input {
+        loop {
+            let input = tokio::select! {
+                Some(answer) = self.calls.next() => answer,
+                Some(change) = self.nodes.next() => Some(change),
+            };
+            if let Some(input) = input {
+                return input;
+            }
+        }
+    }
+
+    fn call(&self, call: impl Future<Output = Input> + 'a) {
+        self.calls.push(call.map(Some).boxed_local());
+    }
+
+    pub fn perform(&mut self, action: Action) {
+        let (cluster, metrics, common) = (self.cluster, self.metrics, self.common);
+        let failed = move |error| failure(common, &error);
+        match action {
+            Action::WatchNodes(false) => self.nodes = stream::pending().boxed_local(),
+            Action::WatchNodes(true) => {
+                let changes = cluster.feed::<Object<v1::Node>>(Query::default());
+                self.nodes = changes
+                    .map(move |change| Input::Nodes(change.read(|object| Ok(object.node()), failed)))
+                    .boxed_local();
+            }
+            Action::ReadCsr { uid, name } => {
+                self.call(async move { Input::CsrRead(uid, cluster.csr(&name).await.map_err(failed)) });
+            }
+            Action::ReadNode { uid, name } => self.call(async move {
+                let found = cluster.node(&name).await.map_err(failed);
+                Input::NodeRead { uid, name, found }
+            }),
+            Action::Write(csr, entry) => self.call(async move {
+                let written = cluster.decide(&csr, &entry).await.map_err(failed);
+                Input::Written(entry, written)
+            }),
+            Action::Mark(mark) => self.call(async move {
+                let marked = cluster.mark(&mark).await.map_err(failed);
+                Input::Marked(mark.uid.into(), marked)
+            }),
+            Action::Explain { uid, verdict } => {
+                self.call(
+                    async move { Input::Explained(cluster.explain(&uid, &verdict).await.map_err(failed)) },
+                );
+            }
+            Action::CheckPermissions(needs) => {
+                self.call(
+                    async move { Input::PermissionsChecked(missing(cluster, needs).await.map_err(failed)) },
+                );
+            }
+            Action::Announce(contest) => {
+                let announce = async move {
+                    if let Err(error) = retry(|| cluster.announce(&contest)).await {
+                        tracing::warn!("the contested join has no Event: {}", failed(error).line);
+                    }
+                    None
+                };
+                self.calls.push(announce.boxed_local());
+            }
+            Action::Report { verdict, decides } => {
+                metrics.count(&verdict);
+                self.write_mode.report(&verdict, decides);
+            }
+            Action::Record { entry, waited } => {
+                if entry.approves() {
+                    metrics.count(&entry.verdict);
+                    metrics.approved_after(waited);
+                }
+                entry.record_ours();
+            }
+            Action::RecordAnothers { entry, refused } => {
+                metrics.approved_by_another(refused);
+                entry.record_anothers(refused);
+            }
+            Action::RecordUnconfirmed(entry) => entry.record_unconfirmed(),
+            Action::RecordIssued(request, issued) => record::issued(&request, &issued),
+            Action::RecordContest(contest) => {
+                metrics.contested_joins.inc();
+                record::contest(&contest);
+            }
+            Action::Info(line) => tracing::info!("{line}"),
+            Action::Warn(line) => tracing::warn!("{line}"),
+            Action::Error(line) => self.errors.log(line),
+            Action::NotReady(line) => tracing::error!("not ready: {line}"),
+            Action::Recovered => tracing::info!("ready again"),
+        }
+    }
+}
+
+pub fn failure(metrics: &Common, error: &Error) -> Failure {
+    metrics.api_errors.inc();
+    Failure {
+        line: describe(error),
+        forbidden: status_code(error) == Some(403),
+        may_have_landed: may_have_landed(error),
+        retry_limit: retry_limit(error),
+    }
+}

@@ -1,0 +1,69 @@
+//! CSRs that are no longer pending. Each decision and each certificate is recorded once, however
+//! often its CSR is listed.
+
+use std::collections::HashMap;
+use std::time::SystemTime;
+
+use policy_core::watch::Issued;
+
+use super::Uid;
+use crate::net::cluster::Csr;
+
+#[derive(Default)]
+pub struct Decided(HashMap<Uid, Seen>);
+
+struct Seen {
+    signer: &'static str,
+    /// Cleared when a new list begins. What that list lacks was deleted unseen.
+    is_listed: bool,
+    has_certificate: bool,
+    unsigned_since: Option<SystemTime>,
+}
+
+impl Decided {
+    pub fn contains(&self, uid: &str) -> bool {
+        self.0.contains_key(uid)
+    }
+
+    /// When the oldest approval that the signer has not answered was made.
+    pub fn oldest_unsigned(&self) -> Option<SystemTime> {
+        self.0.values().filter_map(|seen| seen.unsigned_since).min()
+    }
+
+    /// For a write of ours that the API server has answered.
+    pub fn insert(&mut self, signer: &'static str, uid: &Uid) {
+        self.entry(signer, uid);
+    }
+
+    /// Returns its certificate, the first time that it has one.
+    pub fn see(&mut self, signer: &'static str, csr: &Csr) -> Option<Issued> {
+        let seen = self.entry(signer, &csr.uid);
+        seen.is_listed = true;
+        if seen.has_certificate {
+            return None;
+        }
+        let issued = csr.request.issued();
+        seen.has_certificate = issued.is_some();
+        seen.unsigned_since = csr.request.unsigned_since();
+        issued
+    }
+
+    pub fn remove(&mut self, uid: &str) {
+        self.0.remove(uid);
+    }
+
+    pub fn begin_list(&mut self, signer: &str) {
+        for seen in self.0.values_mut().filter(|seen| seen.signer == signer) {
+            seen.is_listed = false;
+        }
+    }
+
+    pub fn end_list(&mut self, signer: &str) {
+        self.0.retain(|_, seen| seen.is_listed || seen.signer != signer);
+    }
+
+    fn entry(&mut self, signer: &'static str, uid: &Uid) -> &mut Seen {
+        let new = Seen { signer, is_listed: true, has_certificate: false, unsigned_since: None };
+        self.0.entry(uid.clone()).or_insert(new)
+    }
+}

@@ -1,0 +1,106 @@
+//! What goes into the machine, and what comes out.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use policy_core::watch::{Contest, Issued, Mark};
+use policy_core::{Node, Request, Verdict};
+
+use crate::net::cluster::permissions::Permission;
+use crate::net::cluster::{Change, Csr, Written};
+use crate::shared::record::AuditEntry;
+use crate::shared::spec::Spec;
+
+/// A CSR that is made again under the same name has another.
+pub type Uid = Arc<str>;
+
+#[derive(Clone, Copy)]
+pub struct Now {
+    /// For verdicts.
+    pub clock: SystemTime,
+    /// For pauses, which a clock that is set back must not stretch.
+    pub uptime: Duration,
+}
+
+#[derive(Clone)]
+pub struct Failure {
+    pub line: String,
+    pub forbidden: bool,
+    /// For a write: whether it may have been carried out all the same.
+    pub may_have_landed: bool,
+    /// For how long a pass tries again. The controller never gives up.
+    pub retry_limit: Duration,
+}
+
+#[derive(Clone)]
+#[allow(clippy::large_enum_variant, reason = "one exists at a time")]
+pub enum Input {
+    /// From the feed of this signer's CSRs.
+    Csrs(&'static str, Change<Csr, Failure>),
+    Nodes(Change<Node, Failure>),
+    Spec(Arc<Spec>),
+    CsrRead(Uid, Result<Option<Csr>, Failure>),
+    NodeRead {
+        uid: Uid,
+        name: String,
+        found: Result<Option<Node>, Failure>,
+    },
+    Written(AuditEntry, Result<Written, Failure>),
+    Marked(Uid, Result<(), Failure>),
+    Explained(Result<(), Failure>),
+    /// The permissions that are missing.
+    PermissionsChecked(Result<Vec<Permission>, Failure>),
+    /// Several times a second.
+    Tick,
+    /// Start no more writes.
+    Stop,
+}
+
+/// Each of the calls is answered by exactly one input.
+#[allow(clippy::large_enum_variant, reason = "few exist at a time")]
+pub enum Action {
+    WatchNodes(bool),
+    ReadCsr {
+        uid: Uid,
+        name: String,
+    },
+    /// For the verdict on the CSR with this uid.
+    ReadNode {
+        uid: Uid,
+        name: String,
+    },
+    Write(Csr, AuditEntry),
+    Mark(Mark),
+    Explain {
+        uid: Uid,
+        verdict: Verdict,
+    },
+    CheckPermissions(Vec<Permission>),
+    /// Create the Event for a contested join. This call has no answer.
+    Announce(Box<Contest>),
+    /// A verdict that is new for its CSR, and is no approval about to be written.
+    Report {
+        verdict: Verdict,
+        decides: bool,
+    },
+    /// An approval or a denial that has been written.
+    Record {
+        entry: AuditEntry,
+        waited: Duration,
+    },
+    /// Somebody else's approval, and whether the spec or the admission rule refuses it.
+    RecordAnothers {
+        entry: AuditEntry,
+        refused: bool,
+    },
+    /// A write whose answer was lost, and of which no more can be learnt.
+    RecordUnconfirmed(AuditEntry),
+    RecordIssued(Request, Issued),
+    RecordContest(Box<Contest>),
+    Info(String),
+    Warn(String),
+    /// What a pass has given up on.
+    Error(String),
+    NotReady(String),
+    Recovered,
+}

@@ -1,0 +1,67 @@
+//! At most one time for each CSR, and which is due next.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use super::{Now, Uid};
+use crate::net::cluster::pause;
+
+pub struct Timers<Time> {
+    by_uid: HashMap<Uid, Time>,
+    in_order: BTreeSet<(Time, Uid)>,
+}
+
+impl<Time> Default for Timers<Time> {
+    fn default() -> Self {
+        Self { by_uid: HashMap::new(), in_order: BTreeSet::new() }
+    }
+}
+
+impl<Time: Copy + Ord> Timers<Time> {
+    pub fn get(&self, uid: &str) -> Option<Time> {
+        self.by_uid.get(uid).copied()
+    }
+
+    pub fn set(&mut self, uid: &Uid, time: Time) {
+        self.cancel(uid);
+        self.by_uid.insert(uid.clone(), time);
+        self.in_order.insert((time, uid.clone()));
+    }
+
+    pub fn cancel(&mut self, uid: &str) {
+        if let Some((uid, time)) = self.by_uid.remove_entry(uid) {
+            self.in_order.remove(&(time, uid));
+        }
+    }
+
+    pub fn pop_due(&mut self, now: Time) -> Option<Uid> {
+        let (_, uid) = self.in_order.first().filter(|(time, _)| *time <= now)?.clone();
+        self.cancel(&uid);
+        Some(uid)
+    }
+}
+
+/// The failures in a row of one call.
+#[derive(Clone, Copy, Default)]
+pub struct Failures {
+    count: u32,
+    first: Option<Duration>,
+}
+
+impl Failures {
+    /// Counts one more, and returns when to try again.
+    pub fn add(&mut self, now: Now) -> Duration {
+        self.count = self.count.saturating_add(1);
+        self.first.get_or_insert(now.uptime);
+        now.uptime + pause(self.count)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.count == 0
+    }
+
+    /// The time since the first.
+    pub fn duration(self, now: Now) -> Duration {
+        self.first.map_or(Duration::ZERO, |first| now.uptime - first)
+    }
+}

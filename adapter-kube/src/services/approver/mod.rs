@@ -1,0 +1,157 @@
+//! `run`, as a controller or as one pass: tells the [`Machine`] what happens, and does what it asks.
+//!
+//! Replicas need no leader, because each write names the version of the object that was judged.
+
+mod executor;
+mod machine;
+mod metrics;
+mod write_mode;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Result, ensure};
+use futures::FutureExt;
+use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
+use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use policy_core::Policy;
+use policy_core::watch::SIGNERS;
+use tokio::net::TcpListener;
+
+use crate::net::cluster::permissions::{describe_missing, missing};
+use crate::net::cluster::{Change, Cluster, Csr, Object, Query};
+use crate::services::common::metrics::Common;
+use crate::services::common::spec_reload::SpecReloader;
+use crate::shared::log::PROGRESS;
+use crate::shared::spec::InForce;
+use executor::{Executor, failure};
+pub use machine::Summary;
+use machine::{Input, Machine, Now};
+use metrics::Metrics;
+pub use metrics::serve_without_a_spec;
+pub use write_mode::WriteMode;
+
+const TICK: Duration = Duration::from_millis(250);
+
+/// Runs until `stop` completes, and the writes under way are accounted for.
+pub async fn controller(
+    cluster: &Cluster,
+    write_mode: WriteMode,
+    spec: SpecReloader,
+    listener: Option<TcpListener>,
+    stop: impl Future<Output = ()>,
+) {
+    let (metrics, common) = (Arc::new(Metrics::default()), Arc::new(Common::new(spec.in_force())));
+    if let Some(listener) = listener {
+        tokio::spawn(metrics.clone().serve(common.clone(), listener));
+    }
+    let mut machine = Machine::controller(common.spec.borrow().clone(), write_mode);
+    let executor = Executor::new(cluster, write_mode, &metrics, &common);
+    let csrs = csr_feeds(&common, |query| cluster.feed(query));
+    let edits = stream::unfold(spec.in_force(), async |mut in_force| {
+        in_force.changed().await.ok()?;
+        let edit = Input::Spec(in_force.borrow_and_update().clone());
+        Some((edit, in_force))
+    });
+    let others = stream::select(edits, stop.map(|()| Input::Stop).into_stream());
+    let show_progress = |machine: &Machine| {
+        metrics.set_status(machine.status());
+        metrics.set_pending(machine.pending());
+        metrics.set_oldest_unsigned(machine.oldest_unsigned());
+    };
+    let can_work = async |edit: &Policy| {
+        let in_force = common.spec.borrow().clone();
+        has_new_permissions(cluster, write_mode, &in_force.policy, edit).await
+    };
+
+    tracing::info!("watching");
+    tokio::select! {
+        () = drive(&mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
+        never = spec.follow(&common, can_work) => match never {},
+    }
+}
+
+/// Runs until it has nothing left to do. Once `stop` completes, it starts no further write.
+pub async fn pass(
+    cluster: &Cluster,
+    write_mode: WriteMode,
+    spec: InForce,
+    stop: impl Future<Output = ()>,
+) -> Result<Summary> {
+    let (metrics, common) = (Metrics::default(), Common::new(spec));
+    let mut machine = Machine::pass(common.spec.borrow().clone(), write_mode);
+    let executor = Executor::new(cluster, write_mode, &metrics, &common);
+    let csrs = csr_feeds(&common, |query| cluster.feed_without_watch(query));
+    let show_progress = |machine: &Machine| {
+        if let Some(Summary { approved, rejected, deferred, ignored, failed }) = machine.summary()
+            && !PROGRESS.is_hidden()
+        {
+            let all = approved + rejected + deferred + ignored + failed;
+            PROGRESS.set_message(format!("{approved} approved of {all} so far"));
+        }
+    };
+    drive(&mut machine, executor, csrs, stop.map(|()| Input::Stop).into_stream(), show_progress).await;
+
+    PROGRESS.finish_and_clear();
+    let summary @ Summary { approved, rejected, deferred, ignored, failed } =
+        machine.summary().unwrap_or_default();
+    let what = if write_mode.dry_run { "dry run finished, nothing written" } else { "pass finished" };
+    tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
+    ensure!(!machine.was_stopped(), "stopped before the pass was complete");
+    Ok(summary)
+}
+
+async fn drive(
+    machine: &mut Machine,
+    mut executor: Executor<'_>,
+    csrs: impl Stream<Item = Input>,
+    others: impl Stream<Item = Input>,
+    show_progress: impl Fn(&Machine),
+) {
+    let (mut csrs, mut others) = (pin!(csrs), pin!(others));
+    let (start, mut tick) = (Instant::now(), tokio::time::interval(TICK));
+    let now = || Now { clock: SystemTime::now(), uptime: start.elapsed() };
+    loop {
+        while let Some(action) = machine.poll(now()) {
+            executor.perform(action);
+        }
+        if machine.is_done() {
+            return;
+        }
+        let input = tokio::select! {
+            Some(input) = csrs.next(), if machine.wants_csrs() => input,
+            Some(input) = others.next() => input,
+            input = executor.next_input() => input,
+            _ = tick.tick() => {
+                show_progress(machine);
+                Input::Tick
+            }
+        };
+        machine.handle(input, now());
+    }
+}
+
+fn csr_feeds(
+    common: &Common,
+    feed: impl Fn(Query) -> LocalBoxStream<'static, Change<Object<CertificateSigningRequest>>>,
+) -> impl Stream<Item = Input> {
+    stream::select_all(SIGNERS.map(|signer| {
+        let read = move |change: Change<_>| change.read(Csr::try_from, |error| failure(common, &error));
+        feed(Query::signer(signer)).map(move |change| Input::Csrs(signer, read(change)))
+    }))
+}
+
+/// Only what the edit adds can hold it back, so an ordinary edit asks the cluster nothing.
+async fn has_new_permissions(
+    cluster: &Cluster,
+    write_mode: WriteMode,
+    in_force: &Policy,
+    edit: &Policy,
+) -> Result<()> {
+    let (already, mut added) = (write_mode.needs(in_force), write_mode.needs(edit));
+    added.retain(|permission| !already.contains(permission));
+    let missing = missing(cluster, added).await?;
+    ensure!(missing.is_empty(), "the edit cannot work yet: {}", describe_missing(&missing));
+    Ok(())
+}
