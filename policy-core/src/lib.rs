@@ -66,7 +66,6 @@ pub mod admission;
 mod common;
 mod decide;
 mod formats;
-mod old_ledger;
 mod spec;
 #[doc(hidden)]
 pub mod tools;
@@ -80,5 +79,5 @@ pub use decide::policy::Policy;
 pub use decide::reason::{Reason, Value};
 pub use decide::request::Request;
 pub use decide::verdict::{Code, Decision, Kind, Verdict};
-pub use old_ledger::{Contest, Ledger, Notice};
 pub use spec::SpecError;
+pub use watch::Ledger;

@@ -31,7 +31,7 @@ pub struct Request {
     pub(crate) failed: bool,
     /// `status.certificate`, in base64.
     pub(crate) certificate: Option<Box<str>>,
-    /// The value of the annotation [`Request::SUPERSEDED_BY`].
+    /// The value of the annotation [`Mark::ANNOTATION`](crate::watch::Mark::ANNOTATION).
     pub(crate) superseded_by: Option<Box<str>>,
     /// A function and not a flag, so that a program that never asks for it links no cryptography.
     pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
@@ -60,9 +60,6 @@ impl Outcome {
 }
 
 impl Request {
-    /// The annotation that keeps a bootstrap request superseded. Its value names the later request.
-    pub const SUPERSEDED_BY: &str = "csr-approver/superseded-by";
-
     /// A pending request to `signer` by the authenticated user `username`, with no groups and no
     /// usages yet. Its self-signature will be verified.
     pub fn new(signer: impl Into<String>, pem: impl AsRef<[u8]>, username: impl Into<String>) -> Self {
@@ -195,11 +192,6 @@ impl Request {
     /// Whether it is neither approved, denied, failed nor issued.
     pub fn is_pending(&self) -> bool {
         self.outcome.is_none()
-    }
-
-    /// Whether it has the annotation [`Request::SUPERSEDED_BY`].
-    pub fn is_marked_superseded(&self) -> bool {
-        self.superseded_by.is_some()
     }
 
     /// Whether it came from [`Request::from_pem`], so that its requester is an assumption.

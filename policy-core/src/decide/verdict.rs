@@ -208,11 +208,6 @@ impl Verdict {
         self.decision = decision_for(&self.reasons);
     }
 
-    pub(crate) fn with_reasons(self, reasons: Vec<Reason>) -> Self {
-        let Self { decision, reasons, .. } = Self::new("", None, None, reasons);
-        Self { decision, reasons, ..self }
-    }
-
     /// The CSR's name, or `""`. The requester chose it: escape it before you print it.
     pub fn name(&self) -> &str {
         &self.name

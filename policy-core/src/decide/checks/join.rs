@@ -60,11 +60,6 @@ fn is_not_marked_superseded(case: &Case, reasons: &mut Reasons) {
     }
 }
 
-pub(crate) fn superseded(later: &str, reasons: &mut Reasons) {
-    let wording = "CSR {found} is a later request for this node, and a kubelet waits only for its newest";
-    reasons.add(Code::Superseded, wording).found([Value::text(later)]);
-}
-
 fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
     let (wording, until) = match entry.join_window() {
         _ if case.spec.fallback_credentials.is_some()
