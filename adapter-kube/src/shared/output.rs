@@ -54,12 +54,13 @@ pub fn reasons(verdict: &Verdict) -> String {
     line
 }
 
-/// What to add to a reason: the core's own words name no flag of this command.
+/// What to add to a reason. The core's own words name no flag and no page of the manual.
 pub fn hint(verdict: &Verdict, code: Code) -> &'static str {
     match code {
         Code::NodeExists if verdict.needs_rejoin() => {
-            ", or run `csr-approver run --watch --rejoin` from a workstation"
+            ", or run `csr-approver run --watch --rejoin` from a workstation; see docs/recovery.md"
         }
+        Code::NodeBanned => "; see docs/compromised-node.md",
         _ => "",
     }
 }

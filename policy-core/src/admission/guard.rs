@@ -128,9 +128,9 @@ fn way_forward(verdict: &Verdict) -> &'static str {
             )
     };
     if verdict.has(Code::NodeBanned) {
-        "Leave it pending, and see docs/compromised-node.md"
+        "Leave it pending, since a banned machine is still asking"
     } else if !verdict.reasons().iter().all(a_spec_can_allow) {
-        "Find out who is asking, and deny it unless you expected it; docs/reasons.md says how to allow other software"
+        "Find out who is asking, and deny it unless you expected it; if it is other software, list its user under ignore in the spec"
     } else if verdict.decision() == Decision::Reject {
         "If the request is right, allow it in the spec and approve it again"
     } else if verdict.has(Code::JoinClosed) {

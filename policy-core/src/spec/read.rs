@@ -19,10 +19,8 @@ const FULL_FORM_KEYS: [&str; 4] = ["agents", "join", "joinUntil", "bootstrap"];
 const NOT_A_NODE_NAME: &str =
     "this is not a node name or pattern (letters, digits, - and . only, with * as the wildcard)";
 
-pub(crate) const OTHER_APPROVERS: &str =
-    "these are kubelet-csr-approver's values; docs/migrating.md shows them as a spec";
-const NO_REGEX: &str =
-    "write * for one or more characters other than a dot; docs/migrating.md has an example";
+pub(crate) const OTHER_APPROVERS: &str = "these are kubelet-csr-approver's values; in a spec, write providerRegex as a key such as node-*, and providerIpPrefixes as that entry's ips";
+const NO_REGEX: &str = "write * for one or more characters other than a dot, as in node-*.example.com";
 
 type Result<T> = std::result::Result<T, SpecError>;
 
@@ -169,7 +167,7 @@ fn entries(nodes: &Field, spec: &mut Spec) -> Result<()> {
                 );
             }
         } else {
-            let remedy = if is_a_regex { NO_REGEX } else { "use the name that `oc get nodes` shows" };
+            let remedy = if is_a_regex { NO_REGEX } else { "use the name of the Node object" };
             if spec.full_form {
                 return Err(field.error(format_args!("{NOT_A_NODE_NAME}; {remedy}")));
             }

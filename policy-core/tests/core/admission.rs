@@ -187,7 +187,7 @@ fn each_refusal_names_a_way_forward() {
     let spec = full("nodes: {m1: {}, closed: {join: false}}\nbanned: [stolen]");
     for (csr, expected) in [
         (Csr::renewal("stranger"), "allow it in the spec"),
-        (Csr::renewal("stolen"), "docs/compromised-node.md"),
+        (Csr::renewal("stolen"), "Leave it pending"),
         (Csr::side_door("m1"), "Find out who is asking"),
         (Csr::bootstrap("closed"), "set joinUntil or join: true"),
         (Csr::bootstrap("m1"), "replace the credential"),

@@ -89,10 +89,10 @@ fn a_fault_is_given_its_place_and_cause() {
         ("a: &x {}\nb: &x {}\nc: &y {}\nd: *x", "line 2: the anchor &x is defined twice"),
         (
             "providerRegex: ^node.*\nbypassDnsResolution: true",
-            "kubelet-csr-approver's values; docs/migrating.md",
+            "kubelet-csr-approver's values; in a spec, write providerRegex as a key",
         ),
-        ("'^node-[0-9]+$': {}", "docs/migrating.md"),
-        (&full("nodes: {'node-.*': {}}"), "docs/migrating.md"),
+        ("'^node-[0-9]+$': {}", "write * for one or more characters"),
+        (&full("nodes: {'node-.*': {}}"), "write * for one or more characters"),
         ("", "the spec is empty"),
         ("# nothing\n", "the spec is empty"),
         ("a_b: {}", "the spec is empty: it lists no node (a_b: this is not a node name"),

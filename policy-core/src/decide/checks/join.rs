@@ -108,7 +108,7 @@ fn may_rejoin(
         (None, _, Some(until)) => format!("may not rejoin: rejoinUntil passed at {until}"),
         (None, _, None) => "may not rejoin: the spec has neither rejoinAfter nor rejoinUntil".into(),
     };
-    let wording = "this Node exists and is silent, but {}; if the machine was replaced or its name reused, delete the Node; if its certificate has expired, see docs/recovery.md";
+    let wording = "this Node exists and is silent, but {}; if the machine was replaced or its name reused, delete the Node; if its certificate has expired, set rejoinUntil in the spec";
     reasons.add(Code::NodeExists, wording).word(why).found(passed.map(Deadline::value)).rejoin = Some(from);
 }
 

@@ -98,7 +98,7 @@ impl List<'_> {
         } else if self.metadata.is_some_and(|paging| !serde_json::from_str(paging.get()).is_ok_and(is_whole))
         {
             Some(
-                "this is one page of a longer list, as its metadata.continue or remainingItemCount says; give all of it, as `oc get nodes -o json` does",
+                "this is one page of a longer list, as its metadata.continue or remainingItemCount says; give the items of all its pages in one list",
             )
         } else {
             None

@@ -48,7 +48,7 @@ pub(crate) fn object<'a, T: Deserialize<'a>>(json: &'a [u8], what: &str) -> Resu
 fn expect_kind(kind: Option<&str>, expected: &str) -> Result<(), InputError> {
     match kind {
         Some("Node" | "NodeList") if expected != "Node" => Err(InputError::new(format!(
-            "it is a Node, not a {expected}; give the output of `get csr -o yaml` here, and the Nodes separately"
+            "it is a Node, not a {expected}; give the CSRs here, and the Nodes separately"
         ))),
         Some(kind) if kind != expected => {
             Err(InputError::new(format!("it is a {}, not a {expected}", Shown(kind))))
