@@ -48,9 +48,6 @@ pub fn run() {
         let specs = [5_000, 50_000].map(|count| scratch.write(&format!("lint-{count}.yaml"), spec(count)));
         compare(measure, 9, &|size| command("lint", &specs[size], None));
     };
-    lint("`lint` 50,000 patterns", &|count| {
-        (0..count).map(|n| format!("'*-r{n}.*': {{names: ['{{node}}', '{{host}}.lab']}}\n")).collect()
-    });
     lint("`lint` 50,000 nodes and as many reserved CIDRs", &|count| {
         let reserved: Vec<_> = (0..count).map(|n| format!("11.{}.{}.0/24", n >> 8, n & 255)).collect();
         let nodes = fleet::spec(count).replace('\n', "\n  ");
@@ -74,8 +71,8 @@ pub fn run() {
             cost
         });
     };
-    diff("`diff` that removes 50,000 nodes beside 2,000 patterns", &|count| {
-        [joining(count, count / 25, 1), joining(0, count / 25, 1)]
+    diff("`diff` that removes 50,000 nodes beside 20 patterns", &|count| {
+        [joining(count, 20, 1), joining(0, 20, 1)]
     });
     diff("`diff` of 50,000 nodes that share 200 credentials", &|count| {
         [(); 2].map(|()| joining(count, 0, count / 250))

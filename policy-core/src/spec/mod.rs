@@ -26,7 +26,7 @@ pub(crate) use globs::{Budget, Globs};
 pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Silence, Window};
 pub(crate) use locate::load;
-pub(crate) use pattern::{HOST, NODE, Template, matches, source};
+pub(crate) use pattern::{HOST, NODE, Template, globs_overlap, matches, source};
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 
 use crate::common::collections::{Map, sorted_set};
@@ -94,6 +94,10 @@ impl Spec {
 
     pub fn patterns(&self) -> impl Iterator<Item = &Entry> {
         self.patterns.iter().filter_map(|&id| self.entries.get(id))
+    }
+
+    pub fn pattern_count(&self) -> usize {
+        self.patterns.len()
     }
 
     pub fn pinned_ips(&self) -> impl Iterator<Item = IpAddr> {

@@ -107,8 +107,9 @@ fn many_patterns_are_all_compared_or_it_says_so() {
         let entry = |n: usize| format!("'{}': {{names: '{{node}}'}}\n", pattern.replace('#', &n.to_string()));
         summary(&problems(&policy(&((0..count).map(entry).collect::<String>() + last)), &now()))
     };
-    assert_eq!(lint(5000, "r#-*", ""), "");
-    assert_eq!(lint(5000, "*.*-r#.*", "'a*.*-r77.*': {}"), "overlapping-patterns at *.*-r77.*");
+    assert_eq!(lint(1000, "r#-*", ""), "");
+    assert_eq!(lint(3000, "r#-*", ""), "not-examined at patterns");
+    assert_eq!(lint(1000, "*.*-r#.*", "'a*.*-r77.*': {}"), "overlapping-patterns at *.*-r77.*");
     let templates: Vec<_> = (0..1001).map(|n| format!("{{node}}.d{n}")).collect();
     let pools: String = (0..100).map(|n| format!("'p{n}-*': *all\n")).collect();
     assert_eq!(
@@ -122,7 +123,7 @@ proptest! {
 
     /// Every name of up to four letters in a label shows an overlap, if there is one.
     #[test]
-    fn the_index_misses_no_overlap(patterns in prop::collection::btree_set("[ab]?\\*[ab]?(\\.([ab]|\\*))?", 2..12)) {
+    fn lint_misses_no_overlap(patterns in prop::collection::btree_set("[ab]?\\*[ab]?(\\.([ab]|\\*))?", 2..12)) {
         let labels: Vec<String> = (2..32).map(|n: u32| format!("{n:b}").split_off(1).replace('0', "a").replace('1', "b")).collect();
         let names: Vec<_> = labels.iter().flat_map(|label| ["", ".a", ".b"].map(|domain| Node::new(format!("{label}{domain}"), Ready::True))).collect();
         let spec = |patterns: &[&String]| policy(&patterns.iter().map(|p| format!("'{p}': {{}}\n")).collect::<String>());

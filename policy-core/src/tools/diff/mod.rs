@@ -14,10 +14,10 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::Policy;
-use crate::common::collections::{Set, sorted_set};
+use crate::common::collections::Set;
 use crate::common::name::is_node_name;
 use crate::common::text::{Shown, listed};
-use crate::spec::{Budget, Entry, Globs, Spec, matches};
+use crate::spec::{Budget, Entry, Spec, globs_overlap, matches};
 
 /// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -69,32 +69,17 @@ struct Pair<'a, 'n> {
     new: &'a Entry,
 }
 
-/// A spec's patterns, the one that wins first, with an index over them.
-struct Patterns<'a> {
-    spec: &'a Spec,
-    ranked: Vec<&'a Entry>,
-    globs: Globs<'a>,
+/// As [`Spec::entry`], which may try every pattern.
+fn entry<'a>(spec: &'a Spec, node: &str, budget: &Budget) -> Option<&'a Entry> {
+    if spec.keyed(node).is_none() && !budget.spend(spec.pattern_count()) {
+        return None;
+    }
+    spec.entry(node)
 }
 
-impl<'a> Patterns<'a> {
-    fn of(spec: &'a Spec) -> Self {
-        Self {
-            spec,
-            ranked: spec.patterns().collect(),
-            globs: Globs::new(spec.patterns().map(|pool| &*pool.key)),
-        }
-    }
-
-    /// As [`Spec::entry`], which tries every pattern in turn.
-    fn entry(&self, node: &str, budget: &Budget) -> Option<&'a Entry> {
-        let by_pattern = || self.ranked.get(self.globs.overlapping(node, budget).min()?).copied();
-        is_node_name(node).then(|| self.spec.keyed(node).or_else(by_pattern))?
-    }
-
-    fn overlapping(&self, pattern: &str, budget: &Budget) -> Vec<&'a Entry> {
-        let ranks = sorted_set(self.globs.overlapping(pattern, budget).collect());
-        ranks.into_iter().filter_map(|rank| self.ranked.get(rank).copied()).collect()
-    }
+/// The patterns that share a node with this one, the one that wins first.
+fn overlapping<'a>(spec: &'a Spec, pattern: &str, budget: &Budget) -> Vec<&'a Entry> {
+    spec.patterns().take_while(|_| budget.spend(1)).filter(|pool| globs_overlap(&pool.key, pattern)).collect()
 }
 
 struct Comparison<'a> {
@@ -102,8 +87,6 @@ struct Comparison<'a> {
     old: &'a Spec,
     new: &'a Spec,
     budget: Budget,
-    old_patterns: Patterns<'a>,
-    new_patterns: Patterns<'a>,
     inherited: joining::Inherited<'a>,
     freed_names: OnceCell<names::Freed<'a>>,
     freed_addresses: Vec<std::net::IpAddr>,
@@ -119,8 +102,6 @@ impl<'a> Comparison<'a> {
             old,
             new,
             budget: Budget::default(),
-            old_patterns: Patterns::of(old),
-            new_patterns: Patterns::of(new),
             inherited: joining::Inherited::new(old, new),
             freed_names: OnceCell::new(),
             freed_addresses: addresses::freed(old, new),
@@ -162,8 +143,11 @@ impl<'a> Comparison<'a> {
     }
 
     fn of_node(&mut self, node: &str) {
-        if let Some(new) = self.new_patterns.entry(node, &self.budget).filter(|_| !self.new.bans(node)) {
-            self.compare(Pair { node: Some(node), old: self.old_patterns.entry(node, &self.budget), new });
+        if self.new.bans(node) {
+            return;
+        }
+        if let Some(new) = entry(self.new, node, &self.budget) {
+            self.compare(Pair { node: Some(node), old: entry(self.old, node, &self.budget), new });
         }
     }
 
@@ -173,7 +157,7 @@ impl<'a> Comparison<'a> {
         let mut outranking = Set::default();
         for pool in new.patterns().filter(|pool| is_node_name(&pool.key.replace('*', "x"))) {
             let mut is_covered = false;
-            for earlier in self.old_patterns.overlapping(&pool.key, &self.budget) {
+            for earlier in overlapping(self.old, &pool.key, &self.budget) {
                 // One that still wins keeps its nodes.
                 if !outranking.contains(&earlier.key) {
                     self.compare(Pair { node: None, old: Some(earlier), new: pool });

@@ -206,7 +206,7 @@ impl<'a> Binding<'a> {
         }
         // The pattern's node may have an entry of its own, which then decides.
         source(varying.0, &varying.1.key, &filled(fixed.0, &fixed.1.key)).is_none_or(|node| {
-            self.budget.spend(self.spec.patterns().count());
+            self.budget.spend(self.spec.pattern_count());
             self.spec.entry(&node).is_some_and(|entry| entry.id == varying.1.id) && !self.spec.bans(&node)
         })
     }

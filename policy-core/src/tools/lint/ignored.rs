@@ -6,13 +6,17 @@ use crate::common::identity::{
     AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of,
 };
 use crate::common::text::Shown;
-use crate::spec::{Finding, HOST, NODE, Spec, matches};
+use crate::spec::{Budget, Finding, HOST, NODE, Spec, matches};
 
 const ACCOUNT: &str = "system:serviceaccount:";
 const ACCOUNTS_OF_A_NAMESPACE: &str = "system:serviceaccounts:";
 
-pub(super) fn examine(spec: &Spec, report: &mut Report) {
+pub(super) fn examine(spec: &Spec, budget: &Budget, report: &mut Report) {
+    let joiners = spec.joiners.all().count();
     for (key, name) in spec.ignore.all() {
+        if !budget.spend(joiners) {
+            return;
+        }
         if let Some(what) = if key == "users" { user(spec, name) } else { group(spec, name) } {
             report.findings.push(Finding::new(
                 "ignored-machine",

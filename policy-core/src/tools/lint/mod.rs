@@ -27,13 +27,13 @@ pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
     pools.colliding_templates(&mut report);
     reach::grants(spec, &mut report);
     joining::examine(spec, facts.now, &budget, &mut report);
-    ignored::examine(spec, &mut report);
+    ignored::examine(spec, &budget, &mut report);
     if budget.is_spent() {
         report.findings.push(Finding::new(
             "not-examined",
             "patterns",
             "they are over the limit of 100,000 templates or 5 million comparisons, so not all were compared",
-            "use fewer patterns, or let them differ at the start or the end of a label",
+            "use fewer patterns and templates",
         ));
     }
     report.findings.extend(no_address(spec));
