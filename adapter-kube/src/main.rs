@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use commands::cli::{Cli, Command};
-use commands::{check, diff, doctor, import, lint, manifests, run};
+use commands::{Outcome, check, diff, doctor, import, lint, manifests, run};
 use shared::{errors, log, output};
 
 #[tokio::main(flavor = "current_thread")]
@@ -20,7 +20,7 @@ async fn main() -> ExitCode {
     let _queued = cli.is_a_server().then(log::Queued::start);
 
     // Commands that report use 1 for a finding, so for them a failure is 2.
-    let (passed, on_error) = match cli.command {
+    let (outcome, on_error) = match cli.command {
         None => (run::drop_in(cli.drop_in).await, 1),
         Some(Command::Run(args)) => (run::run(args).await, 1),
         Some(Command::Webhook(args)) => (commands::webhook::run(args).await, 1),
@@ -33,11 +33,12 @@ async fn main() -> ExitCode {
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "csr-approver", &mut script);
-            (output::print(&String::from_utf8_lossy(&script)).map(|()| true), 2)
+            (output::print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Success), 2)
         }
     };
-    ExitCode::from(match passed {
-        Ok(passed) => u8::from(!passed),
+    ExitCode::from(match outcome {
+        Ok(Outcome::Success) => 0,
+        Ok(Outcome::Failure) => 1,
         Err(error) => {
             tracing::error!("{}", errors::describe(&error));
             on_error

@@ -9,7 +9,7 @@ use policy_core::tools::Batch;
 use policy_core::{Code, Decision, InputError, Node, Request, Verdict, escape};
 use rayon::prelude::*;
 
-use super::SpecFile;
+use super::{Outcome, SpecFile};
 use crate::shared::errors::describe;
 use crate::shared::input::{self, Source};
 use crate::shared::output::{self, Format};
@@ -36,7 +36,7 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-pub fn run(args: &Args) -> Result<bool> {
+pub fn run(args: &Args) -> Result<Outcome> {
     let policy = args.spec.source().policy()?;
     let mut facts = input::time(args.now.as_deref())?;
     if let Some(path) = &args.nodes {
@@ -64,7 +64,8 @@ pub fn run(args: &Args) -> Result<bool> {
         Format::Text => output::print(&table(&verdicts)?)?,
     }
     ensure!(unusable == 0, "{unusable} of {} files could not be used", args.files.len());
-    Ok(verdicts.iter().all(|verdict| verdict.decision() != Decision::Reject))
+    let rejects = verdicts.iter().any(|verdict| verdict.decision() == Decision::Reject);
+    Ok(if rejects { Outcome::Failure } else { Outcome::Success })
 }
 
 fn read(path: &Path) -> Result<Vec<Result<Request, InputError>>> {

@@ -8,6 +8,7 @@ use anyhow::Result;
 use policy_core::tools;
 use policy_core::tools::Change;
 
+use super::Outcome;
 use crate::shared::input::Source;
 use crate::shared::output::{self, Format};
 
@@ -24,14 +25,14 @@ pub struct Args {
     output: Format,
 }
 
-pub fn run(args: &Args) -> Result<bool> {
+pub fn run(args: &Args) -> Result<Outcome> {
     let changes =
         tools::diff(&Source::new("OLD", &args.old).policy()?, &Source::new("NEW", &args.new).policy()?);
     match args.output {
         Format::Json => output::print_json(&changes)?,
         Format::Text => output::print(&lines(&changes)?)?,
     }
-    Ok(!changes.iter().any(Change::allows))
+    Ok(if changes.iter().any(Change::allows) { Outcome::Failure } else { Outcome::Success })
 }
 
 fn lines(changes: &[Change]) -> Result<String> {

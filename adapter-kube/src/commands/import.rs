@@ -6,6 +6,7 @@ use anyhow::Result;
 use policy_core::tools;
 use policy_core::tools::Import;
 
+use super::Outcome;
 use crate::shared::input::Source;
 use crate::shared::output;
 
@@ -32,7 +33,7 @@ enum Platform {
     Talos,
 }
 
-pub fn run(args: Args) -> Result<bool> {
+pub fn run(args: Args) -> Result<Outcome> {
     let import = Import::default().with_groups(args.groups);
     let mut import = match args.platform {
         Some(Platform::Openshift) => import.with_platform(tools::Platform::OpenShift),
@@ -47,5 +48,6 @@ pub fn run(args: Args) -> Result<bool> {
     for note in notes {
         tracing::warn!("{note}");
     }
-    output::print(&spec).map(|()| true)
+    output::print(&spec)?;
+    Ok(Outcome::Success)
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use policy_core::tools::Severity;
 use policy_core::{Policy, tools};
 
-use super::SpecFile;
+use super::{Outcome, SpecFile};
 use crate::shared::input;
 use crate::shared::output::{self, Format};
 
@@ -26,7 +26,7 @@ pub struct Args {
     output: Format,
 }
 
-pub fn run(args: &Args) -> Result<bool> {
+pub fn run(args: &Args) -> Result<Outcome> {
     let policy = args.spec.source().parse(Policy::from_yaml)?;
     let mut findings = tools::lint(&policy, &input::time(args.now.as_deref())?);
     findings.retain(|finding| !args.ignore.iter().any(|code| code == finding.code));
@@ -37,5 +37,5 @@ pub fn run(args: &Args) -> Result<bool> {
         Format::Json => output::print_json(&findings)?,
         Format::Text => output::print_findings(&findings)?,
     }
-    Ok(findings.is_empty())
+    Ok(if findings.is_empty() { Outcome::Success } else { Outcome::Failure })
 }

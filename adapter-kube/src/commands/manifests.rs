@@ -8,6 +8,7 @@ use minijinja::{Environment, UndefinedBehavior, context};
 use policy_core::Policy;
 use serde::Serialize;
 
+use super::Outcome;
 use crate::net::cluster::permissions;
 use crate::shared::input::{Source, decode, load_spec};
 use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, namespace};
@@ -84,13 +85,13 @@ enum Mode {
     StaticPod,
 }
 
-pub fn run(args: &Args) -> Result<bool> {
+pub fn run(args: &Args) -> Result<Outcome> {
     match args.mode {
         Mode::Cronjob => install(args, permissions::Mode::Cronjob),
         Mode::Controller => install(args, permissions::Mode::Controller),
         Mode::StaticPod => static_pod(args),
-    }
-    .map(|()| true)
+    }?;
+    Ok(Outcome::Success)
 }
 
 fn static_pod(args: &Args) -> Result<()> {

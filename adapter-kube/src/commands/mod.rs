@@ -1,4 +1,4 @@
-//! One file for each subcommand. Each `run` tells whether all was well.
+//! One file for each subcommand.
 
 pub mod check;
 pub mod cli;
@@ -13,6 +13,14 @@ pub mod webhook;
 use std::path::PathBuf;
 
 use crate::shared::input::Source;
+
+/// How a command that ran to its end went.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Success,
+    /// It has a finding, a rejection or a failed write to report.
+    Failure,
+}
 
 #[derive(clap::Args)]
 pub struct SpecFile {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::Outcome;
 use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::net::server;
 use crate::services::approver::{self, WriteMode};
@@ -93,7 +94,7 @@ impl SpecFrom {
     }
 }
 
-pub async fn run(args: Args) -> Result<bool> {
+pub async fn run(args: Args) -> Result<Outcome> {
     let spec = match args.spec_configmap {
         Some(name) => SpecFrom::ConfigMap(name),
         None => SpecFrom::file(Source::new("--spec", args.spec.unwrap_or_default()), args.options.rejoin)?,
@@ -101,7 +102,7 @@ pub async fn run(args: Args) -> Result<bool> {
     approve(spec, args.connect.credentials()?, args.options).await
 }
 
-pub async fn drop_in(args: DropIn) -> Result<bool> {
+pub async fn drop_in(args: DropIn) -> Result<Outcome> {
     let spec = SpecFrom::file(Source::new("--config-file", args.config_file), false)?;
     let (endpoint, dir) = (args.api_endpoint, args.service_account);
     approve(
@@ -112,7 +113,7 @@ pub async fn drop_in(args: DropIn) -> Result<bool> {
     .await
 }
 
-async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> Result<bool> {
+async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> Result<Outcome> {
     let Options { watch, dry_run, deny, rejoin, metrics_listen } = options;
     let mut stop = std::pin::pin!(signal::stop_requested()?);
     let (cluster, write_mode) = (&Cluster::connect(credentials).await?, WriteMode { dry_run, deny });
@@ -135,11 +136,12 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         spec = spec.open(cluster, watch, rejoin) => spec?,
         never = approver::serve_without_a_spec(listener.as_ref()) => match never {},
         // To be stopped is a controller's normal end, but a pass has then not done its work.
-        () = &mut stop => return Ok(watch),
+        () = &mut stop => return Ok(if watch { Outcome::Success } else { Outcome::Failure }),
     };
     if !watch {
-        return Ok(approver::pass(cluster, write_mode, spec.in_force(), stop).await?.failed == 0);
+        let summary = approver::pass(cluster, write_mode, spec.in_force(), stop).await?;
+        return Ok(if summary.failed == 0 { Outcome::Success } else { Outcome::Failure });
     }
     approver::controller(cluster, write_mode, spec, listener, stop).await;
-    Ok(true)
+    Ok(Outcome::Success)
 }

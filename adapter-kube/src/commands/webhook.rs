@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use policy_core::admission::Guard;
 
-use super::SpecFile;
+use super::{Outcome, SpecFile};
 use crate::net::cluster::{Cluster, Connect};
 use crate::net::server;
 use crate::services::common::spec_reload::SpecReloader;
@@ -56,7 +56,7 @@ pub fn guard(exempt: &[String], also_exempt: &[String]) -> Guard {
     guard.with_also_exempt(also_exempt)
 }
 
-pub async fn run(args: Args) -> Result<bool> {
+pub async fn run(args: Args) -> Result<Outcome> {
     let stop = signal::stop_requested()?;
     let spec = SpecReloader::from_file(args.spec.source(), false)?;
     let tls = Tls::open(Source::new("--tls-cert", args.tls_cert), Source::new("--tls-key", args.tls_key))?;
@@ -72,6 +72,6 @@ pub async fn run(args: Args) -> Result<bool> {
         never = server::serve(&listener, |stream| acceptor.borrow().accept(stream), answer) => match never {},
         never = spec.follow(&webhook.metrics, async |_| Ok(())) => match never {},
         never = tls.follow() => match never {},
-        () = stop => Ok(true),
+        () = stop => Ok(Outcome::Success),
     }
 }

@@ -19,6 +19,15 @@ pub struct AuditEntry {
     spec: Arc<Spec>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Happened {
+    Approved,
+    Denied,
+    Unconfirmed,
+    SomebodyElse,
+    AgainstTheSpec,
+}
+
 macro_rules! line {
     ($verdict:expr, $is_a_warning:expr, $what:expr $(, $field:ident)*) => {{
         let (verdict, what): (&Verdict, &str) = ($verdict, $what);
@@ -57,32 +66,32 @@ impl AuditEntry {
     }
 
     pub fn record_ours(&self) {
-        self.record(!self.approves(), if self.approves() { "approved" } else { "denied" });
+        self.record(if self.approves() { Happened::Approved } else { Happened::Denied });
     }
 
     /// For a write that was sent, and that may or may not have reached the API server.
     pub fn record_unconfirmed(&self) {
-        self.record(true, "unconfirmed");
+        self.record(Happened::Unconfirmed);
     }
 
     pub fn record_anothers(&self, refused: bool) {
-        self.record(
-            refused,
-            if refused {
-                "somebody else approved this against the spec"
-            } else {
-                "somebody else approved this"
-            },
-        );
+        self.record(if refused { Happened::AgainstTheSpec } else { Happened::SomebodyElse });
     }
 
-    fn record(&self, is_a_warning: bool, what: &str) {
+    fn record(&self, happened: Happened) {
+        let (is_a_warning, what) = match happened {
+            Happened::Approved => (false, "approved"),
+            Happened::Denied => (true, "denied"),
+            Happened::Unconfirmed => (true, "unconfirmed"),
+            Happened::SomebodyElse => (false, "somebody else approved this"),
+            Happened::AgainstTheSpec => (true, "somebody else approved this against the spec"),
+        };
         let (uid, requester) = (escape(&self.uid), &self.requester);
         let key_sha256 = self.verdict.asked().map(|asked| sha256(asked.public_key()));
         let sans = self.verdict.asked().map(|asked| {
             let all = sans(asked.dns_names(), asked.ips());
             // Anybody can have a request denied, so that line is kept short.
-            if what == "denied" { escape(&all) } else { all }
+            if happened == Happened::Denied { escape(&all) } else { all }
         });
         let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
         line!(&self.verdict, is_a_warning, what, uid, requester, key_sha256, sans, entry, spec_sha256);

@@ -20,6 +20,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::Result;
 use policy_core::{Facts, Node, Policy, tools};
 
+use super::Outcome;
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
 use crate::shared::input::Source;
@@ -69,7 +70,7 @@ pub struct Args {
     connect: Connect,
 }
 
-pub async fn run(args: Args) -> Result<bool> {
+pub async fn run(args: Args) -> Result<Outcome> {
     let given = args.spec.as_ref().map(|path| Source::new("--spec", path).policy()).transpose()?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
     let expiry = ExpiryCheck {
@@ -100,7 +101,7 @@ pub async fn run(args: Args) -> Result<bool> {
         }
     }
     report.print(args.output)?;
-    Ok(report.findings.is_empty())
+    Ok(if report.findings.is_empty() { Outcome::Success } else { Outcome::Failure })
 }
 
 fn examine_approver(policy: &Policy, seen: &Seen, report: &mut Report) -> Approver {

@@ -57,8 +57,8 @@ impl<'a> Executor<'a> {
         let (cluster, metrics, common) = (self.cluster, self.metrics, self.common);
         let failed = move |error| failure(common, &error);
         match action {
-            Action::WatchNodes(false) => self.nodes = stream::pending().boxed_local(),
-            Action::WatchNodes(true) => {
+            Action::StopWatchingNodes => self.nodes = stream::pending().boxed_local(),
+            Action::WatchNodes => {
                 let changes = cluster.feed::<Object<v1::Node>>(Query::default());
                 self.nodes = changes
                     .map(move |change| Input::Nodes(change.read(|object| Ok(object.node()), failed)))

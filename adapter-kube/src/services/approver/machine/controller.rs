@@ -37,7 +37,7 @@ impl Controller {
         }
         self.nodes = needs_nodes.then(Nodes::default);
         self.health.expect_nodes(needs_nodes);
-        Some(Action::WatchNodes(needs_nodes))
+        Some(if needs_nodes { Action::WatchNodes } else { Action::StopWatchingNodes })
     }
 
     pub fn nodes_changed(&mut self, change: Change<Node, Failure>, pending: &mut Pending, now: Now) {

@@ -59,7 +59,8 @@ pub enum Input {
 /// Each of the calls is answered by exactly one input.
 #[allow(clippy::large_enum_variant, reason = "few exist at a time")]
 pub enum Action {
-    WatchNodes(bool),
+    WatchNodes,
+    StopWatchingNodes,
     ReadCsr {
         uid: Uid,
         name: String,

@@ -11,7 +11,8 @@ impl Rig {
     pub fn observe(&mut self, replica: usize, action: &Action) {
         let needs_the_controllers_role = matches!(
             action,
-            Action::WatchNodes(_)
+            Action::WatchNodes
+                | Action::StopWatchingNodes
                 | Action::Explain { .. }
                 | Action::Announce(_)
                 | Action::CheckPermissions(_)

@@ -331,10 +331,10 @@ impl Rig {
             self.observe(replica, &action);
             let (due, replica) = (self.delay(), &mut self.replicas[replica]);
             match action {
-                Action::WatchNodes(true) => {
+                Action::WatchNodes => {
                     replica.feeds.insert(NODE_FEED, (self.time, false));
                 }
-                Action::WatchNodes(false) => {
+                Action::StopWatchingNodes => {
                     replica.feeds.remove(NODE_FEED);
                 }
                 call => replica.calls.push((due, call)),

@@ -48,7 +48,9 @@ fn each_outage_shows_within_a_minute_in_one_line_and_clears() {
 #[test]
 fn one_nodes_flood_does_not_hold_up_another() {
     let mut rig = ready();
-    (0..1000).for_each(|_| drop(rig.file(0, Asks::Address(0))));
+    for _ in 0..1000 {
+        rig.file(0, Asks::Address(0));
+    }
     let other = rig.file(1, Asks::Address(0));
     rig.run(10);
     assert!(rig.tally.approved.iter().position(|uid| *uid == other).unwrap() <= CONCURRENCY + 1);
@@ -60,7 +62,9 @@ fn failing_writes_are_not_hammered_and_catch_up_at_once() {
     for (outage, first_tries) in [(Outage::NoRightToApprove, 2 * CONCURRENCY), (Outage::WritesFail, 1000)] {
         let mut rig = ready();
         rig.outage = Some((outage, rig.time));
-        (0..1000).for_each(|_| drop(rig.file(0, Asks::Address(0))));
+        for _ in 0..1000 {
+            rig.file(0, Asks::Address(0));
+        }
         rig.run(120);
         assert!(rig.tally.failed_writes <= first_tries + 61, "{outage:?}: {}", rig.tally.failed_writes);
         rig.outage = None;
@@ -193,7 +197,9 @@ fn a_superseded_request_stays_so_after_the_later_one_is_deleted_and_a_restart() 
 fn marks_that_fail_or_flood_delay_an_approval_by_seconds_and_are_written_afterwards() {
     for (earlier, outage) in [(1, Some(Outage::MarksFail)), (1000, None)] {
         let (mut rig, []) = waiting(0);
-        (0..earlier).for_each(|_| drop(rig.file(1, Asks::ToJoin)));
+        for _ in 0..earlier {
+            rig.file(1, Asks::ToJoin);
+        }
         rig.run(2);
         let owner = rig.file(1, Asks::ToJoin);
         rig.outage = outage.map(|outage| (outage, rig.time));
