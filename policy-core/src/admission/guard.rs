@@ -72,23 +72,27 @@ impl Guard {
     /// result to [`Guard::admit`] through [`Facts::with_node`]. If that Node is unknown, a bootstrap
     /// request for a running node passes with a warning.
     pub fn needs_node(&self, policy: &Policy, review: &Review) -> Option<String> {
-        let request = review.approval.as_ref().filter(|_| self.judges(review))?.as_ref().ok()?;
+        if !self.judges(review) {
+            return None;
+        }
+        let request = review.approval.as_ref()?.as_ref().ok()?;
         policy.node_needed_by(Approver::Other, request)
     }
 
     /// Judges the CSR as it was before the approval.
     pub fn admit(&self, policy: &Policy, review: &Review, facts: &Facts) -> Admission {
         let is_judged = self.judges(review);
-        let approval = review.approval.as_ref().filter(|_| is_judged || !policy.spec.banned.is_empty());
-        let verdict = approval.map(|request| match request {
-            Ok(request) => policy.judge(request, request.outcome, facts, Approver::Other),
-            Err(unreadable) => Verdict::from(unreadable.clone()),
-        });
-        // Kubernetes' own approver is exempt, and would renew a stolen certificate for ever.
-        match verdict.filter(|verdict| is_judged || verdict.has(Code::NodeBanned)) {
-            Some(verdict) => self.answer(verdict, facts),
-            None => Admission { allowed: true, messages: Vec::new(), verdict: None },
+        let passed = Admission { allowed: true, messages: Vec::new(), verdict: None };
+        if !is_judged && policy.spec.banned.is_empty() {
+            return passed;
         }
+        let verdict = match &review.approval {
+            Some(Ok(request)) => policy.judge(request, request.outcome, facts, Approver::Other),
+            Some(Err(unreadable)) => Verdict::from(unreadable.clone()),
+            None => return passed,
+        };
+        // Kubernetes' own approver is exempt, and would renew a stolen certificate for ever.
+        if is_judged || verdict.has(Code::NodeBanned) { self.answer(verdict, facts) } else { passed }
     }
 
     /// What the rule would have said to this request's approval, by these facts. It is `None`
@@ -109,7 +113,7 @@ impl Guard {
             .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
             .collect();
         let refuses = must_refuse(&verdict, facts);
-        if let Some(last) = messages.last_mut().filter(|_| refuses) {
+        if refuses && let Some(last) = messages.last_mut() {
             *last += ". ";
             *last += way_forward(&verdict);
         }

@@ -81,7 +81,7 @@ impl Policy {
     pub(crate) fn node_needed_by(&self, approver: Approver, request: &Request) -> Option<String> {
         let any_time = Facts::default().with_time(SystemTime::UNIX_EPOCH);
         let verdict = self.judge(request, request.outcome, &any_time, approver);
-        verdict.node().filter(|_| verdict.has(Code::FactsUnknown)).map(String::from)
+        if verdict.has(Code::FactsUnknown) { verdict.node().map(String::from) } else { None }
     }
 
     /// The signers for which this policy can approve.

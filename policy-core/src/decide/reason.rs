@@ -68,8 +68,15 @@ pub(crate) struct Parts {
     allowed: Arc<[Value]>,
     entry: Option<Arc<str>>,
     words: Vec<Cow<'static, str>>,
-    /// For a Node that is silent: from when it may rejoin, if it ever may.
-    pub rejoin: Option<Option<SystemTime>>,
+    /// Only for a Node that is silent.
+    pub rejoin: Option<Rejoin>,
+}
+
+/// When a silent Node may rejoin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rejoin {
+    From(SystemTime),
+    NotByThisSpec,
 }
 
 impl Parts {

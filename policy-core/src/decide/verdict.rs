@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::common::text::Shown;
-use crate::decide::reason::Reasons;
+use crate::decide::reason::{Reasons, Rejoin};
 use crate::{Asked, InputError, Reason};
 
 /// Declares an enum whose variants have fixed names in text and JSON.
@@ -257,7 +257,10 @@ impl Verdict {
     /// When its Node will have been silent for `rejoinAfter`. Evaluate the request again then, even if
     /// nothing else has changed.
     pub fn reconsider_at(&self) -> Option<SystemTime> {
-        self.reasons.iter().find_map(|reason| reason.parts.rejoin?)
+        self.reasons.iter().find_map(|reason| match reason.parts.rejoin? {
+            Rejoin::From(time) => Some(time),
+            Rejoin::NotByThisSpec => None,
+        })
     }
 
     /// Whether one of the reasons has this code.

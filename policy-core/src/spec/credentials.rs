@@ -1,5 +1,7 @@
 //! Users and groups: those who may bootstrap, and those who are ignored.
 
+use std::fmt;
+
 use super::pattern::{HOST, NODE};
 use crate::common::collections::sorted_set;
 use crate::common::identity::EVERYBODY;
@@ -10,6 +12,22 @@ use crate::{Request, Value};
 pub(crate) struct Credentials {
     pub users: Names,
     pub groups: Names,
+}
+
+/// It displays as the spec's key for such names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum SubjectKind {
+    User,
+    Group,
+}
+
+impl fmt::Display for SubjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::User => "users",
+            Self::Group => "groups",
+        })
+    }
 }
 
 /// Each list is sorted.
@@ -25,14 +43,16 @@ impl Credentials {
         self.all().next().is_none()
     }
 
-    /// Each, after `users` or `groups`.
-    pub fn all(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        self.users.iter().map(|user| ("users", user)).chain(self.groups.iter().map(|group| ("groups", group)))
+    pub fn all(&self) -> impl Iterator<Item = (SubjectKind, &str)> {
+        let users = self.users.iter().map(|user| (SubjectKind::User, user));
+        users.chain(self.groups.iter().map(|group| (SubjectKind::Group, group)))
     }
 
-    /// `key` is `users` or `groups`.
-    pub fn of(&self, key: &str) -> &Names {
-        if key == "users" { &self.users } else { &self.groups }
+    pub fn of(&self, kind: SubjectKind) -> &Names {
+        match kind {
+            SubjectKind::User => &self.users,
+            SubjectKind::Group => &self.groups,
+        }
     }
 
     /// Whether the requester has one of these, with its placeholders filled in from this node.

@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-pub(crate) use credentials::{Credentials, Names, filled, is_template};
+pub(crate) use credentials::{Credentials, Names, SubjectKind, filled, is_template};
 pub(crate) use entry::{Entry, Grants};
 pub use error::SpecError;
 pub use finding::{Finding, Severity};

@@ -32,7 +32,7 @@ impl Request {
     /// nor a failure yet. A signer that works answers within seconds.
     pub fn unsigned_since(&self) -> Option<SystemTime> {
         let waits = self.outcome == Some(Outcome::Approved) && !self.failed && self.certificate.is_none();
-        self.approved.or(self.created).filter(|_| waits && self.kind_and_node().1.is_some())
+        if waits && self.kind_and_node().1.is_some() { self.approved.or(self.created) } else { None }
     }
 }
 

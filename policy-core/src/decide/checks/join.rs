@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use super::{Case, Reasons};
 use crate::decide::facts::{NodeFact, NodeState, format_time};
+use crate::decide::reason::Rejoin;
 use crate::spec::{Deadline, Entry, Window};
 use crate::{Code, Kind, Ready, Value};
 
@@ -109,7 +110,8 @@ fn may_rejoin(
         (None, _, None) => "may not rejoin: the spec has neither rejoinAfter nor rejoinUntil".into(),
     };
     let wording = "this Node exists and is silent, but {}; if the machine was replaced or its name reused, delete the Node; if its certificate has expired, set rejoinUntil in the spec";
-    reasons.add(Code::NodeExists, wording).word(why).found(passed.map(Deadline::value)).rejoin = Some(from);
+    let reason = reasons.add(Code::NodeExists, wording).word(why).found(passed.map(Deadline::value));
+    reason.rejoin = Some(from.map_or(Rejoin::NotByThisSpec, Rejoin::From));
 }
 
 fn node_exists(case: &Case, node: &str, reasons: &mut Reasons) {

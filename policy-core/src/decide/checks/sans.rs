@@ -21,7 +21,9 @@ pub(super) fn only_granted(case: &Case, csr: &Csr, reasons: &mut Reasons) {
             San::Dns("") => continue,
             San::Dns(_) | San::Ip(_) => {
                 names_a_server = true;
-                granter.iter_mut().for_each(|granter| granter.check(san, reasons));
+                if let Some(granter) = &mut granter {
+                    granter.check(san, reasons);
+                }
                 continue;
             }
         };

@@ -40,7 +40,7 @@ impl Comparison<'_> {
                 (pair.old.and_then(|old| old.grants.net_with(ip)), self.old.reserved.net_with(ip));
             let one = IpNet::from(ip);
             place = if self.new.grant_ip(pair.new, ip).is_err() {
-                let loopback = IpNet::new(ip, 8).ok().filter(|_| ip.is_ipv4() && ip.is_loopback());
+                let loopback = if ip.is_ipv4() && ip.is_loopback() { IpNet::new(ip, 8).ok() } else { None };
                 after(self.new.reserved.net_with(ip).or(loopback).unwrap_or(one))
             } else if pair.new.grants.has_ip(ip) && !self.had(pair, ip) {
                 after(one)

@@ -4,7 +4,7 @@
 use super::{Comparison, Pair};
 use crate::common::identity::{EVERYBODY, is_a_machines_group, is_a_machines_user};
 use crate::common::text::Shown;
-use crate::spec::{Entry, HOST, NODE, Spec, is_template};
+use crate::spec::{Entry, HOST, NODE, Spec, SubjectKind, is_template};
 
 /// Whether the rule passes any requester's bootstrap for this entry's nodes, except another node's credential.
 fn takes_anybody(spec: &Spec, entry: Option<&Entry>) -> bool {
@@ -39,9 +39,12 @@ impl Comparison<'_> {
         let of_entries = old.entries.iter().filter_map(|entry| Some((Some(entry), entry.own_credentials()?)));
         for (entry, credentials) in of_the_cluster.chain(of_entries) {
             for (key, name) in credentials.all() {
-                let is_a_machine_anyway =
-                    if key == "users" { is_a_machines_user(name) } else { is_a_machines_group(name) };
-                let counted = key == "users" || !EVERYBODY.contains(&name);
+                let is_a_machine_anyway = if key == SubjectKind::User {
+                    is_a_machines_user(name)
+                } else {
+                    is_a_machines_group(name)
+                };
+                let counted = key == SubjectKind::User || !EVERYBODY.contains(&name);
                 if counted
                     && (some_entry_takes_anybody || !is_a_machine_anyway)
                     && !self.is_still_listed(key, name)
@@ -57,7 +60,7 @@ impl Comparison<'_> {
         }
     }
 
-    fn is_still_listed(&self, key: &str, name: &str) -> bool {
+    fn is_still_listed(&self, key: SubjectKind, name: &str) -> bool {
         let names = self.new.joiners.of(key);
         let respelt = [name.replace(HOST, NODE), name.replace(NODE, HOST)];
         names.lists(name)

@@ -3,10 +3,9 @@
 use super::{Comparison, Pair};
 use crate::common::collections::Set;
 use crate::common::text::{Shown, listed};
-use crate::spec::{Credentials, Entry, HOST, NODE, Silence, Spec, Window, filled};
+use crate::spec::{Credentials, Entry, HOST, NODE, Silence, Spec, SubjectKind, Window, filled};
 
-/// `users` or `groups`, and a name.
-type Credential<'a> = (&'static str, &'a str);
+type Credential<'a> = (SubjectKind, &'a str);
 
 /// The new spec's `client.bootstrap` credentials that have not been reported yet. Thousands of
 /// entries inherit them, so they are compared with the old spec's only once.
@@ -108,8 +107,11 @@ impl<'a> Comparison<'a> {
         self.budget.spend(had.len());
         gained.retain(|&(key, name)| !had.contains(&(key, meaning(name))));
         for &(key, name) in &gained {
-            let who = if key == "users" { "the user" } else { "members of" };
-            self.add(self.bootstrap_path(pair, is_own, key), format!("{who} {} to bootstrap", Shown(name)));
+            let who = if key == SubjectKind::User { "the user" } else { "members of" };
+            self.add(
+                self.bootstrap_path(pair, is_own, &key.to_string()),
+                format!("{who} {} to bootstrap", Shown(name)),
+            );
         }
         if !is_own {
             let told = Set::from_iter(gained);
@@ -126,7 +128,10 @@ impl<'a> Comparison<'a> {
         let open = |(what, window)| Some(format!("{what} {}", longer(&Window::Closed, window)?));
         let after = self.new.rejoin_after(entry).map(|after| format!("rejoining after {after} of silence"));
         let windows: Vec<_> = windows.into_iter().filter_map(open).chain(after).collect();
-        match self.new.credentials(Some(entry)).filter(|_| !windows.is_empty()) {
+        if windows.is_empty() {
+            return String::new();
+        }
+        match self.new.credentials(Some(entry)) {
             Some(credentials) => format!("; {}, as {}", listed(windows), listed(credentials.shown_for(None))),
             None => String::new(),
         }

@@ -17,20 +17,27 @@ use crate::Policy;
 use crate::common::collections::Set;
 use crate::common::name::is_node_name;
 use crate::common::text::{Shown, listed};
-use crate::spec::{Budget, Entry, Spec, globs_overlap, matches};
+use crate::spec::{Budget, Entry, Spec, SubjectKind, globs_overlap, matches};
 
 /// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Change {
-    change: &'static str,
+    change: Direction,
     path: String,
     message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Direction {
+    Allows,
+    Withdraws,
 }
 
 impl Change {
     /// Whether this is newly allowed, and not withdrawn.
     pub fn allows(&self) -> bool {
-        self.change == "allows"
+        self.change == Direction::Allows
     }
 
     /// The key in whichever of the two specs allows it, or `role` for a permission.
@@ -49,7 +56,7 @@ impl Change {
 /// no approval that it refused. The one exception is `superseded`, which depends on other requests.
 pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
     let (allowed, withdrawn) =
-        (Comparison::find("allows", old, new), Comparison::find("withdraws", new, old));
+        (Comparison::find(Direction::Allows, old, new), Comparison::find(Direction::Withdraws, new, old));
     let unfinished =
         [&allowed, &withdrawn].into_iter().find(|half| half.budget.is_spent()).map(|half| Change {
             change: half.change,
@@ -83,7 +90,7 @@ fn overlapping<'a>(spec: &'a Spec, pattern: &str, budget: &Budget) -> Vec<&'a En
 }
 
 struct Comparison<'a> {
-    change: &'static str,
+    change: Direction,
     old: &'a Spec,
     new: &'a Spec,
     budget: Budget,
@@ -95,7 +102,7 @@ struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    fn find(change: &'static str, before: &'a Policy, after: &'a Policy) -> Self {
+    fn find(change: Direction, before: &'a Policy, after: &'a Policy) -> Self {
         let (old, new) = (&before.spec, &after.spec);
         let mut comparison = Self {
             change,
@@ -111,7 +118,9 @@ impl<'a> Comparison<'a> {
         comparison.of_settings();
         let settings = std::mem::take(&mut comparison.found);
         let dropped = old.entries.iter().filter(|entry| new.keyed(&entry.key).is_none());
-        new.entries.iter().chain(dropped).for_each(|entry| comparison.of_node(&entry.key));
+        for entry in new.entries.iter().chain(dropped) {
+            comparison.of_node(&entry.key);
+        }
         comparison.of_patterns();
         comparison.found.extend(settings);
         comparison.of_admission();
@@ -223,7 +232,7 @@ impl<'a> Comparison<'a> {
             self.add(format!("ignore.{key}"), format!("anybody's approval of what {} asks for", Shown(name)));
         }
         // A user that is ignored cannot be a node, but a group could hold one.
-        for (_, name) in only_in(old, new).into_iter().filter(|(key, _)| *key == "groups") {
+        for (_, name) in only_in(old, new).into_iter().filter(|(key, _)| *key == SubjectKind::Group) {
             self.add(
                 "ignore.groups".into(),
                 format!("serving certificates for any node in the group {}", Shown(name)),

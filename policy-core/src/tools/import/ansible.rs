@@ -106,8 +106,8 @@ impl Inventory {
         let has_its_own = KUBESPRAY.iter().any(|variable| {
             variables.and_then(|all| all.get(variable)).is_some_and(|value| !value.is_null())
         });
-        let ssh = SSH.into_iter().filter(|_| !has_its_own);
-        for variable in KUBESPRAY.into_iter().chain(NODE_NAME).chain(OPENSHIFT).chain(ssh) {
+        let ssh = if has_its_own { &[][..] } else { &SSH };
+        for variable in KUBESPRAY.into_iter().chain(NODE_NAME).chain(OPENSHIFT).chain(ssh.iter().copied()) {
             let value = match variables.and_then(|variables| variables.get(variable)) {
                 None | Some(Value::Null) => continue,
                 Some(Value::Number(number)) => number.to_string(),

@@ -35,14 +35,14 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
             Host { ips: addresses(import, name, own.into_iter()).into_iter().collect(), ..Host::default() };
         of_nodes.extend(host.ips.iter().copied());
 
-        let why_not = match () {
-            () if is_true(setting("ignoreHostname")) => "with ignoreHostname it is no node's name",
-            () if reached_at.contains(',') => "its ipAddress lists several machines",
-            () => {
-                host.add(name);
-                import.add_host(name, host);
-                continue;
-            }
+        let why_not = if is_true(setting("ignoreHostname")) {
+            "with ignoreHostname it is no node's name"
+        } else if reached_at.contains(',') {
+            "its ipAddress lists several machines"
+        } else {
+            host.add(name);
+            import.add_host(name, host);
+            continue;
         };
         import
             .note(format!("{} is left out: {why_not}; import those Nodes, or write a pattern", Shown(name)));

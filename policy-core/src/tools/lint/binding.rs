@@ -6,11 +6,11 @@ use crate::common::identity::{is_a_broad_group, is_shared_by_a_platform};
 use crate::common::name::{domain, host};
 use crate::common::text::Shown;
 use crate::spec::{
-    Budget, Credentials, Entry, Finding, Globs, HOST, NODE, Spec, Window, filled, is_template, source,
+    Budget, Credentials, Entry, Finding, Globs, HOST, NODE, Spec, SubjectKind, Window, filled, is_template,
+    source,
 };
 
-/// `users` or `groups`, and a name.
-type Credential<'a> = (&'static str, &'a str);
+type Credential<'a> = (SubjectKind, &'a str);
 
 /// Where a credential is listed.
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl<'a> Unbound<'a> {
         }
         let mut unbound: Set<_> =
             in_order.iter().copied().filter(|&one| !binding.is_bound_alone(one, report)).collect();
-        for key in ["users", "groups"] {
+        for key in [SubjectKind::User, SubjectKind::Group] {
             let of_one_sort: Vec<_> =
                 in_order.iter().copied().filter(|credential| credential.0 == key).collect();
             unbound.extend(binding.overlapping(&of_one_sort, report));

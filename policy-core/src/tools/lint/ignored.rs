@@ -6,7 +6,7 @@ use crate::common::identity::{
     AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of,
 };
 use crate::common::text::Shown;
-use crate::spec::{Budget, Finding, HOST, NODE, Spec, matches};
+use crate::spec::{Budget, Finding, HOST, NODE, Spec, SubjectKind, matches};
 
 const ACCOUNT: &str = "system:serviceaccount:";
 const ACCOUNTS_OF_A_NAMESPACE: &str = "system:serviceaccounts:";
@@ -17,7 +17,7 @@ pub(super) fn examine(spec: &Spec, budget: &Budget, report: &mut Report) {
         if !budget.spend(joiners) {
             return;
         }
-        if let Some(what) = if key == "users" { user(spec, name) } else { group(spec, name) } {
+        if let Some(what) = if key == SubjectKind::User { user(spec, name) } else { group(spec, name) } {
             report.findings.push(Finding::new(
                 "ignored-machine",
                 format_args!("ignore.{key}"),

@@ -9,7 +9,7 @@ use crate::spec::{Budget, Deadline, Finding, Silence, Spec, Window};
 
 const HOUR: u64 = 60 * 60;
 const DAY: u64 = 24 * HOUR;
-const LONGEST_WINDOW: Duration = Duration::from_secs(60 * DAY);
+const MAX_WINDOW: Duration = Duration::from_secs(60 * DAY);
 
 pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, budget: &Budget, report: &mut Report) {
     let all_unbound = Unbound::find(spec, budget, report);
@@ -97,7 +97,7 @@ fn window(
     once_passed: &str,
 ) -> Option<Finding> {
     Some(match until.time.duration_since(now?) {
-        Ok(left) if is_bound || left <= LONGEST_WINDOW => return None,
+        Ok(left) if is_bound || left <= MAX_WINDOW => return None,
         Ok(left) => {
             let message =
                 format!("the window stays open for {} more days, until {until}", left.as_secs() / DAY);

@@ -16,7 +16,9 @@ pub(super) fn names(spec: &Spec, pools: &Pools, report: &mut Report) {
     holders.reserve(spec.entries.iter().map(|entry| entry.grants.names.len()).sum());
     for entry in &spec.entries {
         let literal = entry.grants.names.iter().map(|name| Cow::Borrowed(&**name));
-        let expanded = (entry.grants.templates.iter().filter(|_| !entry.is_pattern()))
+        let templates = if entry.is_pattern() { &[][..] } else { &entry.grants.templates };
+        let expanded = templates
+            .iter()
             .map(|template| Cow::Owned(template.expand(&entry.key)))
             .filter(|name: &Cow<str>| spec.name_is_unpinned(entry, name).is_ok());
         for name in literal.chain(expanded) {
@@ -25,7 +27,7 @@ pub(super) fn names(spec: &Spec, pools: &Pools, report: &mut Report) {
             let pool_member = || if matches!(name, Cow::Owned(_)) { pools.granting(&name) } else { None };
             let first = Some(*holders.entry(name.clone()).or_insert(entry)).filter(is_other);
             let other = first.or_else(|| spec.keyed(&name).filter(is_other)).or_else(pool_member);
-            shared(entry, other, ".names", &name, report);
+            shared(entry, other, List::Names, &name, report);
         }
     }
 }
@@ -37,7 +39,7 @@ pub(super) fn addresses(spec: &Spec, report: &mut Report) {
     for entry in &spec.entries {
         for &ip in &entry.grants.ips {
             let other = Some(*holders.entry(ip).or_insert(entry)).filter(|other| other.id != entry.id);
-            shared(entry, other, ".ips", &ip, report);
+            shared(entry, other, List::Ips, &ip, report);
         }
     }
 }
@@ -57,7 +59,7 @@ pub(super) fn ranges(spec: &Spec, report: &mut Report) {
         while around.pop_if(|(outer, _)| !outer.contains(&net)).is_some() {}
         let other = around.iter().map(|&(_, other)| other).find(|other| other.id != entry.id);
         if other.is_some() && net.prefix_len() < net.max_prefix_len() {
-            shared(entry, other, ".ips", &net, report);
+            shared(entry, other, List::Ips, &net, report);
         }
         // Two holders are enough to name another for anybody.
         if around.len() < 2 && around.iter().all(|(_, holder)| holder.id != entry.id) {
@@ -66,18 +68,27 @@ pub(super) fn ranges(spec: &Spec, report: &mut Report) {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum List {
+    Names,
+    Ips,
+}
+
 fn shared(
     entry: &Entry,
     other: Option<&Entry>,
-    key: &'static str,
+    list: List,
     value: &dyn std::fmt::Display,
     report: &mut Report,
 ) {
-    let code = if key == ".names" { "shared-name" } else { "shared-address" };
+    let (code, key) = match list {
+        List::Names => ("shared-name", ".names"),
+        List::Ips => ("shared-address", ".ips"),
+    };
     if let Some(other) = other {
         let other = Shown(&other.key);
         let message = format_args!("{value} also belongs to entry {other}, so one node can pose as another");
-        let remedy = if key == ".ips" {
+        let remedy = if list == List::Ips {
             &format!("give it to one entry only; {IF_IT_FLOATS}; {IF_IT_IS_A_NATS}")
         } else {
             "give it to one entry only"
