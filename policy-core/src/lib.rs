@@ -17,6 +17,12 @@
 //! # Ok::<(), policy_core::SpecError>(())
 //! ```
 //!
+//! | To | Read |
+//! |---|---|
+//! | Get a verdict | This page, then [`Policy`], [`Request`], [`Facts`] and [`Verdict`] |
+//! | Approve the CSRs of a cluster that you watch | [`watch`] |
+//! | Judge other people's approvals | [`admission`] |
+//!
 //! # Which way to make a `Request`
 //!
 //! | You have | Use | Signature verified | Requester |
@@ -41,15 +47,12 @@
 //! use policy_core::{Code, Decision, Facts, Node, Policy, Request};
 //!
 //! let policy = Policy::from_yaml(
-//!     "apiVersion: csr-approver/v1\nnodes: {worker-1: {}}\nclient: {bootstrap: {users: joiner}}",
+//!     "apiVersion: csr-approver/v1\nnodes: {worker-07: {}}\nclient: {bootstrap: {users: joiner}}",
 //! )?;
-//! # let filed = |time: &str| {
-//! #     let mut csr = testkit::Csr::bootstrap("worker-1").by("joiner").object();
-//! #     csr["metadata"]["creationTimestamp"] = time.into();
-//! #     csr.to_string().into_bytes()
-//! # };
-//! # let (earlier, later) = (filed("2027-01-15T11:00:00Z"), filed("2027-01-15T11:15:00Z"));
-//! let requests = [Request::from_json(&earlier)?, Request::from_json(&later)?];
+//! let requests = [
+//!     Request::from_json(include_bytes!("../examples/earlier-join.json"))?,
+//!     Request::from_json(include_bytes!("../examples/later-join.json"))?,
+//! ];
 //! let nodes = Node::from_documents(r#"{"kind": "NodeList", "items": []}"#)?;
 //! let facts = Facts::default().with_rfc3339_time("2027-01-15T11:16:00Z")?.with_nodes(nodes);
 //!

@@ -67,7 +67,7 @@ impl Review {
         })
     }
 
-    /// Who is making the write. Escape it before you print it.
+    /// Who is making the write. [Escape](crate::escape) it before you print it.
     pub fn username(&self) -> &str {
         &self.username
     }

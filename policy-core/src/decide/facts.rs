@@ -11,6 +11,24 @@ use crate::common::text::Shown;
 
 /// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
 /// a request that depends on an unknown fact is deferred.
+///
+/// ```
+/// use policy_core::{Code, Decision, Facts, Node, Policy, Ready, Request};
+///
+/// let policy = Policy::from_yaml(
+///     "apiVersion: csr-approver/v1\nnodes: {worker-07: {}}\nclient: {bootstrap: {users: joiner}}",
+/// )?;
+/// let join = Request::from_json(include_bytes!("../../examples/later-join.json"))?;
+/// let facts = Facts::default().with_rfc3339_time("2027-01-15T11:16:00Z")?;
+/// assert!(policy.evaluate(&join, &facts).has(Code::FactsUnknown));
+///
+/// let running = facts.clone().with_node("worker-07", Some(&Node::new("worker-07", Ready::True)));
+/// assert!(policy.evaluate(&join, &running).has(Code::NodeExists));
+///
+/// let absent = facts.with_node("worker-07", None);
+/// assert_eq!(policy.evaluate(&join, &absent).decision(), Decision::Approve);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub(crate) now: Option<SystemTime>,

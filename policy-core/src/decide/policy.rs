@@ -18,6 +18,20 @@ use crate::watch::batch::Batch;
 use crate::{Asked, Code, Facts, Kind, Request, SpecError, Value, Verdict};
 
 /// A validated and indexed spec. It is `Send + Sync`; build it once and share it.
+///
+/// ```
+/// use policy_core::Policy;
+///
+/// let policy = Policy::from_yaml("master-01: {names: [master-01], ip: [10.42.0.10]}")?;
+/// for warning in policy.warnings() {
+///     eprintln!("{warning}"); // `ip` should be `ips`
+/// }
+/// assert_eq!(policy.warnings().len(), 1);
+///
+/// let error = Policy::from_yaml("master-01: {ips: [10.42.0]}").unwrap_err();
+/// assert!(error.to_string().contains("master-01.ips[0]"));
+/// # Ok::<(), policy_core::SpecError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub(crate) spec: Spec,

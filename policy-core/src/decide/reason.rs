@@ -17,7 +17,7 @@ use crate::common::text::{Cut, MAX_LISTED, Shown, listed};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Value {
-    /// A name, user, group, usage or part of a subject, as it was spelt: escape it before you print it.
+    /// A name, user, group, usage or part of a subject, as it was spelt: [escape](crate::escape) it before you print it.
     Text(Box<str>),
     /// An address.
     Ip(IpAddr),

@@ -9,6 +9,17 @@ use crate::formats::x509::{Csr, pem};
 pub(crate) const APPROVAL_REASON: &str = "CSRApproverApprove";
 
 /// A certificate signing request: its PEM, and what the API server records beside it.
+///
+/// The [front page](crate#which-way-to-make-a-request) says which constructor to use.
+///
+/// ```
+/// use policy_core::{Request, escape};
+///
+/// let request = Request::from_json(include_bytes!("../../examples/serving.json"))?;
+/// assert!(request.is_pending());
+/// assert_eq!(escape(request.username()), "system:node:master-01");
+/// # Ok::<(), policy_core::InputError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(crate) name: String,
@@ -169,7 +180,7 @@ impl Request {
         self
     }
 
-    /// The CSR's name, or `""`. The requester chose it: escape it before you print it.
+    /// The CSR's name, or `""`. The requester chose it: [escape](crate::escape) it before you print it.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -184,7 +195,7 @@ impl Request {
         &self.signer
     }
 
-    /// Who asked. Escape it before you print it.
+    /// Who asked. [Escape](crate::escape) it before you print it.
     pub fn username(&self) -> &str {
         &self.username
     }

@@ -159,6 +159,21 @@ impl Code {
 
 /// The answer to one request. It serialises as `{name, kind, node, decision, reasons}`, and for
 /// [bare PEM](Verdict::is_bare_pem) also `barePem: true`.
+///
+/// ```
+/// use policy_core::{Code, Decision, Facts, Policy, Request, Value};
+///
+/// let policy = Policy::from_yaml("master-01: {names: [master-01], ips: [10.42.0.99]}")?;
+/// let request = Request::from_json(include_bytes!("../../examples/serving.json"))?;
+/// let verdict = policy.evaluate(&request, &Facts::default());
+/// assert_eq!(verdict.decision(), Decision::Reject);
+///
+/// let reason = &verdict.reasons()[0];
+/// assert_eq!(reason.code(), Code::IpNotAllowed);
+/// assert_eq!(reason.found(), [Value::Ip("10.42.0.10".parse()?)]);
+/// assert_eq!(reason.message(), "master-01: IP 10.42.0.10 is not allowed; the spec allows 10.42.0.99");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[must_use]
 pub struct Verdict {
@@ -208,7 +223,7 @@ impl Verdict {
         self.decision = decision_for(&self.reasons);
     }
 
-    /// The CSR's name, or `""`. The requester chose it: escape it before you print it.
+    /// The CSR's name, or `""`. The requester chose it: [escape](crate::escape) it before you print it.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -218,7 +233,7 @@ impl Verdict {
         self.kind
     }
 
-    /// The node, as the request spells it: escape it before you print it.
+    /// The node, as the request spells it: [escape](crate::escape) it before you print it.
     pub fn node(&self) -> Option<&str> {
         self.node.as_deref()
     }
