@@ -17,6 +17,11 @@ pub use plane::ControlPlane;
 pub use process::{Outcome, Process, finish};
 pub use proxy::{Fault, Proxy};
 
+/// Makes doctests of the manual's Rust examples.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/embedding.md")]
+struct Manual;
+
 /// Polls until `probe` gives something. The deadline only ends a test that has failed anyway.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {

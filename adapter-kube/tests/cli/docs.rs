@@ -23,6 +23,13 @@ fn the_readme_shows_what_its_commands_print() {
 }
 
 #[test]
+fn every_rust_example_is_on_the_page_whose_examples_are_run() {
+    let count = |page: &String| blocks(page, "rust").count();
+    assert!(count(&read("docs/embedding.md")) > 0);
+    assert_eq!(pages().iter().map(count).sum::<usize>(), count(&read("docs/embedding.md")));
+}
+
+#[test]
 fn every_spec_in_the_manual_passes_lint() {
     let pages = pages();
     let specs: Vec<_> =
