@@ -79,6 +79,11 @@ spec:
       restartPolicy: Always
       nodeSelector:
         kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector: {matchLabels: {app.kubernetes.io/name: openshift-csr-approver}}
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         - {key: node-role.kubernetes.io/master, operator: Exists}

@@ -80,59 +80,49 @@ fn a_bare_lint_passes_and_bad_values_are_refused() {
     }
 }
 
+/// Without Helm's labels, and without what the chart spells out and `manifests` leaves to a default.
+fn comparable(mut object: Value) -> Value {
+    object["metadata"].as_object_mut().unwrap().remove("labels");
+    let Some(template) = object.pointer_mut("/spec/template") else { return object };
+    template["metadata"] = template["metadata"]["labels"]["app.kubernetes.io/name"].take();
+    let defaults =
+        json!({"affinity": {}, "hostNetwork": false, "imagePullSecrets": [], "restartPolicy": "Always"});
+    let pod = template["spec"].as_object_mut().unwrap();
+    pod.retain(|key, value| defaults[key] != *value);
+    let container = pod["containers"][0].as_object_mut().unwrap();
+    container.retain(|key, value| !(key == "imagePullPolicy" && value == "IfNotPresent"));
+    object["spec"].as_object_mut().unwrap().retain(|key, value| !(key == "replicas" && value == 1));
+    object
+}
+
 #[test]
 fn its_objects_are_those_of_manifests() {
-    for (issuer, value, flag) in [
-        ("openshift", "", ""),
-        ("cert-manager", "--set webhook.exempt={only}", "--exempt only"),
-        ("openshift", "--set-json webhook.exempt=[]", "--exempt="),
+    let webhook = "webhook.enabled=true,webhook.failClosed=true,webhook.alsoExempt={robot}";
+    let also = "--webhook-fail-closed --also-exempt robot";
+    for (values, flags) in [
+        (String::new(), String::new()),
+        ("--set hostNetwork=true".into(), "--host-network".into()),
+        ("--set apiServer.host=10.0.0.1".into(), "--api-server 10.0.0.1:6443".into()),
+        ("--set webhook.enabled=true".into(), "--webhook cert-manager".into()),
+        (format!("--set {webhook},webhook.issuer=openshift"), format!("--webhook openshift {also}")),
+        (
+            format!("--set {webhook},webhook.exempt={{only}}"),
+            format!("--webhook cert-manager {also} --exempt only"),
+        ),
+        (
+            format!("--set {webhook} --set-json webhook.exempt=[]"),
+            format!("--webhook cert-manager {also} --exempt="),
+        ),
     ] {
-        let flags = format!(
-            "--set hostNetwork=true,webhook.enabled=true,webhook.failClosed=true,webhook.issuer={issuer},webhook.alsoExempt={{robot}} {value}"
-        );
-        let ours = chart("a: {}", &flags);
-        let theirs = objects(
-            "a: {}",
-            &format!(
-                "--no-namespace --host-network --webhook {issuer} --webhook-fail-closed --also-exempt robot {flag}"
-            ),
-        );
-        assert_eq!(ours.len(), theirs.len());
-        assert_eq!(json!(ours).to_string().contains("certificate-controller"), flag.is_empty());
-        for theirs in theirs {
-            let is_it = |o: &&Value| {
-                o["kind"] == theirs["kind"] && o["metadata"]["name"] == theirs["metadata"]["name"]
-            };
-            let ours = ours.iter().find(is_it).unwrap();
-            let in_pod = [
-                "tolerations",
-                "volumes",
-                "securityContext",
-                "containers/0/args",
-                "containers/0/securityContext",
-                "containers/0/readinessProbe",
-            ];
-            let whole = [
-                "/rules",
-                "/subjects",
-                "/webhooks",
-                "/metadata/annotations",
-                "/spec/selector",
-                "/spec/issuerRef",
-                "/spec/dnsNames",
-            ];
-            for pointer in in_pod
-                .map(|key| format!("/spec/template/spec/{key}"))
-                .into_iter()
-                .chain(whole.map(String::from))
-            {
-                assert_eq!(
-                    ours.pointer(&pointer),
-                    theirs.pointer(&pointer),
-                    "{pointer} of {}",
-                    ours["metadata"]
-                );
-            }
+        let [ours, theirs] = [chart("a: {}", &values), objects("a: {}", &format!("--no-namespace {flags}"))]
+            .map(|all| {
+                let mut all: Vec<_> = all.into_iter().map(comparable).collect();
+                all.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]["name"]));
+                all
+            });
+        assert_eq!(ours.len(), theirs.len(), "{flags}");
+        for (ours, theirs) in ours.iter().zip(&theirs) {
+            assert_eq!(ours.to_string(), theirs.to_string(), "{flags}");
         }
     }
 }

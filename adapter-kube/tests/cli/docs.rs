@@ -5,7 +5,7 @@ use std::process::Command;
 
 use testbed::{blocks, documented_block, finish};
 
-use crate::{Dir, ROOT, read};
+use crate::{Dir, ROOT, json, read};
 
 fn pages() -> Vec<String> {
     let docs = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|entry| entry.unwrap().path());
@@ -18,8 +18,10 @@ fn the_readme_shows_what_its_commands_print() {
     let readme = read("README.md");
     let command = readme.lines().find_map(|line| line.strip_prefix("cargo run -q -- ")).unwrap();
     let run = |args: &str| finish(Dir::with(&[]).command(args).current_dir(ROOT), "");
-    assert!(readme.contains(&run(command).success().stdout));
-    assert!(readme.contains(&run(&command.replace("csrs.yaml", "bad-csrs.yaml")).exits(1).stdout));
+    let approved = run(command).success().stdout;
+    let rejected = run(&command.replace("csrs.yaml", "bad-csrs.yaml")).exits(1).stdout;
+    assert!(approved.contains("1 approve") && readme.contains(&approved), "{approved}");
+    assert!(rejected.contains("1 reject") && readme.contains(&rejected), "{rejected}");
 }
 
 #[test]
@@ -74,9 +76,8 @@ fn every_reason_code_is_in_the_manual_and_in_the_typescript_types() {
 fn the_migration_example_approves_the_node_that_it_names() {
     let (page, node) = (read("docs/migrating.md"), "node-1.int.example.com");
     let csr = testkit::Csr::serving(node, &[node, "192.168.1.1"]).object().to_string();
-    Dir::with(&[("spec.yaml", &blocks(&page, "yaml").next().unwrap())])
-        .run("check --spec spec.yaml -", &csr)
-        .success();
+    let dir = Dir::with(&[("spec.yaml", &blocks(&page, "yaml").next().unwrap())]);
+    assert_eq!(json(&dir.run("check --spec spec.yaml -o json -", &csr))[0]["decision"], "approve");
 }
 
 #[test]

@@ -91,18 +91,23 @@ fn the_pod_can_start_on_a_cluster_that_is_not_ready() {
     let pod = &of_kind(&objects, "Deployment")["spec"]["template"]["spec"];
     assert_eq!(pod["hostNetwork"], true);
     assert_eq!(
-        pod["containers"][0]["env"][0],
+        pod["containers"][0]["env"][1],
         json!({"name": "KUBERNETES_SERVICE_HOST", "value": "2001:db8::1"})
     );
-    for expected in [
-        "control-plane",
-        "not-ready",
-        "agent-not-ready",
+    for key in [
+        "node-role.kubernetes.io/control-plane",
+        "node.kubernetes.io/not-ready",
+        "node.kubernetes.io/network-unavailable",
+        "node.cilium.io/agent-not-ready",
+        "node.cloudprovider.kubernetes.io/uninitialized",
         "CriticalAddonsOnly",
-        "uninitialized",
-        "serviceAccountToken",
-        "--metrics-listen=127.0.0.1:",
     ] {
+        assert!(
+            pod["tolerations"].as_array().unwrap().contains(&json!({"key": key, "operator": "Exists"})),
+            "{key}"
+        );
+    }
+    for expected in ["serviceAccountToken", "--metrics-listen=127.0.0.1:"] {
         assert!(pod.to_string().contains(expected), "{expected}");
     }
     assert!(!pod.to_string().contains("runAsUser"));

@@ -50,7 +50,12 @@ fn it_decides_as_csrs_arrive_and_tells_why() {
     let is_the_controllers = |word: &&str| {
         word.starts_with("csr_approver_") && !word.contains("nodes_unknown") && !word.contains("others_")
     };
-    assert!(alerts.filter(is_the_controllers).all(|metric| page.contains(metric)) && !page.contains("m1"));
+    let metrics: Vec<_> = alerts.filter(is_the_controllers).collect();
+    assert!(metrics.len() > 5);
+    for metric in metrics {
+        assert!(page.lines().any(|line| line.split([' ', '{']).next() == Some(metric)), "{metric}");
+    }
+    assert!(!page.contains("m1"));
     assert_eq!(["/healthz", "/other"].map(|path| plain_get(&controller.address(), path).0), [200, 404]);
 
     controller.signal("TERM");

@@ -23,7 +23,8 @@ pub fn it_runs_with_no_pod_network(plane: &ControlPlane) {
 }
 
 pub fn an_edit_reaches_the_pod_which_approves(plane: &ControlPlane) {
-    assert!(filed(plane, SERVING, NODE).iter().all(|csr| Api::state_of(csr) == "Pending"));
+    let asked = filed(plane, SERVING, NODE);
+    assert!(!asked.is_empty() && asked.iter().all(|csr| Api::state_of(csr) == "Pending"));
     logs(plane).exits(1).logs("tls");
     write_spec(plane, Guest::ADDRESS, "1h");
     plane.helm("upgrade", "--reuse-values").success();

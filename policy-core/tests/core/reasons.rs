@@ -47,7 +47,7 @@ fn a_small_request_has_a_small_verdict() {
     let csr = Csr::bootstrap(&node).with_pem(testkit::Forge::kubelet(&node, &["x"; 1000]).pem());
     let verdict = judge(&policy, &csr, &now());
     assert_eq!(verdict.reasons().len(), 1002);
-    assert!(verdict.reasons().iter().all(|reason| reason.message().len() < 200));
+    assert!(verdict.reasons().iter().map(|reason| reason.message().len()).max().unwrap() < 200);
 }
 
 #[test]
