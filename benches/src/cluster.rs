@@ -9,7 +9,7 @@ use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
 use testkit::{BOOTSTRAPPER, Csr};
 
 use crate::fleet;
-use crate::measure::{approver, medians, percentile, row, time, timed};
+use crate::measure::{approver, cost, medians, percentile, row, time, timed};
 
 const NODES: usize = 5_000;
 
@@ -37,6 +37,19 @@ pub fn run() {
     loaded.wait_until_ready();
     eventually("all to be pending", || (loaded.metric("pending")? >= 10_000.0).then_some(()));
     memory("Peak memory, 5,000 Nodes and 10,000 pending CSRs", &plane, loaded, 64.0);
+
+    let pass = cost(&mut plane.command(&approver(), "run --spec spec.yaml"));
+    assert_eq!(pass.code, 0, "{}", pass.log);
+    let baseline =
+        format!("`kubectl get csr`: {:.0} MiB", cost(&mut plane.command("kubectl", "get csr")).mib);
+    row(
+        "The same, one pass",
+        &format!("{:.1} MiB", pass.mib),
+        &baseline,
+        "",
+        "under 64 MiB",
+        pass.mib < 64.0,
+    );
 }
 
 pub fn controller(plane: &ControlPlane, spec: &str) -> Process {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod fleet;
+mod joins;
 mod limits;
 mod measure;
 mod opa;
@@ -17,6 +18,7 @@ fn main() {
         match section.as_str() {
             "verdict" => verdict::run(),
             "scale" => scale::run(),
+            "joins" => joins::run(),
             "limits" => limits::run(),
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),

@@ -65,6 +65,24 @@ pub fn cost(command: &mut Command) -> Cost {
     }
 }
 
+/// The row for ten times the input. `run` takes 0 for the small input, and 1 for the large one.
+pub fn ten_times(measure: &str, small_input: &str, rounds: usize, run: &dyn Fn(usize) -> Cost) {
+    let costs: Vec<_> = (0..rounds).map(|_| [run(0), run(1)]).collect();
+    let median = |of: fn(&Cost) -> f64| {
+        [0, 1].map(|size| percentile(costs.iter().map(|round| of(&round[size])).collect(), 50))
+    };
+    let ([small, large], [small_mib, large_mib]) = (median(|cost| cost.seconds), median(|cost| cost.mib));
+    let (slower, larger) = (large / small, large_mib / small_mib);
+    row(
+        measure,
+        &format!("{}, {large_mib:.0} MiB", time(large)),
+        &format!("{small_input}: {}, {small_mib:.0} MiB", time(small)),
+        &format!("{slower:.1}× time, {larger:.1}× memory"),
+        "at most 12×",
+        slower.max(larger) <= 12.0,
+    );
+}
+
 pub struct Scratch(TempDir);
 
 impl Scratch {

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::fleet;
-use crate::measure::{Cost, Scratch, approver, cost, medians, row, time};
+use crate::measure::{Cost, Scratch, approver, cost, medians, row, ten_times, time};
 
 pub fn run() {
     let scratch = Scratch::new();
@@ -95,15 +95,5 @@ fn joining(nodes: usize, pools: usize, credentials: usize) -> String {
 
 /// `run` takes 0 for 5,000 and 1 for 50,000.
 fn compare(measure: &str, rounds: usize, run: &dyn Fn(usize) -> Cost) {
-    let [small, large] = medians(rounds, [&|| run(0).seconds, &|| run(1).seconds]);
-    let [small_mib, large_mib] = [0, 1].map(|size| run(size).mib);
-    let (slower, larger) = (large / small, large_mib / small_mib);
-    row(
-        measure,
-        &format!("{}, {large_mib:.0} MiB", time(large)),
-        &format!("5,000: {}, {small_mib:.0} MiB", time(small)),
-        &format!("{slower:.1}× time, {larger:.1}× memory"),
-        "at most 12×",
-        slower.max(larger) <= 12.0,
-    );
+    ten_times(measure, "5,000", rounds, run);
 }
