@@ -42,7 +42,10 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
     let ignored =
         has(&full["ignore"]["users"], user) || groups.iter().any(|g| has(&full["ignore"]["groups"], g));
     need(!(serving && ignored), "it is not ignored")?;
-    need(!texts(get(full, "banned")).contains(&node.into()), "the node is not banned")?;
+    let bans = |name: &String| {
+        name == node || (node.split('.').next() == Some(name) && entry_for(&all, name).is_none())
+    };
+    need(!texts(get(full, "banned")).iter().any(bans), "the node is not banned")?;
 
     usages.retain(|usage| *usage != "key encipherment");
     usages.sort_unstable();

@@ -77,7 +77,7 @@ pub fn change(u: &mut Unstructured, spec: &mut Value) -> Result<()> {
         "rejoinAfter": u.choose(&[None, None, Some("1m"), Some("2h"), Some("121m"), Some("7d")])?,
     });
     match u.int_in_range(0..=9)? {
-        9 => spec["banned"] = json!(some(u, &["m1", "w-1", "W-2.", "x-1"])?),
+        9 => spec["banned"] = json!(some(u, &["m1", "w-1", "W-2.", "x-1", "x"])?),
         0..=3 => {
             let until = u.choose(&times)?;
             spec["nodes"][key] = json!({

@@ -31,7 +31,7 @@ pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
 
 use crate::common::collections::{Map, sorted_set};
 use crate::common::identity::Identity;
-use crate::common::name::{address, is_node_name, normalise};
+use crate::common::name::{address, host, is_node_name, normalise};
 use crate::common::text::Shown;
 
 #[derive(Clone, Debug, Default)]
@@ -42,6 +42,8 @@ pub(crate) struct Spec {
     pub reserved: Grants,
     /// Normalised node names, sorted.
     pub banned: Vec<String>,
+    /// Those of them that have no dot and no entry. Each also bans the nodes whose first label it is.
+    pub banned_labels: Vec<String>,
     pub renew: bool,
     pub bootstrap: Option<Bootstrap>,
     /// Under `--rejoin`, who may bring back a node that has no credential.
@@ -81,7 +83,17 @@ impl Spec {
 
     pub fn bans(&self, node: &str) -> bool {
         let node = normalise(node);
-        self.banned.binary_search_by(|banned| banned.as_str().cmp(&node)).is_ok()
+        is_listed(&self.banned, &node) || self.bans_first_label(host(&node))
+    }
+
+    pub fn bans_first_label(&self, label: &str) -> bool {
+        is_listed(&self.banned_labels, label)
+    }
+
+    /// The first entry that has a node with this first label.
+    pub fn matching_first_label(&self, label: &str) -> Option<&Entry> {
+        let by_pattern = || self.patterns().find(|pool| pattern::matches(host(&pool.key), label));
+        self.with_first_label(label).or_else(by_pattern)
     }
 
     pub fn keyed(&self, key: &str) -> Option<&Entry> {
@@ -115,6 +127,8 @@ impl Spec {
         let ranked =
             sorted_set(patterns.map(|entry| (Reverse(literal(entry)), &entry.key, entry.id)).collect());
         self.patterns = ranked.into_iter().map(|(.., id)| id).collect();
+        let is_short = |name: &&String| !name.contains('.') && self.entry(name).is_none();
+        self.banned_labels = self.banned.iter().filter(is_short).cloned().collect();
 
         self.pinned_names.reserve(self.entries.iter().map(|e| e.grants.names.len()).sum());
         self.pinned_ips.reserve(self.entries.iter().map(|e| e.grants.ips.len()).sum());
@@ -138,4 +152,8 @@ impl Spec {
             }
         }
     }
+}
+
+fn is_listed(sorted: &[String], name: &str) -> bool {
+    sorted.binary_search_by(|listed| listed.as_str().cmp(name)).is_ok()
 }

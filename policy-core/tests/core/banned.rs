@@ -6,7 +6,7 @@ use policy_core::{Facts, Node, Policy, Ready, tools};
 use testkit::{Csr, Forge, WICD_ACCOUNT};
 
 use crate::admission::admit;
-use crate::{full, outcome};
+use crate::{full, outcome, problems};
 
 const KUBERNETES: &str = "system:serviceaccount:kube-system:certificate-controller";
 
@@ -84,4 +84,45 @@ fn what_would_ban_nothing_is_an_error() {
         let error = Policy::from_yaml(spec).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+}
+
+#[test]
+fn a_short_name_bans_each_node_with_that_first_label_unless_an_entry_matches_it() {
+    for (nodes, banned) in [
+        ("{w7.lab: {}}", "w7 w7.lab W7.other.lab"),
+        ("{'w*.lab': {}}", "w7 w7.lab W7.other.lab"),
+        ("{w7: {}, w7.lab: {}}", "w7"),
+        ("{'w*': {}, w7.lab: {}}", "w7"),
+    ] {
+        let policy = full(&format!("nodes: {nodes}\nbanned: w7"));
+        let all = ["w7", "w7.lab", "W7.other.lab", "w70.lab", "a.w7"].into_iter();
+        let found: Vec<_> =
+            all.filter(|node| outcome(&policy, &Csr::renewal(node)) == "node-banned").collect();
+        assert_eq!(found.join(" "), banned, "{nodes}");
+    }
+}
+
+#[test]
+fn an_entry_that_narrows_a_short_name_lifts_a_ban() {
+    let [wide, narrow] =
+        ["", "w7: {}"].map(|more| full(&format!("nodes: {{w7.lab: {{}}, {more}}}\nbanned: w7")));
+    let changes = tools::diff(&wide, &narrow);
+    let lifted = changes.iter().find(|change| change.allows()).unwrap();
+    assert!(
+        lifted.message().ends_with("each node whose first label is w7, as in entry w7.lab"),
+        "{lifted:?}"
+    );
+    assert!(!tools::diff(&narrow, &wide).iter().any(Change::allows));
+}
+
+#[test]
+fn a_name_that_bans_no_entrys_node_is_a_finding() {
+    let policy = full(
+        "nodes: {w07.lab: {}, 'p-*.lab': {}, a: {}}\nbanned: [w07, w7, w07.lab, w07.other, p-1, p-1.lab, a]",
+    );
+    let found: Vec<_> = problems(&policy, &Facts::default())
+        .into_iter()
+        .map(|found| (found.code, found.node.unwrap()))
+        .collect();
+    assert_eq!(found, ["w07.other", "w7"].map(|name| ("ban-matches-nothing", name.to_owned())));
 }

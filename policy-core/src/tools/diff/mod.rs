@@ -213,8 +213,21 @@ impl<'a> Comparison<'a> {
 
     fn of_settings(&mut self) {
         let (old, new) = (self.old, self.new);
-        for node in old.banned.iter().filter(|node| !new.bans(node)) {
-            self.add("banned".into(), format!("certificates for node {node}"));
+        for name in &old.banned {
+            let nodes = if old.bans_first_label(name) && !new.bans_first_label(name) {
+                let entry = old
+                    .matching_first_label(name)
+                    .map(|entry| format!(", as in entry {}", Shown(&entry.key)));
+                format!("each node whose first label is {name}{}", entry.unwrap_or_default())
+            } else if new.bans(name) {
+                continue;
+            } else {
+                format!("node {name}")
+            };
+            self.add(
+                "banned".into(),
+                format!("certificates, renewals and writes to the API server for {nodes}"),
+            );
         }
         if new.renew && !old.renew {
             self.add("client.renew".into(), "renewals of client certificates".into());

@@ -1,5 +1,6 @@
 //! Can one node obtain another's identity? What a spec allows that its author may not mean.
 
+mod bans;
 mod binding;
 mod ignored;
 mod joining;
@@ -28,6 +29,7 @@ pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
     reach::grants(spec, &mut report);
     joining::examine(spec, facts.now, &budget, &mut report);
     ignored::examine(spec, &budget, &mut report);
+    bans::examine(spec, &mut report);
     if budget.is_spent() {
         report.findings.push(Finding::new(
             "not-examined",
