@@ -116,7 +116,8 @@ pub fn structured(data: &[u8]) -> Option<Verdict> {
         Review::from_json(csr.approval_review("system:kube-controller-manager").to_string().as_bytes())
             .unwrap();
     let passes = Guard::default().admit(&world.policy, &review, &world.facts).allowed();
-    assert_eq!(passes, !verdict.has(policy_core::Code::NodeBanned), "only a ban stops an exempt user");
+    assert!(!(passes && verdict.has(policy_core::Code::NodeBanned)), "an exempt user passes a ban");
+    assert!(passes || world.spec["banned"].is_array(), "only a ban stops an exempt user");
     if approved && verdict.kind() == Some(Kind::Bootstrap) && odd.plainly_encoded {
         return joins::beside_another(&world, &csr, u).ok();
     }

@@ -124,8 +124,9 @@ impl Policy {
         let entry = LazyCell::new(|| self.spec.entry(node?));
 
         let mut reasons = Reasons::about(node);
-        if outcome.is_none() {
-            checks::banned::check(&self.spec, request, class, csr.ok(), &mut reasons);
+        // What is not for a node is not ours to reject, but nobody may approve it for a banned one.
+        if outcome.is_none() && (approver == Approver::Other || !matches!(class, Class::Other)) {
+            checks::banned::check(&self.spec, request, csr.ok(), &mut reasons);
         }
         let is_banned = !reasons.is_empty();
         match (outcome, class) {
@@ -133,7 +134,7 @@ impl Policy {
                 reasons.add(Code::AlreadyDecided, "it is {} already").word(outcome.as_str());
             }
             // A ban holds whether or not the kind is enabled, and no other reason would help its reader.
-            (None, Class::Claim(_)) if is_banned => {}
+            (None, Class::Claim(_) | Class::Other) if is_banned => {}
             _ if self.spec.ignore.admit(request, None) && !class.may_be_a_machines_login(csr) => {
                 let wording = "the spec leaves the requests of {found} to other software";
                 reasons.add(Code::IgnoredRequester, wording).found([Value::text(&request.username)]);

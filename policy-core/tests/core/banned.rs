@@ -126,3 +126,15 @@ fn a_name_that_bans_no_entrys_node_is_a_finding() {
         .collect();
     assert_eq!(found, ["w07.other", "w7"].map(|name| ("ban-matches-nothing", name.to_owned())));
 }
+
+#[test]
+fn nobody_may_approve_a_persons_identity_for_it_or_its_ignored_agent() {
+    let policy = full("nodes: {w1: {}}\nbanned: w1\nignore: {users: 'system:ovn-node:w1'}");
+    let as_a_person = Csr::side_door("w1").with_pem(Forge::new("admins", "admin", &[]).pem());
+    for csr in [as_a_person.clone(), as_a_person.by("system:ovn-node:w1")] {
+        for approver in [KUBERNETES, "admin"] {
+            let answer = admit(&Guard::default(), &policy, &csr.approval_review(approver), &Facts::default());
+            assert!(!answer.allowed() && answer.messages()[0].contains("node-banned"), "{approver} {csr:?}");
+        }
+    }
+}

@@ -2,14 +2,13 @@
 
 use super::Reasons;
 use crate::common::identity::node_of;
-use crate::decide::classify::Class;
 use crate::formats::x509::Csr;
 use crate::spec::Spec;
 use crate::{Code, Request, Value};
 
 /// Stops a stolen machine from getting any further certificate, in its own name or by its own credentials.
-pub(crate) fn check(spec: &Spec, request: &Request, class: Class, csr: Option<&Csr>, reasons: &mut Reasons) {
-    if spec.banned.is_empty() || matches!(class, Class::Other) {
+pub(crate) fn check(spec: &Spec, request: &Request, csr: Option<&Csr>, reasons: &mut Reasons) {
+    if spec.banned.is_empty() {
         return;
     }
     let subjects = csr.into_iter().flat_map(|csr| csr.subject.common_names());
