@@ -82,3 +82,16 @@ fn diff_exits_by_whether_anything_is_newly_allowed() {
     );
     dir.run("diff old -", "a: [").exits(2).logs("NEW -: line");
 }
+
+#[test]
+fn every_command_warns_of_a_machine_under_ignore() {
+    let spec = "apiVersion: csr-approver/v1\nnodes: {a: {}}\nignore: {groups: ['system:ovn-nodes']}";
+    let dir = Dir::with(&[("spec.yaml", spec), ("none.json", "[]")]);
+    for args in [
+        "check --spec spec.yaml none.json",
+        "diff spec.yaml spec.yaml",
+        "manifests --spec spec.yaml --image i",
+    ] {
+        dir.run(args, "").success().logs("ignore.groups: system:ovn-nodes holds every node's agent");
+    }
+}

@@ -73,8 +73,8 @@ impl Policy {
         requests.iter().map(|request| batch.evaluate(request, facts)).collect()
     }
 
-    /// What may not mean what it seems to: keys of a plain spec that have no effect, and entries
-    /// that look like part of a comment. Show these to the admin. Each serialises as
+    /// What may not mean what it seems to: keys of a plain spec that have no effect, entries
+    /// that look like part of a comment, and machines under `ignore`. Show these to the admin. Each serialises as
     /// `{code, path, message, remedy}`.
     pub fn warnings(&self) -> &[impl Display + Serialize] {
         &self.spec.warnings

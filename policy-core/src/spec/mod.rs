@@ -9,6 +9,7 @@ mod globs;
 mod grant;
 mod hidden;
 mod holders;
+mod ignored;
 mod joining;
 mod locate;
 mod pattern;

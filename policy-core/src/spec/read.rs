@@ -48,6 +48,7 @@ pub(super) fn spec(yaml: &Yaml, lines: &Lines) -> Result<Spec> {
         let message = format!("{} more keys have no effect", spec.unlisted_warnings);
         spec.warnings.push(Finding::new("unknown-key", "...", message, "fix the keys above first"));
     }
+    spec.warnings.extend(super::ignored::warnings(&spec));
     spec.index();
     Ok(spec)
 }

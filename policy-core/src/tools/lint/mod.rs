@@ -2,7 +2,6 @@
 
 mod bans;
 mod binding;
-mod ignored;
 mod joining;
 mod pools;
 mod reach;
@@ -28,7 +27,6 @@ pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
     pools.colliding_templates(&mut report);
     reach::grants(spec, &mut report);
     joining::examine(spec, facts.now, &budget, &mut report);
-    ignored::examine(spec, &budget, &mut report);
     bans::examine(spec, &mut report);
     if budget.is_spent() {
         report.findings.push(Finding::new(

@@ -1,31 +1,48 @@
 //! `ignored-machine`. The admission rule passes what an ignored requester asks for, even an admin's
 //! certificate. The plainest cases are errors when the spec is read.
 
-use super::Report;
+use super::{Budget, Finding, HOST, NODE, Spec, SubjectKind, matches};
 use crate::common::identity::{
     AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of,
 };
 use crate::common::text::Shown;
-use crate::spec::{Budget, Finding, HOST, NODE, Spec, SubjectKind, matches};
 
 const ACCOUNT: &str = "system:serviceaccount:";
 const ACCOUNTS_OF_A_NAMESPACE: &str = "system:serviceaccounts:";
 
-pub(super) fn examine(spec: &Spec, budget: &Budget, report: &mut Report) {
-    let joiners = spec.joiners.all().count();
-    for (key, name) in spec.ignore.all() {
-        if !budget.spend(joiners) {
-            return;
+pub(super) fn warnings(spec: &Spec) -> Vec<Finding> {
+    const MAX: usize = 100;
+    let (budget, joiners) = (Budget::default(), spec.joiners.all().count());
+    let mut warnings = Vec::new();
+    for (kind, name) in spec.ignore.all() {
+        let path = format!("ignore.{kind}");
+        if warnings.len() == MAX || !budget.spend(joiners) {
+            warnings.push(Finding::new(
+                "not-examined",
+                path,
+                "the rest of this list was not compared",
+                "ignore fewer users and groups",
+            ));
+            break;
         }
-        if let Some(what) = if key == SubjectKind::User { user(spec, name) } else { group(spec, name) } {
-            report.findings.push(Finding::new(
+        let what = match kind {
+            SubjectKind::User => user(spec, name),
+            SubjectKind::Group => group(spec, name),
+        };
+        if let Some(what) = what {
+            let message = format!(
+                "{} {what}, so the webhook passes a blind approval of its request for an admin's certificate",
+                Shown(name)
+            );
+            warnings.push(Finding::new(
                 "ignored-machine",
-                format_args!("ignore.{key}"),
-                format!("{} {what}, so the webhook passes a blind approval of its request for an admin's certificate", Shown(name)),
+                path,
+                message,
                 "remove it, and list only the other software's own user",
             ));
         }
     }
+    warnings
 }
 
 fn namespace(user: &str) -> Option<&str> {
