@@ -42,7 +42,8 @@ struct Validity {
     approved: SystemTime,
     /// The signer backdates certificates, so `not_before` counts only where it is after the approval.
     issued: SystemTime,
-    not_after: SystemTime,
+    /// `None` if the requester chose it. A thief could ask for ten minutes, and then renew.
+    not_after: Option<SystemTime>,
 }
 
 impl Validity {
@@ -55,12 +56,12 @@ impl Validity {
         Some(Self {
             approved,
             issued: approved.max(certificate.not_before()),
-            not_after: certificate.not_after(),
+            not_after: join.request.expiration_seconds.is_none().then(|| certificate.not_after()),
         })
     }
 
     fn is_contestable_at(self, time: SystemTime) -> bool {
-        time <= self.not_after && is_within_the_hour(self.issued, time)
+        self.not_after.is_none_or(|end| time <= end) && is_within_the_hour(self.issued, time)
     }
 }
 

@@ -49,6 +49,8 @@ pub(super) enum Eligibility {
     Allowed,
     /// The spec leaves this node's bootstrap requests to another approver.
     NotEnabled,
+    /// A ban hides every other reason. It must not hide a contest, to which it is the answer.
+    Banned,
     Rejected,
 }
 
@@ -135,6 +137,8 @@ fn eligibility(policy: &Policy, request: &Request) -> Eligibility {
     let first = verdict(if is_approved { Approver::Other } else { Approver::Policy });
     if first.decision() == Decision::Defer {
         Eligibility::Allowed
+    } else if first.has(Code::NodeBanned) {
+        Eligibility::Banned
     } else if first.has(Code::NotEnabled) && verdict(Approver::Other).decision() == Decision::Defer {
         Eligibility::NotEnabled
     } else {

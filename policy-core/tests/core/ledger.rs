@@ -258,6 +258,12 @@ fn a_certificate_is_contested_by_a_second_key_within_the_hour() {
         ("signed late", &signed_late, other("05:30:00"), true),
         ("while it is valid", &brief, other("02:10:00"), true),
         ("once it has expired", &brief, other("02:10:01"), false),
+        (
+            "once it has expired as its requester asked",
+            &brief.clone().with("/spec", "expirationSeconds", 600),
+            other("02:15:00"),
+            true,
+        ),
         ("the same key", &issued, same_key, false),
         ("a request that the spec rejects", &issued, other("02:00:01").by("x"), false),
         ("a marked request", &issued, other("02:00:01").marked(), true),
@@ -384,4 +390,11 @@ fn the_policy_names_the_node_that_it_needs() {
     let needs = |csr: Csr| full(SPEC).needs_node(&Request::from_json(&csr.json()).unwrap());
     assert_eq!(needs(Csr::bootstrap("a").by("u")).as_deref(), Some("a"));
     assert_eq!([Csr::bootstrap("c").by("u"), Csr::serving("a", &["a"])].map(needs), [None, None]);
+}
+
+#[test]
+fn a_ban_does_not_hide_a_contest() {
+    let (first, other) = (filed("first", "01:00:00").issued("01:00:01"), filed("other", "01:15:00"));
+    let mut watcher = Watcher::new(full(&format!("{SPEC}\nbanned: a")), &[&first, &other]);
+    assert_eq!(notices(&mut watcher, "contest"), ["contest first by other"]);
 }
