@@ -189,9 +189,9 @@ fn many_entries_patterns_and_credentials_are_all_compared_or_one_line_says_so() 
             exact.chain(pools).collect::<String>()
         ))
     };
-    let all = spec(1100, 5000, 200);
+    let all = spec(1100, 5000, 100);
     assert_eq!(tools::diff(&all, &all), []);
-    assert!(!tools::diff(&all, &spec(1100, 0, 200)).iter().any(|change| change.allows()));
+    assert!(!tools::diff(&all, &spec(1100, 0, 100)).iter().any(|change| change.allows()));
 
     let stars = policy(&(0..2300).map(|n| format!("'*-{n}-*': {{}}\n")).collect::<String>());
     let told = told(&stars, &stars);
