@@ -29,6 +29,7 @@ export type Code =
   | "join-closed"
   | "ignored-requester"
   | "superseded"
+  | "stale-request"
   | "node-banned";
 
 export interface Reason {
@@ -92,7 +93,7 @@ export interface Node {
 export interface Facts {
   /** A Date, or RFC 3339 text. */
   now?: Date | string;
-  /** All of the cluster's Nodes, also as JSON or YAML text. */
+  /** All of the cluster's Nodes, also as JSON or YAML text. The same list may hold their Leases. */
   nodes?: readonly Node[] | { items: readonly Node[] } | string;
 }
 

@@ -26,9 +26,9 @@ enum State {
     Issued,
 }
 
-/// Filed and decided at the same time, which counts in half hours.
+/// Filed and decided at the same time, which counts in half hours from now.
 fn object(csr: &Csr, name: &str, state: State, time: u32) -> Value {
-    let time = format!("2027-01-15T{:02}:{:02}:00Z", time / HOUR, time % HOUR * 30);
+    let time = format!("2027-01-15T{:02}:{:02}:00Z", 12 + time / HOUR, time % HOUR * 30);
     let mut object = csr.object();
     object["metadata"] = json!({"name": name, "uid": name, "creationTimestamp": time});
     let conditions: &[&str] = match state {

@@ -62,7 +62,7 @@ pub fn spec(data: &[u8]) {
         let verdict = policy.evaluate(request, &Facts::default());
         printable(&verdict);
         if let (Decision::Approve, Some(model)) = (verdict.decision(), &model) {
-            oracle::allows(model, object, None, None).unwrap();
+            oracle::allows(model, object, None, None, None).unwrap();
         }
     }
 }
@@ -107,7 +107,7 @@ pub fn structured(data: &[u8]) -> Option<Verdict> {
     let forged = verify && matches!(key, Key::Unsigned(_));
     let odd = odd::request(u, key).ok()?;
     let (world, csr) = (World::arbitrary(u).ok()?, world::requester(u, odd.csr).ok()?);
-    let (verdict, allowed) = judge(&world, &csr.object(), verify);
+    let (verdict, allowed) = judge(&world, &world::filed(u, &csr).ok()?, verify);
     let approved = verdict.decision() == Decision::Approve;
     assert!(!(forged && approved), "a bad signature is approved");
     // The other way round too: the core refuses nothing ordinary that the rules allow.
@@ -135,7 +135,7 @@ fn judge(world: &World, object: &Value, verify: bool) -> (Verdict, bool) {
     let request = read(object.to_string().as_bytes()).unwrap();
     let verdict = world.policy.evaluate(&request, &world.facts);
     printable(&verdict);
-    let allowed = oracle::allows(&world.spec, object, world.now, world.nodes.as_deref());
+    let allowed = oracle::allows(&world.spec, object, world.now, world.nodes.as_deref(), world.lease);
     if let (Decision::Approve, Err(rule)) = (verdict.decision(), &allowed) {
         panic!("approved against the rule \"{rule}\": {object} under {}", world.spec);
     }

@@ -11,6 +11,8 @@ use testkit::{CLIENT, KUBELET_CLIENT, SERVING, WICD_ACCOUNT};
 use x509_parser::prelude::*;
 use x509_parser::public_key::PublicKey;
 
+use crate::world::{MOMENTS, SILENT_MINUTES};
+
 /// The rule that is broken.
 type Outcome<T = ()> = Result<T, &'static str>;
 
@@ -19,7 +21,13 @@ fn need(holds: bool, rule: &'static str) -> Outcome {
 }
 
 /// Whether this CSR object may be approved. Times are UTC and compare as text.
-pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(&str, Ready)]>) -> Outcome {
+pub fn allows(
+    spec: &Value,
+    object: &Value,
+    now: Option<&str>,
+    nodes: Option<&[(&str, Ready)]>,
+    lease: Option<&str>,
+) -> Outcome {
     let asked = read(object["spec"]["request"].as_str().ok_or("there is a request")?)?;
     let strings =
         |key: &str| object["spec"][key].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
@@ -100,8 +108,21 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
         bootstrap[key].as_array().into_iter().flatten().any(|listed| fill(listed.as_str().unwrap()) == name)
     };
     need(lists("users", user) || groups.iter().any(|group| lists("groups", group)), "the bootstrapper")?;
-    need(object["metadata"]["annotations"].get("csr-approver/superseded-by").is_none(), "it is not marked")?;
+    need(
+        object["metadata"]["annotations"].get("csr-approver/superseded-by").is_none_or(Value::is_null),
+        "it is not marked",
+    )?;
     need(now.is_some(), "the time is known")?;
+    let age =
+        |time: Option<&str>| MOMENTS.iter().find(|(moment, _)| Some(*moment) == time).map(|(_, age)| *age);
+    let filed = object["metadata"]["creationTimestamp"].as_str();
+    need(
+        object["metadata"]["annotations"].get("csr-approver/stale").is_none_or(Value::is_null),
+        "it is not marked as stale",
+    )?;
+    need(age(filed).is_none_or(|age| age <= 1200), "it is not old")?;
+    need(filed.zip(lease).is_none_or(|(filed, renewed)| renewed <= filed), "its node was not running")?;
+    let silent_seconds = age(lease).unwrap_or(u64::MAX).min(SILENT_MINUTES * 60);
     match ready.ok_or("the Nodes are known")? {
         None => {
             let by_default = entry["joinUntil"].is_null() && !key.contains('*');
@@ -114,8 +135,9 @@ pub fn allows(spec: &Value, object: &Value, now: Option<&str>, nodes: Option<&[(
                 let (number, unit) = after.split_at(after.len() - 1);
                 let minutes =
                     [("m", 1), ("h", 60), ("d", 1440)].into_iter().find(|(name, _)| *name == unit).unwrap().1;
-                number.parse::<u64>().unwrap() * minutes <= crate::world::SILENT_MINUTES
+                number.parse::<u64>().unwrap() * minutes * 60 <= silent_seconds
             });
+            need(silent_seconds >= 40, "its Lease has lapsed")?;
             need(ready == Ready::Unknown && (open(&until["rejoinUntil"]) || is_long_enough), "rejoining")
         }
     }

@@ -1,7 +1,7 @@
 //! A spec and a cluster, in the core's form and in the oracle's.
 
 use arbitrary::{Result, Unstructured};
-use policy_core::{Facts, Node, Policy, Ready};
+use policy_core::{Facts, Lease, Node, Policy, Ready};
 use serde_json::{Value, json};
 use testkit::der::{bits, oid, seq, tlv};
 use testkit::{BOOTSTRAPPER, Csr, KUBELET_CLIENT, odd};
@@ -11,6 +11,31 @@ pub const NOW: &str = "2027-01-15T12:00:00Z";
 /// Every Node's last heartbeat, two hours before [`NOW`].
 pub const HEARTBEAT: &str = "2027-01-15T10:00:00Z";
 pub const SILENT_MINUTES: u64 = 120;
+
+/// When a Lease was renewed or a request filed, and how many seconds before [`NOW`] that is.
+pub const MOMENTS: [(&str, u64); 6] = [
+    ("2027-01-15T11:59:21Z", 39),
+    ("2027-01-15T11:59:20Z", 40),
+    ("2027-01-15T11:59:00Z", 60),
+    ("2027-01-15T11:40:00Z", 1200),
+    ("2027-01-15T11:39:59Z", 1201),
+    ("2027-01-15T09:00:00Z", 10_800),
+];
+
+fn moment(u: &mut Unstructured) -> Result<Option<&'static str>> {
+    let time = u.choose(&MOMENTS)?.0;
+    Ok(u.ratio(1, 2)?.then_some(time))
+}
+
+/// The request's object, perhaps with a creation time, and perhaps marked as stale.
+pub fn filed(u: &mut Unstructured, csr: &Csr) -> Result<Value> {
+    let mut object = csr.object();
+    object["metadata"]["creationTimestamp"] = json!(moment(u)?);
+    if u.ratio(1, 16)? {
+        object["metadata"]["annotations"] = json!({"csr-approver/stale": ""});
+    }
+    Ok(object)
+}
 
 pub fn node(name: &str, ready: Ready) -> Node {
     let mut node = testkit::node(name, &format!("{ready:?}"), &[]);
@@ -22,6 +47,8 @@ pub struct World {
     pub spec: Value,
     pub now: Option<&'static str>,
     pub nodes: Option<Vec<(&'static str, Ready)>>,
+    /// When every node's Lease was renewed.
+    pub lease: Option<&'static str>,
     pub policy: Policy,
     pub facts: Facts,
 }
@@ -35,7 +62,7 @@ impl World {
         if let Some(nodes) = &nodes {
             facts = facts.with_nodes(nodes.iter().map(|&(name, ready)| node(name, ready)));
         }
-        Self { policy: Policy::from_yaml(&spec.to_string()).unwrap(), spec, now, nodes, facts }
+        Self { policy: Policy::from_yaml(&spec.to_string()).unwrap(), spec, now, nodes, lease: None, facts }
     }
 
     /// [`odd::SPEC`] with some changes.
@@ -50,7 +77,13 @@ impl World {
                 u.choose(&[None, None, Some(Ready::True), Some(Ready::False), Some(Ready::Unknown)])?;
             nodes.extend(ready.map(|ready| (name, ready)));
         }
-        Ok(Self::new(spec, u.ratio(7, 8)?.then_some(NOW), u.ratio(7, 8)?.then_some(nodes)))
+        let mut world = Self::new(spec, u.ratio(7, 8)?.then_some(NOW), u.ratio(7, 8)?.then_some(nodes));
+        world.lease = moment(u)?;
+        for (name, _) in odd::NODES {
+            let lease = json!({"metadata": {"name": name}, "spec": {"renewTime": world.lease}});
+            world.facts.set_lease(name, Lease::from_json(lease.to_string().as_bytes()).unwrap());
+        }
+        Ok(world)
     }
 }
 

@@ -77,7 +77,7 @@ pub mod watch;
 pub use common::error::InputError;
 pub use common::text::escape;
 pub use decide::asked::Asked;
-pub use decide::facts::{Facts, Node, Ready};
+pub use decide::facts::{Facts, Lease, Node, Ready};
 pub use decide::policy::Policy;
 pub use decide::reason::{Reason, Value};
 pub use decide::request::Request;

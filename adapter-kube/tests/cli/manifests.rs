@@ -56,7 +56,7 @@ fn the_role_has_only_what_the_spec_and_mode_need() {
     );
     assert!(rules("a: {}", "").ends_with("signers/kubelet-serving; create,patch events"));
     assert!(rules(testkit::odd::SPEC, "").ends_with(
-        "signers/kube-apiserver-client-kubelet; approve signers/kube-apiserver-client; get,list,watch nodes; create,patch events"
+        "signers/kube-apiserver-client-kubelet; approve signers/kube-apiserver-client; get,list,watch nodes; get leases; create,patch events"
     ));
 }
 

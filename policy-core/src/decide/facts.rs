@@ -35,6 +35,7 @@ pub struct Facts {
     nodes: Map<String, NodeFact>,
     /// What is known of each name that `nodes` lacks.
     other_nodes: NodeFact,
+    leases: Map<String, Lease>,
 }
 
 impl Facts {
@@ -61,6 +62,9 @@ impl Facts {
             if let NodeFact::Exists(other) = self.node(&node.name) {
                 state = state.liveliest(other);
             }
+            if let Some(renewed) = node.lease {
+                self.set_lease(&node.name, Lease::RenewedAt(renewed));
+            }
             self.nodes.insert(node.name, NodeFact::Exists(state));
         }
         self
@@ -74,6 +78,26 @@ impl Facts {
         self
     }
 
+    /// Gives the result of reading this node's Lease in the namespace `kube-node-lease`.
+    #[must_use]
+    pub fn with_lease(mut self, node: &str, lease: Lease) -> Self {
+        self.set_lease(node, lease);
+        self
+    }
+
+    /// Does what [`Facts::with_lease`] does, in place.
+    pub fn set_lease(&mut self, node: &str, lease: Lease) {
+        if lease == Lease::Absent {
+            self.leases.remove(node);
+        } else {
+            self.leases.insert(node.to_owned(), lease);
+        }
+    }
+
+    pub(crate) fn lease(&self, node: &str) -> Lease {
+        self.leases.get(node).copied().unwrap_or(Lease::Absent)
+    }
+
     /// Moves the time on.
     pub fn set_time(&mut self, now: SystemTime) {
         self.now = Some(now);
@@ -82,6 +106,9 @@ impl Facts {
     /// Does what [`Facts::with_node`] does, in place. Returns whether any verdict can have changed.
     pub fn set_node(&mut self, name: &str, found: Option<&Node>) -> bool {
         let before = self.node(name);
+        if let Some(renewed) = found.and_then(|node| node.lease) {
+            self.set_lease(name, Lease::RenewedAt(renewed));
+        }
         let after = found.map_or(NodeFact::Absent, |node| NodeFact::Exists(node.state()));
         if after == self.other_nodes {
             self.nodes.remove(name);
@@ -98,7 +125,7 @@ impl Facts {
     /// A copy that knows of this one Node only.
     pub(crate) fn about(&self, name: &str) -> Self {
         let nodes = [(name.to_owned(), self.node(name))].into_iter().collect();
-        Self { now: self.now, nodes, other_nodes: NodeFact::Unknown }
+        Self { now: self.now, nodes, ..Self::default() }.with_lease(name, self.lease(name))
     }
 }
 
@@ -144,12 +171,36 @@ pub enum Ready {
     Unknown,
 }
 
+/// What a node's Lease says. Its kubelet renews it every ten seconds, and no other machine can. A
+/// Node's status is weaker proof, since many network plugins may write any Node's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lease {
+    /// There is none, or you have no cluster to ask. The Node's heartbeat then counts alone.
+    Absent,
+    /// It was last renewed at this time, by the API server's clock.
+    RenewedAt(SystemTime),
+    /// The read failed, so the node may not rejoin.
+    Unreadable,
+}
+
+impl Lease {
+    pub(crate) fn renewed(self) -> Option<SystemTime> {
+        match self {
+            Self::RenewedAt(time) => Some(time),
+            Self::Absent | Self::Unreadable => None,
+        }
+    }
+}
+
 /// One of the cluster's Nodes.
 #[derive(Clone, Debug)]
 pub struct Node {
     pub(crate) name: String,
     pub(crate) ready: Ready,
     pub(crate) heartbeat: Option<SystemTime>,
+    /// When its Lease was renewed, if that came in the same list.
+    pub(crate) lease: Option<SystemTime>,
     /// The names and addresses that it reports. No verdict trusts them.
     pub(crate) addresses: Vec<String>,
 }
@@ -157,7 +208,7 @@ pub struct Node {
 impl Node {
     /// A Node of this name and status.
     pub fn new(name: impl Into<String>, ready: Ready) -> Self {
-        Self { name: name.into(), ready, heartbeat: None, addresses: Vec::new() }
+        Self { name: name.into(), ready, heartbeat: None, lease: None, addresses: Vec::new() }
     }
 
     /// Sets its Ready condition's `lastHeartbeatTime`, from which `rejoinAfter` counts.

@@ -88,6 +88,7 @@ impl Policy {
 
     /// The Node on which this request's verdict depends, if there is one. Read that Node just before
     /// you approve, and evaluate again with [`Facts::with_node`].
+    /// For a bootstrap request, also give [`Facts::with_lease`].
     pub fn needs_node(&self, request: &Request) -> Option<String> {
         self.node_needed_by(Approver::Policy, request)
     }

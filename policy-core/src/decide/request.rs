@@ -42,12 +42,20 @@ pub struct Request {
     pub(crate) failed: bool,
     /// `status.certificate`, in base64.
     pub(crate) certificate: Option<Box<str>>,
-    /// The value of the annotation [`Mark::ANNOTATION`](crate::watch::Mark::ANNOTATION).
-    pub(crate) superseded_by: Option<Box<str>>,
+    /// What an annotation of csr-approver says of it.
+    pub(crate) mark: Option<Marked>,
     /// A function and not a flag, so that a program that never asks for it links no cryptography.
     pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
     pub(crate) requester_assumed: bool,
     pub(crate) wants_details: bool,
+}
+
+/// Why a bootstrap request is never to be approved.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Marked {
+    /// With the later CSR's name.
+    Superseded(Box<str>),
+    Stale,
 }
 
 /// How a request has ended.
@@ -89,7 +97,7 @@ impl Request {
             claims_our_approval: false,
             failed: false,
             certificate: None,
-            superseded_by: None,
+            mark: None,
             verify_signature: None,
             requester_assumed: false,
             wants_details: false,

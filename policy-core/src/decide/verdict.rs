@@ -138,6 +138,8 @@ named! {
         Superseded = "superseded",
         /// The spec lists the node under `banned`.
         NodeBanned = "node-banned",
+        /// The spec allows this bootstrap request, but no joining machine is waiting for it.
+        StaleRequest = "stale-request",
     }
 }
 
@@ -151,6 +153,7 @@ impl Code {
             | Self::NodeExists
             | Self::NodeAbsent
             | Self::JoinClosed
+            | Self::StaleRequest
             | Self::Superseded => Decision::Defer,
             _ => Decision::Reject,
         }
@@ -216,10 +219,10 @@ impl Verdict {
     }
 
     /// For the rules about several requests, which come after the checks.
-    pub(crate) fn add_reason(&mut self, add: impl FnOnce(&mut Reasons)) {
+    pub(crate) fn set_reason(&mut self, add: impl FnOnce(&mut Reasons)) {
         let mut reasons = Reasons::about(self.node.as_deref());
         add(&mut reasons);
-        self.reasons.extend(reasons.into_vec());
+        self.reasons = reasons.into_vec();
         self.decision = decision_for(&self.reasons);
     }
 

@@ -43,6 +43,11 @@ pub fn takes_bootstrap_tokens(policy: &Policy) -> bool {
     policy.spec.joiners.all().any(|(_, name)| is_a_tokens_group(name) || name.starts_with(TOKEN_USER))
 }
 
+/// Whether it can approve any bootstrap request.
+pub fn approves_joins(policy: &Policy) -> bool {
+    policy.spec.bootstraps()
+}
+
 /// Whether the spec has `client.renew`.
 pub fn approves_renewals(policy: &Policy) -> bool {
     policy.spec.renew

@@ -9,7 +9,8 @@ use super::joins::{JoinId, Joins};
 use super::supersession::{Mark, Supersession, joining_node};
 use crate::common::collections::{Set, sorted_set};
 use crate::decide::checks;
-use crate::{Facts, Policy, Request, Verdict};
+use crate::decide::request::Marked;
+use crate::{Code, Facts, Lease, Policy, Request, Verdict};
 
 const CLEAN_UP_EVERY: Duration = Duration::from_secs(60);
 
@@ -55,6 +56,8 @@ pub enum Event<'a> {
     Deleted(&'a Request),
     /// The list or the watch has failed, so events may be missing until the next list.
     Failed,
+    /// This node's Lease was read. Read it every 15 s while [`Ledger::needs_lease`] says so.
+    Lease(&'a str, Lease),
 }
 
 /// Something that the owner of a [`Ledger`] must act on.
@@ -100,6 +103,7 @@ impl<P: Borrow<Policy>> Ledger<P> {
                 }
             }
             Event::Failed => self.list = List::Missing,
+            Event::Lease(node, lease) => self.mark_stale(&node.into(), lease, &mut notices),
         }
         notices
     }
@@ -122,9 +126,16 @@ impl<P: Borrow<Policy>> Ledger<P> {
     pub fn preview(&self, request: &Request, facts: &Facts) -> Verdict {
         let mut verdict = self.supersession.evaluate(self.policy.borrow(), &self.joins, request, facts);
         if joining_node(&verdict).is_some() && !self.is_synced() {
-            verdict.add_reason(|reasons| checks::unknown("a whole list of the cluster's CSRs", reasons));
+            verdict.set_reason(|reasons| checks::unknown("a whole list of the cluster's CSRs", reasons));
         }
         verdict
+    }
+
+    /// Whether this request's node may be running, so that its Lease can show the request to be stale.
+    /// The Lease is deleted with the Node, so the request must be marked before then.
+    pub fn needs_lease(&self, request: &Request, verdict: &Verdict) -> bool {
+        let is_unmarked = self.joins.id_of(request).is_some_and(|id| !self.supersession.is_marked(id));
+        is_unmarked && (verdict.has(Code::NodeExists) || verdict.has(Code::FactsUnknown))
     }
 
     /// Whether it has seen a whole list, and nothing has failed since.
@@ -165,6 +176,16 @@ impl<P: Borrow<Policy>> Ledger<P> {
         self.reconsider(&join.node, newest_before, notices);
         let contests = self.contests.update(&self.joins, join);
         notices.extend(contests.into_iter().map(|contest| Notice::Contested(Box::new(contest))));
+    }
+
+    fn mark_stale(&mut self, node: &Arc<str>, lease: Lease, notices: &mut Vec<Notice>) {
+        if let Some(renewed) = lease.renewed()
+            && self.policy.borrow().spec.bootstraps()
+        {
+            for mark in self.supersession.mark_before(renewed, &Marked::Stale, &self.joins, node) {
+                notices.extend([Notice::Reconsider(mark.uid.clone()), Notice::Mark(mark)]);
+            }
+        }
     }
 
     /// Only the requests between the newest of before and the newest of now have another verdict.

@@ -29,7 +29,7 @@
 //!     }
 //! }
 //!
-//! // Read the Node just before you approve. Here there is none.
+//! // Read the Node and its Lease just before you approve. Here there is neither.
 //! let node = policy.needs_node(&later).ok_or("a join depends on its Node")?;
 //! let (verdict, marks) = ledger.decide(&later, &Facts::default().with_time(now).with_node(&node, None));
 //! assert_eq!(verdict.decision(), Decision::Approve);

@@ -8,13 +8,15 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::joins::{Eligibility, Join, JoinId, Joins};
 use crate::common::collections::{Map, sorted_set};
+use crate::decide::checks;
+use crate::decide::request::Marked;
 use crate::{Code, Decision, Facts, Kind, Policy, Request, Value, Verdict};
 
 /// A CSR's name has no length limit of its own, and an object's annotations have.
 const MAX_MARK_LENGTH: usize = 253;
 
-/// An annotation to write on a pending CSR. It keeps that CSR superseded after a restart, and after
-/// the later CSR is deleted.
+/// An annotation to write on a pending CSR. It keeps that CSR superseded or stale after a restart,
+/// and after the later CSR or the Node is deleted.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Mark {
@@ -24,17 +26,21 @@ pub struct Mark {
     pub name: String,
     /// The node that it asks for.
     pub node: String,
-    /// The annotation's value, which is the later CSR's name.
-    pub by: String,
+    /// The annotation's key: [`Mark::SUPERSEDED_BY`] or [`Mark::STALE`].
+    pub key: &'static str,
+    /// The annotation's value.
+    pub value: String,
 }
 
 impl Mark {
-    /// The annotation's key.
-    pub const ANNOTATION: &str = "csr-approver/superseded-by";
+    /// Its value is the later CSR's name.
+    pub const SUPERSEDED_BY: &str = "csr-approver/superseded-by";
+    /// The request was filed while its node was running.
+    pub const STALE: &str = "csr-approver/stale";
 
-    /// Whether this is the CSR to annotate, and it is still pending and has no such annotation.
+    /// Whether this is the CSR to annotate, and it is still pending and has neither annotation.
     pub fn is_needed_by(&self, request: &Request) -> bool {
-        request.uid == self.uid && request.is_pending() && request.superseded_by.is_none()
+        request.uid == self.uid && request.is_pending() && request.mark.is_none()
     }
 }
 
@@ -47,8 +53,8 @@ pub(super) struct Supersession {
     superseding: Index,
     /// The pending requests that are not marked.
     unmarked: Index,
-    /// The marked requests, whether or not the cluster has the annotation yet, and its value.
-    marked: Map<JoinId, Box<str>>,
+    /// The marked requests, whether or not the cluster has the annotation yet.
+    marked: Map<JoinId, Marked>,
     /// For each node, the newest request that was approved or is about to be.
     approvals: Map<Arc<str>, Approval>,
 }
@@ -61,26 +67,33 @@ struct Approval {
 }
 
 impl Supersession {
-    /// The policy's verdict, except that a superseded bootstrap request is deferred.
+    /// The policy's verdict, except that a superseded or marked bootstrap request is deferred.
     pub fn evaluate(&self, policy: &Policy, joins: &Joins, request: &Request, facts: &Facts) -> Verdict {
         let mut verdict = policy.evaluate(request, facts);
-        if let Some(later) = joining_node(&verdict).and_then(|node| self.later_request(joins, node, request))
-        {
-            let wording =
-                "CSR {found} is a later request for this node, and a kubelet waits only for its newest";
-            verdict.add_reason(|reasons| {
+        // Of the two, superseded is the one that asks nothing of the admin.
+        let node = if verdict.has(Code::StaleRequest) { verdict.node() } else { joining_node(&verdict) };
+        match node.and_then(|node| self.obstacle(joins, node, request)) {
+            Some(Marked::Superseded(later)) => verdict.set_reason(|reasons| {
+                let wording =
+                    "CSR {found} is a later request for this node, and a kubelet waits only for its newest";
                 reasons.add(Code::Superseded, wording).found([Value::text(later)]);
-            });
+            }),
+            Some(Marked::Stale) => verdict.set_reason(checks::filed_while_running),
+            None => {}
         }
         verdict
     }
 
-    fn later_request<'a>(&'a self, joins: &'a Joins, node: &str, request: &Request) -> Option<&'a str> {
-        if let Some(by) = joins.id_of(request).and_then(|id| self.marked.get(&id)) {
-            return Some(by);
+    fn obstacle(&self, joins: &Joins, node: &str, request: &Request) -> Option<Marked> {
+        if let Some(mark) = joins.id_of(request).and_then(|id| self.marked.get(&id)) {
+            return Some(mark.clone());
         }
-        let newest = self.newest(node)?;
-        (request.created? < newest.filed).then_some(&joins.get(newest)?.request.name)
+        let newest = joins.get(self.newest(node)?)?;
+        (request.created? < newest.id.filed).then(|| Marked::Superseded(newest.request.name.as_str().into()))
+    }
+
+    pub fn is_marked(&self, id: JoinId) -> bool {
+        self.marked.contains_key(&id)
     }
 
     /// The request that supersedes all of this node's that were filed before it.
@@ -99,11 +112,11 @@ impl Supersession {
     /// Takes a request that is new or has changed.
     pub fn update(&mut self, join: &Join) {
         let request = &join.request;
-        if let Some(by) = &request.superseded_by {
-            self.marked.insert(join.id, by.clone());
+        if let Some(mark) = &request.mark {
+            self.marked.insert(join.id, mark.clone());
         }
         // A requester can mark its own request, so a marked request supersedes nothing.
-        let is_marked = self.marked.contains_key(&join.id);
+        let is_marked = self.is_marked(join.id);
         let is_live = (request.is_pending() || join.approved.is_some()) && !request.failed;
         let supersedes = join.eligibility == Eligibility::Allowed && is_live && !is_marked;
         set_member(&mut self.superseding, join, supersedes);
@@ -132,18 +145,34 @@ impl Supersession {
         self.approvals.retain(|_, approval| !is_old(approval.time));
     }
 
-    /// Marks the pending requests from before this node's approval. Rejected ones are marked too,
-    /// since the next spec may allow them. They come last.
+    /// Marks the pending requests from before this node's approval.
     pub fn mark(&mut self, joins: &Joins, node: &Arc<str>) -> Vec<Mark> {
         let Some(approval) = self.approvals.get(node) else { return Vec::new() };
-        let by = approval.name.clone();
-        let earlier: Vec<_> = self.unmarked(node, UNIX_EPOCH..approval.filed.max(UNIX_EPOCH)).collect();
+        self.mark_before(approval.filed, &Marked::Superseded(approval.name.clone()), joins, node)
+    }
+
+    /// Rejected requests are marked too, since the next spec may allow them. They come last.
+    pub fn mark_before(
+        &mut self,
+        time: SystemTime,
+        why: &Marked,
+        joins: &Joins,
+        node: &Arc<str>,
+    ) -> Vec<Mark> {
+        let (key, value) = match why {
+            Marked::Superseded(later) => (Mark::SUPERSEDED_BY, &**later),
+            Marked::Stale => (Mark::STALE, "filed while its node was running"),
+        };
+        let earlier: Vec<_> = self.unmarked(node, UNIX_EPOCH..time.max(UNIX_EPOCH)).collect();
         let mut marks = Vec::new();
         for join in earlier.into_iter().filter_map(|id| joins.get(id)) {
-            self.marked.insert(join.id, by.clone());
+            self.marked.insert(join.id, why.clone());
             self.update(join);
             let (uid, name) = (join.request.uid.clone(), join.request.name.clone());
-            marks.push((join.eligibility, Mark { uid, name, node: node.to_string(), by: by.to_string() }));
+            marks.push((
+                join.eligibility,
+                Mark { uid, name, node: node.to_string(), key, value: value.into() },
+            ));
         }
         sorted_set(marks).into_iter().map(|(_, mark)| mark).collect()
     }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use policy_core::tools::{ApprovalAudit, Audited};
 use policy_core::watch::{Event, Ledger, Mark, Notice};
-use policy_core::{Facts, Policy, Ready, Request, tools};
+use policy_core::{Facts, Lease, Policy, Ready, Request, tools};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use testkit::{Csr, Forge, Key};
@@ -38,7 +38,7 @@ impl Filed {
     }
 
     fn marked(self) -> Self {
-        self.with("/metadata", "annotations", json!({Mark::ANNOTATION: "later"}))
+        self.with("/metadata", "annotations", json!({Mark::SUPERSEDED_BY: "later"}))
     }
 
     fn condition(mut self, sort: &str, at: &str) -> Self {
@@ -104,15 +104,21 @@ fn ledger(all: &[&Filed]) -> Watcher {
     Watcher::new(full(SPEC), all)
 }
 
+/// At a time when no request is old.
+fn no_nodes() -> Facts {
+    Facts::default().with_time(UNIX_EPOCH).with_nodes([])
+}
+
 fn verdict(watcher: &Watcher, filed: &Filed) -> String {
-    codes(&watcher.ledger.preview(&filed.request(), &cluster(&[])))
+    codes(&watcher.ledger.preview(&filed.request(), &no_nodes()))
 }
 
 /// Takes the notices, and returns those that start with this word.
 fn notices(watcher: &mut Watcher, word: &str) -> Vec<String> {
     let shown = watcher.notices.drain(..).map(|notice| match notice {
         Notice::Reconsider(uid) => format!("reconsider {uid}"),
-        Notice::Mark(Mark { uid, by, .. }) => format!("mark {uid} by {by}"),
+        Notice::Mark(Mark { uid, key: Mark::STALE, .. }) => format!("mark {uid} as stale"),
+        Notice::Mark(Mark { uid, value, .. }) => format!("mark {uid} by {value}"),
         Notice::Contested(contest) => {
             format!("contest {}", contest.requests().map(Request::name).join(" by "))
         }
@@ -138,7 +144,7 @@ fn nobody_joins_until_a_list_is_whole() {
         (Event::ListEnded, "facts-unknown"),
     ] {
         watcher.tell(event);
-        assert_eq!(codes(&watcher.ledger.decide(&request, &cluster(&[])).0), expected, "{event:?}");
+        assert_eq!(codes(&watcher.ledger.decide(&request, &no_nodes()).0), expected, "{event:?}");
         assert_eq!(
             notices(&mut watcher, ""),
             Vec::from_iter(expected.is_empty().then_some("reconsider join"))
@@ -158,17 +164,17 @@ fn a_failed_or_marked_request_supersedes_nothing() {
 #[test]
 fn the_mark_alone_defers_what_would_otherwise_be_approved() {
     let (policy, marked) = (full(SPEC), filed("old", "01:00:00").marked());
-    let verdict = policy.evaluate(&marked.request(), &cluster(&[]));
+    let verdict = policy.evaluate(&marked.request(), &no_nodes());
     assert!(codes(&verdict) == "superseded" && verdict.reasons()[0].message().contains("delete it"));
     assert_eq!(codes(&policy.evaluate(&marked.request(), &cluster(&[("a", Ready::True)]))), "node-exists");
     for (annotations, expected) in [
-        (json!({Mark::ANNOTATION: ""}), "superseded"),
-        (json!({Mark::ANNOTATION: 5}), "superseded"),
+        (json!({Mark::SUPERSEDED_BY: ""}), "superseded"),
+        (json!({Mark::SUPERSEDED_BY: 5}), "superseded"),
         (json!({"other": 5}), ""),
         (json!("no map"), ""),
     ] {
         let request = marked.clone().with("/metadata", "annotations", annotations).request();
-        assert_eq!(codes(&policy.evaluate(&request, &cluster(&[]))), expected);
+        assert_eq!(codes(&policy.evaluate(&request, &no_nodes())), expected);
     }
 }
 
@@ -203,11 +209,11 @@ fn a_decision_to_approve_marks_all_that_it_supersedes() {
     let (twin, new) = (filed("twin", "01:00:02"), filed("new", "01:00:02"));
     let mut watcher = ledger(&[&stranger, &old, &denied, &marked, &twin, &new]);
     assert_eq!(notices(&mut watcher, "mark"), [""; 0]);
-    let mut marks = |nodes| watcher.ledger.decide(&new.request(), &cluster(nodes)).1;
+    let mut marks = |nodes| watcher.ledger.decide(&new.request(), &cluster(nodes).with_time(UNIX_EPOCH)).1;
     assert_eq!(marks(&[("a", Ready::True)]), []);
     let due = marks(&[]);
     assert_eq!(
-        due.iter().map(|mark| [&mark.uid, &mark.by]).collect::<Vec<_>>(),
+        due.iter().map(|mark| [&mark.uid, &mark.value]).collect::<Vec<_>>(),
         [["old", "new"], ["a-stranger", "new"]]
     );
     assert_eq!(marks(&[]), []);
@@ -397,4 +403,24 @@ fn a_ban_does_not_hide_a_contest() {
     let (first, other) = (filed("first", "01:00:00").issued("01:00:01"), filed("other", "01:15:00"));
     let mut watcher = Watcher::new(full(&format!("{SPEC}\nbanned: a")), &[&first, &other]);
     assert_eq!(notices(&mut watcher, "contest"), ["contest first by other"]);
+}
+
+#[test]
+fn a_lease_marks_the_earlier_requests_which_stay_stale_and_can_still_contest() {
+    let (before, after) = (filed("before", "00:00:09"), filed("after", "00:00:10"));
+    let mut watcher = ledger(&[&before, &after]);
+    let needs_lease = |watcher: &Watcher, filed: &Filed| {
+        let verdict = watcher.ledger.preview(&filed.request(), &cluster(&[("a", Ready::True)]));
+        watcher.ledger.needs_lease(&filed.request(), &verdict)
+    };
+    assert!(needs_lease(&watcher, &before));
+    watcher.tell(Event::Lease("b", Lease::RenewedAt(second(99))));
+    watcher.tell(Event::Lease("a", Lease::Unreadable));
+    watcher.tell(Event::Lease("a", Lease::RenewedAt(second(10))));
+    assert_eq!(notices(&mut watcher, "mark"), ["mark before as stale"]);
+    assert_eq!([&before, &after].map(|filed| needs_lease(&watcher, filed)), [false, true]);
+    assert_eq!([&before, &after].map(|filed| verdict(&watcher, filed)), ["stale-request", ""]);
+
+    watcher.tell(Event::Seen(&filed("first", "00:00:01").issued("00:00:02").request()));
+    assert_eq!(notices(&mut watcher, "contest"), ["contest first by before"]);
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use policy_core::tools::inspect;
-use policy_core::{Facts, Node, Policy, Ready, Verdict, tools};
+use policy_core::{Facts, Lease, Node, Policy, Ready, Verdict, tools};
 use serde_json::{Value, json};
 use testkit::Csr;
 
@@ -138,4 +138,22 @@ fn a_token_is_told_that_openshift_was_assumed_and_which_line_lets_it_in() {
     let corrected = full(&format!("nodes: {{a: {{}}}}\n{}", message.rsplit('`').nth(1).unwrap()));
     assert!(inspect::takes_bootstrap_tokens(&corrected) && !inspect::takes_bootstrap_tokens(&spec("", "")));
     assert_eq!(codes(&judge(&corrected.with_rejoin(), &token, &silent)), "");
+}
+
+#[test]
+fn a_lease_that_cannot_be_read_stops_a_rejoin_but_no_first_join() {
+    let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}").with_rejoin();
+    let unreadable = |nodes| codes(&ask(&policy, &cluster(nodes).with_lease("a", Lease::Unreadable)));
+    assert_eq!([unreadable(&[("a", Ready::Unknown)]), unreadable(&[])], ["facts-unknown", ""]);
+}
+
+#[test]
+fn leases_are_no_list_of_nodes() {
+    let lease = |namespace| json!({"kind": "Lease", "metadata": {"name": "a", "namespace": namespace}});
+    for (list, expected) in [
+        (json!([lease("kube-node-lease")]), "give the Nodes too"),
+        (json!([testkit::node("a", "True", &[]), lease("default")]), "not a node's Lease"),
+    ] {
+        assert!(Node::from_documents(&list.to_string()).unwrap_err().to_string().contains(expected));
+    }
 }

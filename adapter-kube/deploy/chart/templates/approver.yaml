@@ -26,6 +26,11 @@ rules:
     resources: [nodes]
     verbs: [get, list, watch]
   {{- end }}
+  {{- if $client }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

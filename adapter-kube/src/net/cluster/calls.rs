@@ -6,10 +6,11 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::stream::{self, Stream, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
+use k8s_openapi::api::coordination;
 use k8s_openapi::api::core::v1;
-use kube::api::PostParams;
-use kube::{Api, Resource};
-use policy_core::{Node, watch};
+use kube::api::{GetParams, PostParams};
+use kube::{Client, Resource};
+use policy_core::{Lease, Node, watch};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -50,11 +51,18 @@ impl Cluster {
     }
 
     pub async fn csr(&self, name: &str) -> Result<Option<Csr>> {
-        self.get::<CertificateSigningRequest>(name).await?.map(Csr::try_from).transpose()
+        self.get::<Object<CertificateSigningRequest>>(None, name).await?.map(Csr::try_from).transpose()
     }
 
     pub async fn node(&self, name: &str) -> Result<Option<Node>> {
-        Ok(self.get::<v1::Node>(name).await?.map(|object| object.node()))
+        Ok(self.get::<Object<v1::Node>>(None, name).await?.map(|object| object.node()))
+    }
+
+    pub async fn lease(&self, node: &str) -> Result<Lease> {
+        match self.get::<Object<coordination::v1::Lease>>(Some(Lease::NAMESPACE), node).await? {
+            Some(object) => Ok(Lease::from_json(object.json())?),
+            None => Ok(Lease::Absent),
+        }
     }
 
     /// One Node by a list, for the webhook, whose role has no `get`.
@@ -64,9 +72,10 @@ impl Cluster {
         Ok(list.items.iter().map(Object::node).find(|node| node.name() == name))
     }
 
-    async fn get<K: Kind>(&self, name: &str) -> Result<Option<Object<K>>> {
-        let found = |client| async {
-            match Api::all(client).get(name).await {
+    pub async fn get<K: Kind>(&self, namespace: Option<&str>, name: &str) -> Result<Option<K>> {
+        let request = requests::<K>(namespace).get(name, &GetParams::default())?;
+        let found = |client: Client| async move {
+            match client.request(request).await {
                 // A proxy's own 404 must not pass for "there is no such Node".
                 Err(kube::Error::Api(status))
                     if status.reason == "NotFound"

@@ -4,9 +4,11 @@ use std::fmt;
 
 use anyhow::{Error, Result};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest as Csr;
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Event, Node};
 use kube::Resource;
 use policy_core::Policy;
+use policy_core::tools::inspect;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -54,7 +56,11 @@ impl Permission {
 
     pub(super) fn attributes(&self) -> Value {
         let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
-        let namespace = if resource == "events" { "default" } else { "" };
+        let namespace = match resource {
+            "events" => "default",
+            "leases" => policy_core::Lease::NAMESPACE,
+            _ => "",
+        };
         json!({
             "verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource,
             "name": self.name, "namespace": namespace,
@@ -100,6 +106,9 @@ pub fn needed(policy: &Policy, mode: Mode) -> Vec<Permission> {
     needed.extend(policy.signers().map(Permission::approve));
     if policy.needs_nodes() {
         needed.extend(on_nodes.iter().copied().map(Permission::on::<Node>));
+    }
+    if inspect::approves_joins(policy) {
+        needed.push(Permission::on::<Lease>("get"));
     }
     needed
 }

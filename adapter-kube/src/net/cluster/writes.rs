@@ -1,4 +1,4 @@
-//! Each write that we make: approvals, denials, the mark on a superseded request, and Events.
+//! Each write that we make: approvals, denials, the mark on a superseded or stale request, and Events.
 
 use std::collections::BTreeMap;
 use std::time::SystemTime;
@@ -86,7 +86,7 @@ impl Cluster {
         for _ in 0..MAX_CONFLICTS {
             let Some(csr) = self.csr(&mark.name).await?.filter(lacks_it) else { return Ok(()) };
             let mut update = Update::of(&csr)?;
-            let annotations = with_mark(take(&mut update.metadata, "annotations")?, &mark.by);
+            let annotations = with_mark(take(&mut update.metadata, "annotations")?, mark);
             update.metadata.insert("annotations".into(), to_raw_value(&annotations)?);
             if self.put_approval(&csr, update).await? == Written::Yes {
                 return Ok(());
@@ -150,11 +150,11 @@ impl Cluster {
 }
 
 /// A requester can fill the annotations to their limit. The mark then replaces them.
-fn with_mark(annotations: Value, by: &str) -> Value {
+fn with_mark(annotations: Value, mark: &Mark) -> Value {
     let mut all: Map<_, _> = serde_json::from_value(annotations).unwrap_or_default();
-    all.insert(Mark::ANNOTATION.into(), by.into());
+    all.insert(mark.key.into(), mark.value.clone().into());
     let size: usize = all.iter().map(|(key, value)| key.len() + value.as_str().map_or(0, str::len)).sum();
-    if size > ANNOTATIONS_LIMIT { json!({Mark::ANNOTATION: by}) } else { all.into() }
+    if size > ANNOTATIONS_LIMIT { json!({mark.key: mark.value}) } else { all.into() }
 }
 
 fn post() -> PostParams {

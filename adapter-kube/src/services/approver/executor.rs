@@ -67,9 +67,18 @@ impl<'a> Executor<'a> {
             Action::ReadCsr { uid, name } => {
                 self.call(async move { Input::CsrRead(uid, cluster.csr(&name).await.map_err(failed)) });
             }
-            Action::ReadNode { uid, name } => self.call(async move {
+            Action::ReadNode { uid, name, with_lease } => self.call(async move {
                 let found = cluster.node(&name).await.map_err(failed);
-                Input::NodeRead { uid, name, found }
+                let lease = if with_lease && found.is_ok() {
+                    Some(cluster.lease(&name).await.map_err(failed))
+                } else {
+                    None
+                };
+                Input::NodeRead { uid, name, found, lease }
+            }),
+            Action::ReadLease(node) => self.call(async move {
+                let lease = cluster.lease(&node).await.map_err(failed);
+                Input::LeaseRead(node, lease)
             }),
             Action::Write(csr, entry) => self.call(async move {
                 let written = cluster.decide(&csr, &entry).await.map_err(failed);

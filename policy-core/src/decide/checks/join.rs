@@ -1,14 +1,19 @@
-//! `facts-unknown`, `node-exists`, `node-absent`, `join-closed` and `superseded`.
+//! `facts-unknown`, `node-exists`, `node-absent`, `join-closed`, `stale-request` and `superseded`.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{Case, Reasons};
 use crate::decide::facts::{NodeFact, NodeState, format_time};
 use crate::decide::reason::Rejoin;
+use crate::decide::request::Marked;
 use crate::spec::{Deadline, Entry, Window};
-use crate::{Code, Kind, Ready, Value};
+use crate::{Code, Kind, Lease, Ready, Value};
 
 const NODES: &str = "the cluster's Nodes";
+/// The `leaseDurationSeconds` of a kubelet's Lease.
+const LEASE_DURATION: Duration = Duration::from_secs(40);
+/// client-go's certificate manager gives a request up after 15 minutes, key and all.
+const MAX_AGE: Duration = Duration::from_secs(20 * 60);
 
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
 pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
@@ -17,7 +22,7 @@ pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
     };
     if case.claim.kind == Kind::Bootstrap {
         name_is_free(case, node, entry, reasons);
-        is_not_marked_superseded(case, reasons);
+        a_machine_waits_for_it(case, node, reasons);
     } else if case.claim.identity.shared_account == Some(&case.request.username) {
         node_exists(case, node, reasons);
     }
@@ -34,7 +39,10 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
         NodeFact::Unknown => unknown(NODES, reasons),
         NodeFact::Absent => may_join(case, entry, now, reasons),
         NodeFact::Exists(NodeState { ready: Ready::Unknown, silent_since }) => {
-            may_rejoin(case, entry, now, silent_since, reasons)
+            let lease = case.facts.lease(node);
+            if lease_has_lapsed(lease, now, reasons) {
+                may_rejoin(case, entry, now, silent_since.max(lease.renewed()), reasons);
+            }
         }
         NodeFact::Exists(NodeState { ready, .. }) => {
             let wording = match case.spec.fallback_credentials {
@@ -50,15 +58,48 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
     }
 }
 
-/// Stops a request that lay in wait from being issued beside the real one. It is the last check.
-fn is_not_marked_superseded(case: &Case, reasons: &mut Reasons) {
+/// Stops whoever may write a Node's status from making a running node look silent.
+fn lease_has_lapsed(lease: Lease, now: Option<SystemTime>, reasons: &mut Reasons) -> bool {
+    match (lease, now) {
+        (Lease::Unreadable, _) => unknown("its Node's Lease", reasons),
+        (Lease::RenewedAt(time), Some(now))
+            if now.duration_since(time).unwrap_or_default() < LEASE_DURATION =>
+        {
+            reasons.add(Code::NodeExists, "this Node's Ready is Unknown, but its Lease was renewed in the last 40 s, so its kubelet is running");
+        }
+        _ => return true,
+    }
+    false
+}
+
+/// Stops a request that lay in wait: it outlives the token that filed it by up to a day. This is the last check.
+fn a_machine_waits_for_it(case: &Case, node: &str, reasons: &mut Reasons) {
     if !reasons.is_empty() {
         return;
     }
-    if let Some(later) = &case.request.superseded_by {
-        let wording = "this request is marked as superseded by CSR {found}; if its kubelet still waits for it, delete it so that the kubelet asks again";
-        reasons.add(Code::Superseded, wording).found([Value::text(later)]);
+    let time_since_filing = |time: Option<SystemTime>| time?.duration_since(case.request.created?).ok();
+    let was_running = time_since_filing(case.facts.lease(node).renewed()).is_some_and(|time| !time.is_zero());
+    match &case.request.mark {
+        Some(Marked::Superseded(later)) => {
+            let wording = "this request is marked as superseded by CSR {found}; if its kubelet still waits for it, delete it so that the kubelet asks again";
+            reasons.add(Code::Superseded, wording).found([Value::text(later)]);
+        }
+        Some(Marked::Stale) => filed_while_running(reasons),
+        None if was_running => filed_while_running(reasons),
+        None if time_since_filing(case.facts.now).is_some_and(|age| age > MAX_AGE) => {
+            stale("it is over 20 minutes old", reasons)
+        }
+        None => {}
     }
+}
+
+pub(crate) fn filed_while_running(reasons: &mut Reasons) {
+    stale("it was filed while this node was running", reasons);
+}
+
+fn stale(why: &'static str, reasons: &mut Reasons) {
+    let wording = "the spec allows this request, but {}, so it may be a thief's; to make a kubelet ask again, delete this CSR and restart that kubelet";
+    reasons.add(Code::StaleRequest, wording).word(why);
 }
 
 fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {

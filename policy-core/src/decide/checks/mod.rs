@@ -10,7 +10,7 @@ mod requester;
 mod sans;
 mod subject;
 
-pub(crate) use join::unknown;
+pub(crate) use join::{filed_while_running, unknown};
 pub(crate) use sans::Granter;
 
 use crate::decide::classify::Claim;

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::{InputError, Lenient, documents, expect_kind, object};
 use crate::Request;
 use crate::common::text::without_bom;
+use crate::decide::request::Marked;
 use crate::decide::request::{APPROVAL_REASON, Outcome};
 use crate::formats::x509::{pem, wrong_input};
 use crate::watch::Certificate;
@@ -51,7 +52,16 @@ struct Metadata {
 #[derive(Deserialize)]
 struct Annotations {
     #[serde(rename = "csr-approver/superseded-by")]
-    superseded_by: Lenient,
+    superseded_by: Option<Lenient>,
+    #[serde(rename = "csr-approver/stale")]
+    stale: Option<Lenient>,
+}
+
+impl Annotations {
+    fn mark(self) -> Option<Marked> {
+        let later = self.superseded_by.map(|later| later.get::<String>().unwrap_or_default().into());
+        later.map(Marked::Superseded).or(self.stale.map(|_| Marked::Stale))
+    }
 }
 
 #[derive(Deserialize)]
@@ -173,7 +183,7 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
         name: metadata.name.unwrap_or_default(),
         uid: metadata.uid.and_then(|uid| uid.get()).unwrap_or_default(),
         created: metadata.creation_timestamp.and_then(|time| time.time()),
-        superseded_by: annotations.map(|mark| mark.superseded_by.get::<String>().unwrap_or_default().into()),
+        mark: annotations.and_then(Annotations::mark),
         approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.time()),
         claims_our_approval: reason.as_deref() == Some(APPROVAL_REASON),
         failed: status.condition(Outcome::Failed).is_some(),

@@ -2,6 +2,7 @@
 
 mod csr;
 mod documents;
+mod lease;
 mod node;
 
 use std::time::SystemTime;

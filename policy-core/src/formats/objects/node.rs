@@ -4,7 +4,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Deserialize;
 
-use super::{InputError, Lenient, documents, expect_kind, object};
+use super::{InputError, Lenient, documents, expect_kind, lease, object};
+use crate::common::collections::Map;
 use crate::{Node, Ready};
 
 #[derive(Deserialize)]
@@ -12,6 +13,11 @@ struct NodeObject {
     kind: Option<String>,
     metadata: Metadata,
     status: Option<Status>,
+}
+
+#[derive(Deserialize)]
+struct Typed {
+    kind: String,
 }
 
 #[derive(Deserialize)]
@@ -65,17 +71,33 @@ impl Node {
             _ => false,
         };
         let addresses = addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect();
-        Ok(Self { name: metadata.name, ready, heartbeat, addresses })
+        Ok(Self { name: metadata.name, ready, heartbeat, lease: None, addresses })
     }
 
     /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node
     /// fails the whole, as does one page of a longer list, since a Node that is left out would look
-    /// free to join.
+    /// free to join. The text may also hold the [`Lease`](crate::Lease) of each Node.
     pub fn from_documents(text: &str) -> Result<Vec<Self>, InputError> {
-        let mut nodes = Vec::new();
+        let (mut nodes, mut leases) = (Vec::new(), Vec::new());
         documents::each_object(text, documents::Wanted { kind: "Node", all: true }, &mut |json| {
-            nodes.push(json.and_then(|json| Self::from_json(json.as_bytes())));
+            let json = json.map(str::as_bytes);
+            match json.clone().and_then(Self::from_json) {
+                Err(_) if json.clone().is_ok_and(is_a_lease) => leases.push(json.and_then(lease::read)),
+                node => nodes.push(node),
+            }
         })?;
-        nodes.into_iter().collect()
+        let mut nodes: Vec<_> = nodes.into_iter().collect::<Result<_, _>>()?;
+        let leases: Map<_, _> = leases.into_iter().collect::<Result<_, _>>()?;
+        if nodes.is_empty() && !leases.is_empty() {
+            return Err(InputError::new("it has Leases but no Node; give the Nodes too"));
+        }
+        for node in &mut nodes {
+            node.lease = leases.get(&node.name).and_then(|lease| lease.renewed());
+        }
+        Ok(nodes)
     }
+}
+
+fn is_a_lease(json: &[u8]) -> bool {
+    object::<Typed>(json, "an object").is_ok_and(|object| object.kind == "Lease")
 }

@@ -1,4 +1,4 @@
-//! What only the controller keeps: the Nodes, its health, the Events, and other people's approvals.
+//! What only the controller keeps: the Nodes and their Leases, its health, the Events, and other people's approvals.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use policy_core::{Facts, Node, Policy, Request, escape};
 
 use super::events::Events;
 use super::health::{Health, NODES};
+use super::leases::Leases;
 use super::nodes::Nodes;
 use super::pending::Pending;
 use super::writes::Writes;
@@ -25,6 +26,7 @@ pub struct Controller {
     pub nodes: Option<Nodes>,
     pub health: Health,
     pub events: Events,
+    pub leases: Leases,
     audit: ApprovalAudit,
 }
 

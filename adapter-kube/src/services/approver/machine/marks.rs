@@ -1,4 +1,4 @@
-//! The annotations that keep requests superseded. An approval waits a little for its node's.
+//! The annotations that keep requests superseded or stale. An approval waits a little for its node's.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use policy_core::watch::{Contest, Issued, Mark};
-use policy_core::{Node, Request, Verdict};
+use policy_core::{Lease, Node, Request, Verdict};
 
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, Written};
@@ -44,7 +44,9 @@ pub enum Input {
         uid: Uid,
         name: String,
         found: Result<Option<Node>, Failure>,
+        lease: Option<Result<Lease, Failure>>,
     },
+    LeaseRead(String, Result<Lease, Failure>),
     Written(AuditEntry, Result<Written, Failure>),
     Marked(Uid, Result<(), Failure>),
     Explained(Result<(), Failure>),
@@ -69,7 +71,10 @@ pub enum Action {
     ReadNode {
         uid: Uid,
         name: String,
+        with_lease: bool,
     },
+    /// The Lease of the node with this name.
+    ReadLease(String),
     Write(Csr, AuditEntry),
     Mark(Mark),
     Explain {

@@ -10,6 +10,7 @@ mod events;
 mod fair_queue;
 mod health;
 mod last_reads;
+mod leases;
 mod marks;
 mod messages;
 mod nodes;
@@ -26,7 +27,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use policy_core::watch::{Event, JOIN_SIGNER, Ledger, Mark, Notice, SIGNERS};
-use policy_core::{Code, Decision, Facts, Kind, Node, Policy, Verdict, escape};
+use policy_core::{Code, Decision, Facts, Kind, Lease, Node, Policy, Verdict, escape};
 
 use super::WriteMode;
 use crate::net::cluster::{CONCURRENCY, Change, Csr, RETRY_FOR, Written};
@@ -128,7 +129,14 @@ impl Machine {
             (Input::Csrs(signer, change), _) => self.csrs_changed(signer, change, now),
             (Input::Spec(spec), _) => self.set_spec(spec),
             (Input::CsrRead(uid, found), _) => self.csr_read(&uid, found, now),
-            (Input::NodeRead { uid, name, found }, _) => self.node_read(&uid, &name, found, now),
+            (Input::NodeRead { uid, name, found, lease }, _) => {
+                self.node_read(&uid, &name, found, lease, now)
+            }
+            (Input::LeaseRead(node, lease), Mode::Controller(controller)) => {
+                controller.leases.finish(&node);
+                self.note_lease(&node, &lease, now);
+                self.pending.reconsider_node(&node);
+            }
             (Input::Written(entry, outcome), _) => self.written(entry, outcome, now),
             (Input::Marked(uid, outcome), _) => self.marked(&uid, outcome, now),
             (Input::Tick, _) => self.tick(now),
@@ -142,7 +150,10 @@ impl Machine {
             (Input::PermissionsChecked(missing), Mode::Controller(controller)) => {
                 controller.permissions_checked(missing, &mut self.writes, now)
             }
-            (Input::Nodes(_) | Input::Explained(_) | Input::PermissionsChecked(_), Mode::Pass(_)) => {}
+            (
+                Input::Nodes(_) | Input::LeaseRead(..) | Input::Explained(_) | Input::PermissionsChecked(_),
+                Mode::Pass(_),
+            ) => {}
         }
         if let Mode::Controller(controller) = &mut self.mode {
             self.out.extend(controller.health.news(self.writes.lasting_failure()));
@@ -212,6 +223,9 @@ impl Machine {
         self.marks.tick(now);
         if let Mode::Controller(controller) = &mut self.mode {
             self.out.extend(controller.tick(&self.spec, &self.pending, now));
+            if matches!(self.phase, Phase::Deciding) {
+                self.out.extend(controller.leases.tick(now));
+            }
         }
     }
 
@@ -424,20 +438,18 @@ impl Machine {
         if verdict.has(Code::FactsUnknown) && matches!(self.mode, Mode::Pass(_)) {
             return Next::ReadNode;
         }
+        if let (Mode::Controller(controller), Some(node)) = (&mut self.mode, verdict.node())
+            && self.ledger.needs_lease(&csr.request, verdict)
+        {
+            controller.leases.read_soon(node, now);
+        }
         let decides = self.write_mode.decides(&self.spec.policy, &csr.request, verdict);
         let writes = decides && !self.write_mode.dry_run;
         // An approval is reported once it is written.
         if writes && verdict.decision() == Decision::Approve {
             return Next::Write;
         }
-        if self.pending.note_report(&csr.uid, verdict) {
-            self.out.push_back(Action::Report { verdict: verdict.clone(), decides });
-            if let Mode::Controller(controller) = &mut self.mode
-                && !self.write_mode.dry_run
-            {
-                controller.events.explain_soon(&csr.uid, now);
-            }
-        }
+        self.report(&csr.uid, verdict, decides, now);
         if writes {
             return Next::Write;
         }
@@ -446,6 +458,18 @@ impl Machine {
             self.pending.remove(&csr.uid);
         }
         Next::Nothing
+    }
+
+    fn report(&mut self, uid: &Uid, verdict: &Verdict, decides: bool, now: Now) {
+        if !self.pending.note_report(uid, verdict) {
+            return;
+        }
+        self.out.push_back(Action::Report { verdict: verdict.clone(), decides });
+        if let Mode::Controller(controller) = &mut self.mode
+            && !self.write_mode.dry_run
+        {
+            controller.events.explain_soon(uid, now);
+        }
     }
 
     fn start_write(&mut self, uid: Uid, job: Job, now: Now) {
@@ -462,7 +486,8 @@ impl Machine {
         let is_a_denial = next == Next::Write && verdict.decision() != Decision::Approve;
         match (next, self.spec.policy.needs_node(&csr.request)) {
             (Next::Write | Next::ReadNode, Some(name)) if !is_a_denial => {
-                self.out.push_back(Action::ReadNode { uid, name });
+                let with_lease = verdict.kind() == Some(Kind::Bootstrap);
+                self.out.push_back(Action::ReadNode { uid, name, with_lease });
             }
             (Next::Write, _) => self.write(csr, verdict),
             (Next::ReadNode | Next::Nothing, _) => {
@@ -471,15 +496,42 @@ impl Machine {
         }
     }
 
-    fn node_read(&mut self, uid: &Uid, name: &str, found: Result<Option<Node>, Failure>, now: Now) {
+    fn note_lease(&mut self, node: &str, read: &Result<Lease, Failure>, now: Now) -> Lease {
+        let lease = *read.as_ref().unwrap_or(&Lease::Unreadable);
+        if let Mode::Controller(controller) = &mut self.mode
+            && let Some(nodes) = &mut controller.nodes
+        {
+            nodes.set_lease(node, lease);
+        }
+        self.tell_ledger(JOIN_SIGNER, Event::Lease(node, lease), now);
+        lease
+    }
+
+    fn node_read(
+        &mut self,
+        uid: &Uid,
+        name: &str,
+        found: Result<Option<Node>, Failure>,
+        lease: Option<Result<Lease, Failure>>,
+        now: Now,
+    ) {
         let (csr, found) = match (self.pending.csr(uid), found) {
             (Some(csr), Ok(found)) if matches!(self.phase, Phase::Deciding) => (csr, found),
             (_, found) => return self.not_written(uid, found.err(), now),
         };
-        let facts = Facts::default().with_time(now.clock).with_node(name, found.as_ref());
+        let mut facts = Facts::default().with_time(now.clock).with_node(name, found.as_ref());
+        if let Some(read) = &lease {
+            facts.set_lease(name, self.note_lease(name, read, now));
+        }
         let (verdict, marks) = self.ledger.decide(&csr.request, &facts);
         for mark in marks {
             self.mark(mark);
+        }
+        if let (Some(Err(failure)), Mode::Pass(_)) = (lease, &self.mode)
+            && verdict.has(Code::FactsUnknown)
+        {
+            self.report(uid, &verdict, false, now);
+            return self.not_written(uid, Some(failure), now);
         }
         if self.take_verdict(&csr, &verdict, now) != Next::Write {
             // The cache of Nodes has the pause to catch up.
@@ -558,15 +610,19 @@ impl Machine {
         if let (Err(failure), Some((mark, failures))) = (outcome, self.marks.get(uid)) {
             match &mut self.mode {
                 Mode::Pass(pass) if failures.duration(now) >= failure.retry_limit => {
-                    let line =
-                        format!("CSR {} is not marked as superseded: {}", escape(&mark.name), failure.line);
+                    let line = format!(
+                        "CSR {} has not got its annotation {}: {}",
+                        escape(&mark.name),
+                        mark.key,
+                        failure.line
+                    );
                     self.out.push_back(pass.fail(line));
                 }
                 Mode::Controller(controller)
                     if controller.health.is_quiet() && !self.marks.is_any_failing() =>
                 {
                     let line = format!(
-                        "a superseded CSR is not marked yet, and will be tried again: {}",
+                        "a superseded or stale CSR is not marked yet, and will be tried again: {}",
                         failure.line
                     );
                     self.out.push_back(Action::Warn(line));

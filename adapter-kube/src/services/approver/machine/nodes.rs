@@ -1,6 +1,6 @@
 //! The cache of Nodes. It is enough to leave a CSR pending, but never to approve one.
 
-use policy_core::{Facts, Node};
+use policy_core::{Facts, Lease, Node};
 
 use super::pending::Pending;
 use super::{Failure, Now};
@@ -21,6 +21,10 @@ impl Nodes {
         &self.facts
     }
 
+    pub fn set_lease(&mut self, node: &str, lease: Lease) {
+        self.facts.set_lease(node, lease);
+    }
+
     pub fn are_awaited(&self) -> bool {
         !self.was_tried
     }
@@ -34,7 +38,8 @@ impl Nodes {
             (Change::Gone(node), _) => self.set(node.name(), None, pending),
             (Change::ListEnded, listing) => {
                 let Some(all) = listing.take() else { return };
-                (self.facts, self.was_tried) = (Facts::default().with_nodes(all), true);
+                self.facts = std::mem::take(&mut self.facts).with_nodes(all);
+                self.was_tried = true;
                 pending.reconsider_all();
             }
             (Change::Broke(_), _) if !self.was_tried => {

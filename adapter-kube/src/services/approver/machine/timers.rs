@@ -1,4 +1,4 @@
-//! At most one time for each CSR, and which is due next.
+//! At most one time for each CSR or node, and which is due next.
 
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;

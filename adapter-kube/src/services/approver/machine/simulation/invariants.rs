@@ -14,6 +14,7 @@ impl Rig {
             Action::WatchNodes
                 | Action::StopWatchingNodes
                 | Action::Explain { .. }
+                | Action::ReadLease(_)
                 | Action::Announce(_)
                 | Action::CheckPermissions(_)
         );
@@ -46,11 +47,11 @@ impl Rig {
     /// By the spec that the replica has been given, and a read of the Node that was made for this very write.
     fn assert_write_is_right(&mut self, replica: usize, entry: &AuditEntry) {
         assert!(!self.write_mode.dry_run);
-        let node = self.replicas[replica].read.remove(&*entry.uid).unwrap_or(NodeIs::Running);
+        let node = self.replicas[replica].read.remove(&*entry.uid).unwrap_or((NodeIs::Running, None));
         let (replica, filed) = (&self.replicas[replica], self.world.last_version(&entry.uid));
         if !entry.approves() {
             return assert!(
-                self.write_mode.deny && !replica.spec.allows(filed, NodeIs::Absent, self.time),
+                self.write_mode.deny && !replica.spec.allows(filed, (NodeIs::Absent, None), self.time),
                 "denied {filed:?}"
             );
         }
@@ -79,12 +80,12 @@ impl Rig {
         for filed in self.world.csrs.values().filter(|filed| filed.is_pending()) {
             let is_superseded = filed.is_marked || self.world.superseding(filed).next().is_some();
             assert!(
-                is_superseded || !self.spec.allows(filed, self.world.nodes[filed.node], self.time),
+                is_superseded || !self.spec.allows(filed, self.world.state(filed.node), self.time),
                 "{filed:?} still waits"
             );
             let is_beaten = self.world.superseding(filed).any(|later| later.approved().is_some());
             assert!(
-                filed.is_marked || !is_beaten || !self.spec.allows(filed, NodeIs::Absent, self.time),
+                filed.is_marked || !is_beaten || !self.spec.allows(filed, (NodeIs::Absent, None), self.time),
                 "{filed:?} is not marked"
             );
         }
@@ -99,6 +100,10 @@ impl Rig {
             pending.filter(|filed| matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap).collect();
         for filed in &ours {
             assert!(filed.explained.is_some(), "{filed:?} has no Event");
+            let was_running =
+                self.world.leases[filed.node].is_some_and(|time| time.as_secs() > filed.created.as_secs());
+            let is_a_join = filed.asks == Asks::ToJoin && self.spec.listed[filed.node].is_some();
+            assert!(filed.is_marked || !(is_a_join && was_running), "{filed:?} is not marked as stale");
         }
         for replica in &self.replicas {
             assert!(replica.machine.status().ready && replica.machine.oldest_unsigned().is_none());

@@ -17,8 +17,8 @@ const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: t
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
     [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
-const WRITE_OUTAGES: [Outage; 4] =
-    [Outage::WritesFail, Outage::MarksFail, Outage::AnswersAreLost, Outage::EventsFail];
+const WRITE_OUTAGES: [Outage; 5] =
+    [Outage::WritesFail, Outage::MarksFail, Outage::AnswersAreLost, Outage::EventsFail, Outage::LeasesFail];
 
 fn seeds() -> usize {
     std::env::var("SIMULATION_SEEDS").map_or(200, |seeds| seeds.parse().unwrap())
@@ -58,13 +58,20 @@ impl Rig {
             (78..90, Some(filed)) => self.change(&filed.uid, |_| {}),
             (90..110, _) => {
                 let since = self.time.saturating_sub(Duration::from_secs(self.rng.u64(..60)));
-                let state =
-                    self.rng.choice([NodeIs::Absent, NodeIs::Running, NodeIs::SilentSince(since)]).unwrap();
+                let state = self
+                    .rng
+                    .choice([
+                        NodeIs::Absent,
+                        NodeIs::Running,
+                        NodeIs::SilentSince(since),
+                        NodeIs::ForgedSilent,
+                    ])
+                    .unwrap();
                 self.set_node(node, state);
             }
             (110..116, _) => self.spec = Spec::random(&mut self.rng),
             (116..121, _) => {
-                let outage = self.rng.choice([PLAIN_OUTAGES, WRITE_OUTAGES].concat());
+                let outage = self.rng.choice([&PLAIN_OUTAGES[..], &WRITE_OUTAGES].concat());
                 self.outage = self.outage.xor(outage.map(|outage| (outage, self.time)));
             }
             _ => {}
@@ -81,6 +88,7 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
         let mut rig = Rig::new(seed as u64, EVERYBODY, WriteMode { deny: seed % 4 == 0, dry_run: false });
         rig.add_replica();
         rig.mishaps = [0, 5, 30][seed % 3];
+        rig.renews = seed % 5 > 0;
         for _ in 0..1200 {
             rig.something_happens();
             rig.something_happens_to_a_controller();

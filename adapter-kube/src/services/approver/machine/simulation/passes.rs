@@ -32,6 +32,7 @@ fn whatever_happens_each_pass_ends_and_a_calm_one_finishes_the_work() {
             WriteMode { deny: seed % 4 == 0, dry_run: false },
         );
         rig.mishaps = [0, 5, 30][seed % 3];
+        rig.renews = seed % 5 > 0;
         for _ in 0..6 {
             for _ in 0..150 {
                 rig.something_happens();

@@ -28,6 +28,7 @@ pub enum Outage {
     MarksFail,
     AnswersAreLost,
     EventsFail,
+    LeasesFail,
 }
 
 #[derive(Default)]
@@ -47,8 +48,8 @@ pub struct Tally {
 pub struct Replica {
     pub machine: Machine,
     pub spec: Spec,
-    /// For each CSR, what its Node was when that was last read for it.
-    pub read: HashMap<String, NodeIs>,
+    /// For each CSR, what its Node and that Lease were when they were last read for it.
+    pub read: HashMap<String, (NodeIs, Option<Duration>)>,
     /// The approvals that it has been told of.
     pub approvals_seen: BTreeSet<String>,
     /// The CSRs that it has decided, and that have no line yet.
@@ -77,6 +78,8 @@ pub struct Rig {
     /// In a hundred events or calls, how many are lost, late, repeated or failed.
     pub mishaps: u8,
     pub signs: bool,
+    /// Whether running kubelets renew their Leases.
+    pub renews: bool,
     pub tally: Tally,
     pub may_have_missed: bool,
     pub write_mode: WriteMode,
@@ -101,6 +104,7 @@ impl Rig {
             outage,
             mishaps,
             signs: true,
+            renews: false,
             tally,
             may_have_missed,
             write_mode,
@@ -215,6 +219,9 @@ impl Rig {
 
     pub fn set_node(&mut self, node: usize, state: NodeIs) {
         self.world.nodes[node] = state;
+        if state == NodeIs::Absent {
+            self.world.leases[node] = None;
+        }
         let change = state.node(node).map_or(Change::Gone(Node::new(NODES[node], Ready::True)), Change::Seen);
         self.send(NODE_FEED, &Input::Nodes(change));
     }
@@ -226,6 +233,12 @@ impl Rig {
     pub fn step(&mut self) {
         self.time += STEP;
         self.may_have_missed |= self.mishaps > 0 || self.is(&[Outage::Silent, Outage::WatchesFail]);
+        for (node, lease) in self.world.nodes.iter().zip(&mut self.world.leases) {
+            let is_running = matches!(node, NodeIs::Running | NodeIs::ForgedSilent);
+            if self.renews && is_running && self.time.as_millis().is_multiple_of(10_000) {
+                *lease = Some(self.time);
+            }
+        }
         let unsigned = self
             .world
             .csrs
@@ -349,13 +362,23 @@ impl Rig {
             true => Err(failure(true)),
             false => outcome(fails || self.is(&[Outage::WritesFail])),
         };
+        let lease_read = outcome(fails || self.is(&[Outage::LeasesFail]));
+        let number = |name: &str| NODES.iter().position(|node| *node == name).unwrap();
         let input = match call {
-            Action::ReadNode { uid, name } => {
-                let node = NODES.iter().position(|node| *node == name).unwrap();
-                self.replicas[replica]
-                    .read
-                    .extend((!fails).then(|| (uid.to_string(), self.world.nodes[node])));
-                Input::NodeRead { uid, name, found: outcome(fails).map(|()| self.world.node(node)) }
+            Action::ReadNode { uid, name, with_lease } => {
+                let node = number(&name);
+                let mut state = self.world.state(node);
+                // Without its Lease, a Node that exists must count as running.
+                if lease_read.is_err() && state.0 != NodeIs::Absent {
+                    state.0 = NodeIs::Running;
+                }
+                self.replicas[replica].read.extend((!fails).then(|| (uid.to_string(), state)));
+                let lease = with_lease.then(|| lease_read.map(|()| self.world.lease(node)));
+                Input::NodeRead { uid, name, found: outcome(fails).map(|()| self.world.node(node)), lease }
+            }
+            Action::ReadLease(name) => {
+                let lease = lease_read.map(|()| self.world.lease(number(&name)));
+                Input::LeaseRead(name, lease)
             }
             Action::ReadCsr { uid, name } => {
                 Input::CsrRead(uid, outcome(fails).map(|()| self.world.csrs.get(&name).map(Filed::csr)))

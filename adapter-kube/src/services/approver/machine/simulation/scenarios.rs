@@ -232,3 +232,48 @@ fn a_silent_node_comes_back_when_the_time_comes_though_no_object_changes() {
     rig.run(2);
     assert_eq!(rig.tally.approved, filed);
 }
+
+#[test]
+fn a_request_for_a_running_node_is_stale_within_half_a_minute_and_stays_so() {
+    for state in [NodeIs::Running, NodeIs::ForgedSilent] {
+        let mut rig = ready();
+        rig.renews = true;
+        rig.set_node(1, state);
+        rig.run(100);
+        let thief = rig.file(1, Asks::ToJoin);
+        rig.run(29);
+        assert!(rig.world.csrs[&thief].is_marked, "{state:?}");
+        rig.set_node(1, NodeIs::Absent);
+        rig.kill(0);
+        rig.run(60);
+        let machine = rig.file(1, Asks::ToJoin);
+        rig.run(1);
+        assert_eq!(rig.tally.approved, [machine]);
+    }
+}
+
+#[test]
+fn a_request_after_a_power_on_waits_for_the_lease_and_is_not_stale() {
+    let mut rig = ready();
+    rig.set_node(1, NodeIs::Running);
+    rig.world.leases[1] = Some(rig.time);
+    rig.run(100);
+    let machine = rig.file(1, Asks::ToJoin);
+    rig.run(50);
+    rig.outage = Some((Outage::LeasesFail, rig.time));
+    rig.set_node(1, NodeIs::SilentSince(Duration::ZERO));
+    rig.run(60);
+    assert!(rig.tally.approved.is_empty());
+    rig.outage = None;
+    rig.run(20);
+    assert_eq!(rig.tally.approved, [machine]);
+}
+
+#[test]
+fn a_request_that_its_kubelet_has_given_up_is_not_approved() {
+    let (mut rig, [_]) = waiting(1);
+    rig.run(1200);
+    rig.set_node(1, NodeIs::Absent);
+    rig.run(60);
+    assert!(rig.tally.approved.is_empty());
+}

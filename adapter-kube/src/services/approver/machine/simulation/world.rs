@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
-use policy_core::{Node, Policy, Ready};
+use policy_core::{Lease, Node, Policy, Ready};
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Forge, Key};
 
@@ -31,6 +31,8 @@ pub enum NodeIs {
     Absent,
     Running,
     SilentSince(Duration),
+    /// It runs, and somebody else has given its Node the status of a long silence.
+    ForgedSilent,
 }
 
 impl NodeIs {
@@ -38,6 +40,7 @@ impl NodeIs {
         match self {
             Self::Absent => None,
             Self::Running => Some(Node::new(NODES[node], Ready::True)),
+            Self::ForgedSilent => Self::SilentSince(Duration::ZERO).node(node),
             Self::SilentSince(time) => {
                 Some(Node::new(NODES[node], Ready::Unknown).with_heartbeat(UNIX_EPOCH + time))
             }
@@ -61,14 +64,20 @@ impl Spec {
         Arc::new(crate::shared::spec::Spec { policy, sha256: crate::shared::output::sha256(text.as_bytes()) })
     }
 
-    pub fn allows(self, filed: &Filed, node: NodeIs, now: Duration) -> bool {
+    pub fn allows(self, filed: &Filed, (node, lease): (NodeIs, Option<Duration>), now: Duration) -> bool {
+        let is_long_ago =
+            |time: Duration| now >= time.max(lease.unwrap_or_default()) + Duration::from_secs(60);
         let name_is_free = match node {
-            NodeIs::SilentSince(time) => self.rejoins && now >= time + Duration::from_secs(60),
-            node => node == NodeIs::Absent,
+            NodeIs::Absent => true,
+            NodeIs::Running => false,
+            NodeIs::SilentSince(time) => self.rejoins && is_long_ago(time),
+            NodeIs::ForgedSilent => self.rejoins && is_long_ago(Duration::ZERO),
         };
+        let created = Duration::from_secs(filed.created.as_secs());
+        let is_stale = lease > Some(created) || now > created + Duration::from_secs(1200);
         match filed.asks {
             Asks::Address(last) => self.listed[filed.node] == Some(last),
-            Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && name_is_free,
+            Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && name_is_free && !is_stale,
             Asks::ToJoinAsAStranger => false,
         }
     }
@@ -158,6 +167,8 @@ pub struct World {
     /// The last version of each CSR that was deleted.
     pub deleted: BTreeMap<String, Filed>,
     pub nodes: [NodeIs; 4],
+    /// When each node's Lease was last renewed.
+    pub leases: [Option<Duration>; 4],
 }
 
 impl World {
@@ -200,6 +211,14 @@ impl World {
 
     pub fn superseding(&self, filed: &Filed) -> impl Iterator<Item = &Filed> {
         self.csrs.values().filter(|other| other.supersedes(filed))
+    }
+
+    pub fn lease(&self, node: usize) -> Lease {
+        self.leases[node].map_or(Lease::Absent, |time| Lease::RenewedAt(UNIX_EPOCH + time))
+    }
+
+    pub fn state(&self, node: usize) -> (NodeIs, Option<Duration>) {
+        (self.nodes[node], self.leases[node])
     }
 
     pub fn node(&self, node: usize) -> Option<Node> {

@@ -1,0 +1,5 @@
+apiVersion: csr-approver/v1
+nodes:
+  "n-*": {join: true}
+client:
+  bootstrap: {users: [joiner], rejoinAfter: 5m}
