@@ -15,7 +15,7 @@ mod recovery;
 mod report;
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 use policy_core::{Facts, Node, Policy, tools};
@@ -73,18 +73,17 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Outcome> {
     let given = args.spec.as_ref().map(|path| Source::new("--spec", path).policy()).transpose()?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
-    let expiry = ExpiryCheck {
-        now: SystemTime::now(),
-        warn_within: Duration::from_secs(u64::from(args.warn_days) * DAY),
-    };
+    let read =
+        reading::read(&cluster, given, args.namespace.as_deref(), (args.user.as_deref(), args.mode)).await;
+    let expiry =
+        ExpiryCheck { now: cluster.now(), warn_within: Duration::from_secs(u64::from(args.warn_days) * DAY) };
     let mut report = Report::default();
     expiry.authorities(&cluster.authorities().await, &mut report);
     if let Some(certificate) = cluster.client_certificate().await {
         expiry.kubeconfig(&certificate, &mut report);
     }
 
-    let who = (args.user.as_deref(), args.mode);
-    match reading::read(&cluster, given, args.namespace.as_deref(), who).await {
+    match read {
         Ok((policy, mut seen)) => {
             let node = args.node.as_deref();
             let mut kubelets = std::mem::take(&mut seen.kubelets);

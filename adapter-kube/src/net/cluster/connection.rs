@@ -10,10 +10,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Error, Result};
 use http::header::{HeaderValue, USER_AGENT};
+use kube::client::ClientBuilder;
 use kube::{Client, Config};
 use policy_core::watch::Certificate;
 use tokio::sync::Mutex;
+use tower::util::MapResponseLayer;
 
+use super::clock::Clock;
 use super::credentials::client_certificate;
 use super::permissions::Permission;
 use super::{Credentials, retry};
@@ -31,6 +34,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub struct Cluster {
     credentials: Arc<Credentials>,
     current: Arc<Mutex<Connection>>,
+    clock: Arc<Clock>,
 }
 
 struct Connection {
@@ -41,17 +45,22 @@ struct Connection {
 }
 
 impl Connection {
-    async fn build(credentials: &Credentials) -> Result<Self> {
+    async fn build(credentials: &Credentials, clock: Arc<Clock>) -> Result<Self> {
         let mut config = credentials.config().await?;
         // kube would send a write again after a 504, and so hide that the first may have been carried out.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         let user_agent = HeaderValue::from_static(concat!("csr-approver/", env!("CARGO_PKG_VERSION")));
         config.headers.push((USER_AGENT, user_agent));
-        let client = Client::try_from(config.clone()).with_context(|| match plugin(&config) {
+        let builder = ClientBuilder::try_from(config.clone()).with_context(|| match plugin(&config) {
             Some(plugin) => format!("{credentials}, with the exec plugin {plugin}"),
             None => credentials.to_string(),
         })?;
+        let read_date = MapResponseLayer::new(move |response: http::Response<_>| {
+            clock.correct(response.headers());
+            response
+        });
+        let client = builder.with_layer(&read_date).build();
         Ok(Self { client, config, built: Instant::now(), rebuild_after: REBUILD_EVERY })
     }
 }
@@ -63,8 +72,14 @@ fn plugin(config: &Config) -> Option<&str> {
 impl Cluster {
     /// Reads the credentials, and names what is wrong with them. It sends nothing yet.
     pub async fn connect(credentials: Credentials) -> Result<Self> {
-        let current = Arc::new(Mutex::new(Connection::build(&credentials).await?));
-        Ok(Self { credentials: Arc::new(credentials), current })
+        let clock = Arc::<Clock>::default();
+        let current = Arc::new(Mutex::new(Connection::build(&credentials, clock.clone()).await?));
+        Ok(Self { credentials: Arc::new(credentials), current, clock })
+    }
+
+    /// The API server's time, once it has answered a call.
+    pub fn now(&self) -> SystemTime {
+        self.clock.now()
     }
 
     /// The certificate that it signs in with, if it uses one.
@@ -95,7 +110,7 @@ impl Cluster {
     async fn client(&self) -> Client {
         let mut current = self.current.lock().await;
         if current.built.elapsed() > current.rebuild_after {
-            match Connection::build(&self.credentials).await {
+            match Connection::build(&self.credentials, self.clock.clone()).await {
                 Ok(connection) => *current = connection,
                 // Files may be missing in mid-rotation. The old credentials are then the best there are.
                 Err(_) => current.built = Instant::now(),
@@ -117,7 +132,7 @@ impl Cluster {
             return explain_no_connection(error, &current.config);
         }
         match client_certificate(&current.config) {
-            Some(certificate) if certificate.not_after() < SystemTime::now() => error.context(format!(
+            Some(certificate) if certificate.not_after() < self.now() => error.context(format!(
                 "the client certificate in {} expired at {}; renew it first, as docs/recovery.md says",
                 self.credentials,
                 timestamp(certificate.not_after())

@@ -1,6 +1,7 @@
 //! The Kubernetes API.
 
 mod calls;
+mod clock;
 mod connection;
 mod credentials;
 mod feed;

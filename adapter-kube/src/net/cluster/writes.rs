@@ -1,7 +1,6 @@
 //! Each write that we make: approvals, denials, the mark on a superseded or stale request, and Events.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
@@ -73,7 +72,7 @@ impl Cluster {
         let status = take(&mut update.fields, "status")?;
         let mut conditions = status.get("conditions").and_then(Value::as_array).cloned().unwrap_or_default();
         conditions.push(json!({
-            "type": condition, "status": "True", "reason": reason, "message": entry.message(), "lastUpdateTime": now(),
+            "type": condition, "status": "True", "reason": reason, "message": entry.message(), "lastUpdateTime": timestamp(self.now()),
         }));
         update.fields.insert("status".into(), to_raw_value(&json!({"conditions": conditions}))?);
         self.put_approval(csr, update).await
@@ -129,7 +128,7 @@ impl Cluster {
         reason: &str,
         message: &str,
     ) -> Result<()> {
-        let now = now();
+        let now = timestamp(self.now());
         let event = json!({
             "metadata": {"name": event_name},
             "involvedObject": {"apiVersion": "certificates.k8s.io/v1", "kind": "CertificateSigningRequest", "name": name, "uid": uid},
@@ -159,8 +158,4 @@ fn with_mark(annotations: Value, mark: &Mark) -> Value {
 
 fn post() -> PostParams {
     PostParams { field_manager: Some("csr-approver".into()), ..PostParams::default() }
-}
-
-fn now() -> String {
-    timestamp(SystemTime::now())
 }

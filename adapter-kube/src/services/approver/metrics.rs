@@ -38,8 +38,8 @@ impl Default for Seconds {
     }
 }
 
-fn age(time: SystemTime) -> i64 {
-    time.elapsed().unwrap_or_default().as_secs().cast_signed()
+fn age(time: SystemTime, now: SystemTime) -> i64 {
+    now.duration_since(time).unwrap_or_default().as_secs().cast_signed()
 }
 
 /// Answers "alive, but not ready", so that the kubelet does not restart a pod that is only waiting.
@@ -85,16 +85,15 @@ impl Metrics {
     }
 
     /// Takes the time at which each pending CSR was created.
-    pub fn set_pending(&self, created: impl Iterator<Item = SystemTime>) {
-        let now = SystemTime::now();
+    pub fn set_pending(&self, created: impl Iterator<Item = SystemTime>, now: SystemTime) {
         let (count, oldest) =
             created.fold((0, now), |(count, oldest), created| (count + 1, oldest.min(created)));
         self.pending.set(count);
-        self.oldest_pending.set(age(oldest));
+        self.oldest_pending.set(age(oldest, now));
     }
 
-    pub fn set_oldest_unsigned(&self, approved: Option<SystemTime>) {
-        self.oldest_unsigned.set(approved.map_or(0, age));
+    pub fn set_oldest_unsigned(&self, approved: Option<SystemTime>, now: SystemTime) {
+        self.oldest_unsigned.set(approved.map_or(0, |time| age(time, now)));
     }
 
     pub async fn serve(self: Arc<Self>, common: Arc<Common>, listener: TcpListener) -> Infallible {

@@ -9,7 +9,7 @@ mod write_mode;
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::FutureExt;
@@ -57,8 +57,8 @@ pub async fn controller(
     let others = stream::select(edits, stop.map(|()| Input::Stop).into_stream());
     let show_progress = |machine: &Machine| {
         metrics.set_status(machine.status());
-        metrics.set_pending(machine.pending());
-        metrics.set_oldest_unsigned(machine.oldest_unsigned());
+        metrics.set_pending(machine.pending(), cluster.now());
+        metrics.set_oldest_unsigned(machine.oldest_unsigned(), cluster.now());
     };
     let can_work = async |edit: &Policy| {
         let in_force = common.spec.borrow().clone();
@@ -67,7 +67,7 @@ pub async fn controller(
 
     tracing::info!("watching");
     tokio::select! {
-        () = drive(&mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
+        () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
         never = spec.follow(&common, can_work) => match never {},
     }
 }
@@ -91,7 +91,8 @@ pub async fn pass(
             PROGRESS.set_message(format!("{approved} approved of {all} so far"));
         }
     };
-    drive(&mut machine, executor, csrs, stop.map(|()| Input::Stop).into_stream(), show_progress).await;
+    drive(cluster, &mut machine, executor, csrs, stop.map(|()| Input::Stop).into_stream(), show_progress)
+        .await;
 
     PROGRESS.finish_and_clear();
     let summary @ Summary { approved, rejected, deferred, ignored, failed } =
@@ -103,6 +104,7 @@ pub async fn pass(
 }
 
 async fn drive(
+    cluster: &Cluster,
     machine: &mut Machine,
     mut executor: Executor<'_>,
     csrs: impl Stream<Item = Input>,
@@ -111,7 +113,7 @@ async fn drive(
 ) {
     let (mut csrs, mut others) = (pin!(csrs), pin!(others));
     let (start, mut tick) = (Instant::now(), tokio::time::interval(TICK));
-    let now = || Now { clock: SystemTime::now(), uptime: start.elapsed() };
+    let now = || Now { clock: cluster.now(), uptime: start.elapsed() };
     loop {
         while let Some(action) = machine.poll(now()) {
             executor.perform(action);

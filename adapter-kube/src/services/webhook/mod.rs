@@ -3,7 +3,7 @@
 mod tls;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use http::{Method, Request, StatusCode};
 use hyper::body::Incoming;
@@ -69,7 +69,7 @@ impl Webhook {
                 }
             }
         }
-        let admission = self.guard.admit(&spec.policy, review, &facts.with_time(SystemTime::now()));
+        let admission = self.guard.admit(&spec.policy, review, &facts.with_time(self.cluster.now()));
         let (outcome, what) = match (admission.allowed(), admission.messages()) {
             (true, []) => ("passed", None),
             (true, _) => ("warned", Some("let through")),
