@@ -49,7 +49,7 @@ struct Options {
     #[arg(long)]
     deny: bool,
 
-    /// Recover from expired certificates: let listed Nodes whose Ready status is Unknown bootstrap again
+    /// Recover from expired certificates: let listed Nodes whose Ready status is Unknown bootstrap again, for one hour
     #[arg(long)]
     rejoin: bool,
 
@@ -124,7 +124,7 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
     }
     if rejoin {
         tracing::warn!(
-            "--rejoin gives any silent Node's name to whoever holds the bootstrap credential; stop this process once your nodes are back"
+            "--rejoin gives any silent Node's name to whoever holds the bootstrap credential; it ends after an hour, but stop this process once your nodes are back"
         );
     }
     let listener = match metrics_listen {

@@ -17,6 +17,8 @@ pub struct AuditEntry {
     requester: String,
     pub verdict: Verdict,
     spec: Arc<Spec>,
+    /// Whether only `--rejoin` allowed this approval.
+    pub needed_rejoin: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +51,13 @@ pub fn verdict(verdict: &Verdict, what: &str) {
 
 impl AuditEntry {
     pub fn new(request: &Request, verdict: Verdict, spec: &Arc<Spec>) -> Self {
-        Self { uid: request.uid().into(), requester: escape(request.username()), verdict, spec: spec.clone() }
+        Self {
+            uid: request.uid().into(),
+            requester: escape(request.username()),
+            verdict,
+            spec: spec.clone(),
+            needed_rejoin: false,
+        }
     }
 
     pub fn approves(&self) -> bool {
@@ -62,7 +70,8 @@ impl AuditEntry {
             return reasons(&self.verdict);
         }
         let key = self.verdict.entry().unwrap_or_default();
-        format!("csr-approver: entry {key} of spec {:.12} allows this request", self.spec.sha256)
+        let only = if self.needed_rejoin { ", but only with --rejoin" } else { "" };
+        format!("csr-approver: entry {key} of spec {:.12} allows this request{only}", self.spec.sha256)
     }
 
     pub fn record_ours(&self) {
@@ -94,7 +103,19 @@ impl AuditEntry {
             if happened == Happened::Denied { escape(&all) } else { all }
         });
         let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
-        line!(&self.verdict, is_a_warning, what, uid, requester, key_sha256, sans, entry, spec_sha256);
+        let needed = self.needed_rejoin.then_some("--rejoin");
+        line!(
+            &self.verdict,
+            is_a_warning,
+            what,
+            uid,
+            requester,
+            key_sha256,
+            sans,
+            entry,
+            spec_sha256,
+            needed
+        );
     }
 }
 

@@ -9,6 +9,19 @@ pub struct Spec {
     pub policy: Arc<Policy>,
     /// Of its own bytes, as `sha256sum` prints it.
     pub sha256: String,
+    /// Under `--rejoin`, the same spec without that flag.
+    pub without_rejoin: Option<Arc<Spec>>,
+}
+
+impl Spec {
+    pub fn new(policy: Policy, sha256: String) -> Self {
+        Self { policy: Arc::new(policy), sha256, without_rejoin: None }
+    }
+
+    pub fn with_rejoin(self) -> Self {
+        let with_rejoin = Self::new(Policy::clone(&self.policy).with_rejoin(), self.sha256.clone());
+        Self { without_rejoin: Some(Arc::new(self)), ..with_rejoin }
+    }
 }
 
 pub type InForce = watch::Receiver<Arc<Spec>>;

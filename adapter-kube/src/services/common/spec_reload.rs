@@ -101,7 +101,7 @@ impl Origin {
             Self::ConfigMap(config_map) => (&config_map.name, config_map.bytes()?),
         };
         let (policy, own_bytes) = load_spec(name, bytes)?;
-        let policy = Arc::new(if rejoin { policy.with_rejoin() } else { policy });
-        Ok(Arc::new(Spec { policy, sha256: sha256(&own_bytes) }))
+        let spec = Spec::new(policy, sha256(&own_bytes));
+        Ok(Arc::new(if rejoin { spec.with_rejoin() } else { spec }))
     }
 }

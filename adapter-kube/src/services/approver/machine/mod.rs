@@ -48,6 +48,8 @@ use writes::{Job, Writes};
 /// Together with the last write's timeout, this is within a pod's usual 30 s of grace.
 const TIME_TO_READ_BACK: Duration = Duration::from_secs(10);
 const TIME_TO_SIGN: Duration = Duration::from_secs(2);
+/// A flag that somebody forgot must not leave every silent node open.
+const REJOIN_FOR: Duration = Duration::from_secs(60 * 60);
 /// A pass lists no further while this many CSRs wait for their turn.
 const MAX_PASS_BACKLOG: usize = 1000;
 
@@ -155,6 +157,7 @@ impl Machine {
                 Mode::Pass(_),
             ) => {}
         }
+        self.end_rejoin(now);
         if let Mode::Controller(controller) = &mut self.mode {
             self.out.extend(controller.health.news(self.writes.lasting_failure()));
         }
@@ -216,6 +219,17 @@ impl Machine {
         self.spec = spec;
         self.act_on(notices);
         self.pending.reconsider_all();
+    }
+
+    fn end_rejoin(&mut self, now: Now) {
+        if now.uptime >= REJOIN_FOR
+            && let Some(spec) = self.spec.without_rejoin.clone()
+        {
+            let line =
+                "--rejoin has ended after an hour; start this command again if more nodes must come back";
+            self.out.push_back(Action::Warn(line.into()));
+            self.set_spec(spec);
+        }
     }
 
     fn tick(&mut self, now: Now) {
@@ -489,7 +503,10 @@ impl Machine {
                 let with_lease = verdict.kind() == Some(Kind::Bootstrap);
                 self.out.push_back(Action::ReadNode { uid, name, with_lease });
             }
-            (Next::Write, _) => self.write(csr, verdict),
+            (Next::Write, _) => {
+                let entry = AuditEntry::new(&csr.request, verdict, &self.spec);
+                self.out.push_back(Action::Write(csr, entry));
+            }
             (Next::ReadNode | Next::Nothing, _) => {
                 self.writes.finish(&uid);
             }
@@ -542,11 +559,10 @@ impl Machine {
             // The Node is read again afterwards.
             return self.writes.pause(uid, until);
         }
-        self.write(csr, verdict);
-    }
-
-    fn write(&mut self, csr: Csr, verdict: Verdict) {
-        let entry = AuditEntry::new(&csr.request, verdict, &self.spec);
+        let mut entry = AuditEntry::new(&csr.request, verdict, &self.spec);
+        if joins && let Some(spec) = &self.spec.without_rejoin {
+            entry.needed_rejoin = spec.policy.evaluate(&csr.request, &facts).decision() != Decision::Approve;
+        }
         self.out.push_back(Action::Write(csr, entry));
     }
 

@@ -4,6 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use policy_core::tools;
 
+use super::super::Input;
 use super::rig::{Outage, Rig};
 use super::world::{Asks, NodeIs, Spec};
 use super::{EVERYBODY, PLAIN_OUTAGES};
@@ -276,4 +277,24 @@ fn a_request_that_its_kubelet_has_given_up_is_not_approved() {
     rig.set_node(1, NodeIs::Absent);
     rig.run(60);
     assert!(rig.tally.approved.is_empty());
+}
+
+#[test]
+fn rejoin_ends_after_an_hour_even_if_the_spec_is_edited_and_an_approval_says_that_it_needed_it() {
+    // The rig judges by its own spec, which lets a Node rejoin that has been silent for a minute.
+    let mut rig = ready();
+    let with_the_flag = || Input::Spec(Spec { rejoins: false, ..EVERYBODY }.load().with_rejoin().into());
+    rig.tell(0, with_the_flag());
+    rig.set_node(1, NodeIs::SilentSince(Duration::ZERO));
+    rig.set_node(2, NodeIs::SilentSince(Duration::ZERO));
+    rig.run(3590);
+    let in_time = [0, 1].map(|node| rig.file(node, Asks::ToJoin));
+    rig.run(10);
+    rig.file(2, Asks::ToJoin);
+    rig.run(10);
+    rig.tell(0, with_the_flag());
+    rig.run(60);
+    assert_eq!(rig.tally.approved, in_time);
+    let says_so = |uid: String| rig.world.csrs[&uid].condition.as_ref().unwrap().message.contains("--rejoin");
+    assert_eq!(in_time.map(says_so), [false, true]);
 }

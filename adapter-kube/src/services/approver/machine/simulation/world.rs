@@ -55,13 +55,19 @@ impl Spec {
     }
 
     pub fn loaded(self) -> Arc<crate::shared::spec::Spec> {
+        Arc::new(self.load())
+    }
+
+    pub fn load(self) -> crate::shared::spec::Spec {
         let entry =
             |n: usize| Some((NODES[n].to_owned(), json!({"ips": format!("10.0.{n}.{}", self.listed[n]?)})));
         let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER, "rejoinAfter": self.rejoins.then_some("1m")}))});
         let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
         let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
-        let policy = Arc::new(Policy::from_yaml(&text).unwrap());
-        Arc::new(crate::shared::spec::Spec { policy, sha256: crate::shared::output::sha256(text.as_bytes()) })
+        crate::shared::spec::Spec::new(
+            Policy::from_yaml(&text).unwrap(),
+            crate::shared::output::sha256(text.as_bytes()),
+        )
     }
 
     pub fn allows(self, filed: &Filed, (node, lease): (NodeIs, Option<Duration>), now: Duration) -> bool {
