@@ -70,7 +70,7 @@ pub async fn run(args: Args) -> Result<Outcome> {
     let answer = move |request| answering.clone().answer(request);
     tokio::select! {
         never = server::serve(&listener, |stream| acceptor.borrow().accept(stream), answer) => match never {},
-        never = spec.follow(&webhook.metrics, async |_| Ok(())) => match never {},
+        never = spec.follow(&webhook.metrics) => match never {},
         never = tls.follow() => match never {},
         () = stop => Ok(Outcome::Success),
     }

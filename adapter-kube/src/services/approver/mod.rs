@@ -15,11 +15,9 @@ use anyhow::{Result, ensure};
 use futures::FutureExt;
 use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
-use policy_core::Policy;
 use policy_core::watch::SIGNERS;
 use tokio::net::TcpListener;
 
-use crate::net::cluster::permissions::{describe_missing, missing};
 use crate::net::cluster::{Change, Cluster, Csr, Object, Query};
 use crate::services::common::metrics::Common;
 use crate::services::common::spec_reload::SpecReloader;
@@ -60,15 +58,11 @@ pub async fn controller(
         metrics.set_pending(machine.pending(), cluster.now());
         metrics.set_oldest_unsigned(machine.oldest_unsigned(), cluster.now());
     };
-    let can_work = async |edit: &Policy| {
-        let in_force = common.spec.borrow().clone();
-        has_new_permissions(cluster, write_mode, &in_force.policy, edit).await
-    };
 
     tracing::info!("watching");
     tokio::select! {
         () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
-        never = spec.follow(&common, can_work) => match never {},
+        never = spec.follow(&common) => match never {},
     }
 }
 
@@ -142,18 +136,4 @@ fn csr_feeds(
         let read = move |change: Change<_>| change.read(Csr::try_from, |error| failure(common, &error));
         feed(Query::signer(signer)).map(move |change| Input::Csrs(signer, read(change)))
     }))
-}
-
-/// Only what the edit adds can hold it back, so an ordinary edit asks the cluster nothing.
-async fn has_new_permissions(
-    cluster: &Cluster,
-    write_mode: WriteMode,
-    in_force: &Policy,
-    edit: &Policy,
-) -> Result<()> {
-    let (already, mut added) = (write_mode.needs(in_force), write_mode.needs(edit));
-    added.retain(|permission| !already.contains(permission));
-    let missing = missing(cluster, added).await?;
-    ensure!(missing.is_empty(), "the edit cannot work yet: {}", describe_missing(&missing));
-    Ok(())
 }

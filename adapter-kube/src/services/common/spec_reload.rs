@@ -2,12 +2,9 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
-use policy_core::Policy;
 use tokio::sync::watch;
-use tokio::time::sleep;
 
 use crate::net::cluster::SpecConfigMap;
 use crate::services::common::metrics::Common;
@@ -16,8 +13,6 @@ use crate::shared::input::{Source, load_spec};
 use crate::shared::output::sha256;
 use crate::shared::spec::{InForce, Spec};
 use crate::shared::watched_file::Watched;
-
-const ASK_AGAIN: Duration = Duration::from_secs(2);
 
 pub struct SpecReloader {
     origin: Origin,
@@ -48,39 +43,21 @@ impl SpecReloader {
         self.in_force.subscribe()
     }
 
-    /// Puts each valid edit in force, as soon as `can_work` agrees.
-    pub async fn follow(
-        mut self,
-        metrics: &Common,
-        can_work: impl AsyncFn(&Policy) -> Result<()>,
-    ) -> Infallible {
+    /// Puts each valid edit in force, even one that needs a permission that we lack. It may hold a ban.
+    pub async fn follow(mut self, metrics: &Common) -> Infallible {
         loop {
             self.origin.changed().await;
-            let mut reported = false;
-            loop {
-                let mut refuse = |error: anyhow::Error| {
-                    if !std::mem::replace(&mut reported, true) {
-                        metrics.spec_errors.inc();
-                        metrics.spec_stale.set(1);
-                        tracing::error!("the last good spec stays in force: {}", describe(&error));
-                    }
-                };
-                let Ok(edit) = self.origin.load(self.rejoin).map_err(&mut refuse) else { break };
-                let workable = async {
-                    while let Err(error) = can_work(&edit.policy).await {
-                        refuse(error);
-                        sleep(ASK_AGAIN).await;
-                    }
-                };
-                tokio::select! {
-                    () = self.origin.changed() => reported = false,
-                    () = workable => {
-                        let spec_sha256 = edit.sha256.clone();
-                        self.in_force.send_replace(edit);
-                        metrics.spec_stale.set(0);
-                        tracing::info!(spec_sha256, "spec reloaded");
-                        break;
-                    }
+            match self.origin.load(self.rejoin) {
+                Ok(edit) => {
+                    let spec_sha256 = edit.sha256.clone();
+                    self.in_force.send_replace(edit);
+                    metrics.spec_stale.set(0);
+                    tracing::info!(spec_sha256, "spec reloaded");
+                }
+                Err(error) => {
+                    metrics.spec_errors.inc();
+                    metrics.spec_stale.set(1);
+                    tracing::error!("the last good spec stays in force: {}", describe(&error));
                 }
             }
         }
