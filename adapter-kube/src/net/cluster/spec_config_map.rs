@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
 use futures::stream::{LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
+use tokio::time::timeout;
 
 use super::{Change, Cluster, Query};
 use crate::shared::errors::describe;
@@ -98,15 +100,31 @@ impl SpecConfigMap {
         Err(anyhow!("{}: {problem}", self.name))
     }
 
-    /// Safe to cancel. One outage is one change, however its errors vary.
+    /// One outage is one change, however its errors vary. So is a burst of edits, for a second at a
+    /// time: to apply each in turn would put the newest ever further behind.
     pub async fn changed(&mut self) {
         loop {
-            match (self.next().await, &self.content) {
-                (None, _) | (Some(Content::Unreadable(_)), Content::Unreadable(_)) => {}
-                (Some(new), old) if new == *old => {}
-                (Some(new), _) => return self.content = new,
+            let Some(first) = self.next().await else { continue };
+            match (self.newest(first).await, &self.content) {
+                (Content::Unreadable(_), Content::Unreadable(_)) => {}
+                (new, old) if new == *old => {}
+                (new, _) => return self.content = new,
             }
         }
+    }
+
+    /// It counts several short silences, since one may only mean that this thread was busy.
+    async fn newest(&mut self, mut content: Content) -> Content {
+        let (start, mut silences) = (Instant::now(), 0);
+        while silences < 5 && start.elapsed() < Duration::from_secs(1) {
+            match timeout(Duration::from_millis(10), self.next()).await {
+                // An edit that came before the failure must not be lost.
+                Ok(Some(Content::Unreadable(_)) | None) => {}
+                Ok(Some(newer)) => (content, silences) = (newer, 0),
+                Err(_) => silences += 1,
+            }
+        }
+        content
     }
 
     /// Takes one change from the API server, and gives the content if that is now known.
