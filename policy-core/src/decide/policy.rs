@@ -189,7 +189,11 @@ impl Policy {
         match claim.kind {
             Kind::Renewal | Kind::Bootstrap if approver == Approver::Other => None,
             Kind::Renewal if !self.spec.renew => Some("client.renew".into()),
-            Kind::Bootstrap if !self.spec.enables_bootstrap(entry) => Some("client.bootstrap".into()),
+            Kind::Bootstrap if self.spec.enables_bootstrap(entry) => None,
+            Kind::Bootstrap if self.spec.decides_joins() => {
+                Some("bootstrap.users or bootstrap.groups, under this node's entry or under client,".into())
+            }
+            Kind::Bootstrap => Some("client.bootstrap".into()),
             Kind::Agent if !self.spec.agents.contains(&claim.identity) => {
                 Some(format!("an entry with agents: [{}]", claim.identity.name))
             }

@@ -94,7 +94,12 @@ impl Entry {
 impl Spec {
     /// Whether the spec approves bootstrap requests for any node.
     pub fn bootstraps(&self) -> bool {
-        self.bootstrap.is_some() || self.fallback_credentials.is_some() || !self.joiners.is_empty()
+        self.decides_joins() || self.fallback_credentials.is_some()
+    }
+
+    /// The same, by what is written in it.
+    pub fn decides_joins(&self) -> bool {
+        self.bootstrap.is_some() || !self.joiners.is_empty()
     }
 
     /// Those that the spec gives this entry's nodes, if there are any.

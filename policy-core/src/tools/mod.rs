@@ -5,6 +5,7 @@ mod audit;
 mod diff;
 mod drift;
 pub mod expiry;
+pub mod gate;
 mod import;
 pub mod inspect;
 mod lint;

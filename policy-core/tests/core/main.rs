@@ -14,6 +14,7 @@ mod checks;
 mod credentials;
 mod diff;
 mod documents;
+mod gate;
 mod gitops;
 mod import;
 mod issued;

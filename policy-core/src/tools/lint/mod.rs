@@ -9,13 +9,14 @@ mod sharing;
 
 use std::fmt::Arguments;
 
+use super::gate;
 use crate::common::collections::Map;
 use crate::spec::{Budget, Entry, Finding, Severity, Spec};
 use crate::{Facts, Policy};
 
 /// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
 /// are examined only if `facts` has the time. A sound spec has only notes.
-pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
+pub fn lint(policy @ Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
     let mut report = Report::new(spec);
     let budget = Budget::default();
     let made = pools::made_names(spec, &budget);
@@ -36,7 +37,11 @@ pub fn lint(Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
             "use fewer patterns and templates",
         ));
     }
+    if let Err(error) = gate::parameters(policy) {
+        report.findings.push(Finding::new("too-many-bans", "banned", error.to_string(), "shorten the list"));
+    }
     report.findings.extend(no_address(spec));
+    report.findings.extend(gate::entries_without_a_credential(policy));
     report.finish()
 }
 

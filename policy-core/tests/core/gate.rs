@@ -1,0 +1,52 @@
+//! What the gate is told. The adapter's tests run the gate itself.
+
+use policy_core::tools::{self, gate};
+use policy_core::{Facts, Policy};
+use testkit::Csr;
+
+use crate::{full, judge, problems};
+
+fn values(policy: &Policy) -> [String; 3] {
+    gate::parameters(policy).unwrap().map(|(_, value)| value)
+}
+
+#[test]
+fn the_parameters_follow_from_the_spec_as_it_is_written() {
+    for (spec, expected) in [
+        ("nodes: {a: {}}\nclient: {renew: true}", [" ", " ", "open"]),
+        ("nodes: {a: {}}\nbanned: [B.lab., a, 007]", [" a b.lab ", " 007 ", "open"]),
+        ("nodes: {a: {}}\nclient: {bootstrap: {users: u}}", [" ", " ", "gated"]),
+        ("nodes: {a: {bootstrap: {groups: g}}, b: {}}", [" ", " ", "gated"]),
+    ] {
+        assert_eq!(values(&full(spec)), expected, "{spec}");
+        assert_eq!(values(&full(spec).with_rejoin()), expected, "{spec}");
+    }
+}
+
+#[test]
+fn bans_past_the_limit_are_refused_and_never_cut_short() {
+    let banning = |count| {
+        let names: Vec<_> = (0..count).map(|n| format!("worker-{n:05}.example.com")).collect();
+        full(&format!("nodes: {{'*.example.com': {{}}}}\nbanned: {names:?}"))
+    };
+    assert_eq!(values(&banning(10_000))[0].split_whitespace().count(), 10_000);
+    assert!(gate::parameters(&banning(10_001)).unwrap_err().to_string().contains("limit is 250000"));
+    assert_eq!(problems(&banning(10_001), &Facts::default())[0].code, "too-many-bans");
+}
+
+#[test]
+fn an_entry_that_the_gate_keeps_out_is_noted_and_its_request_says_what_to_add() {
+    let noted = |policy: &Policy| {
+        let notes =
+            tools::lint(policy, &Facts::default()).into_iter().filter(|note| note.code == "no-credential");
+        notes.map(|note| note.path).collect::<Vec<_>>()
+    };
+    let policy = full("nodes: {a: {bootstrap: {users: u}}, b: {}, c: {}}\nbanned: c");
+    assert_eq!(noted(&policy), ["nodes.b"]);
+    assert_eq!(noted(&full("nodes: {b: {}}")), [""; 0]);
+    let verdict = judge(&policy, &Csr::bootstrap("b"), &Facts::default());
+    assert!(
+        verdict.reasons()[0].message().contains("need bootstrap.users or bootstrap.groups"),
+        "{verdict:?}"
+    );
+}
