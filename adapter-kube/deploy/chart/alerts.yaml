@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: The last edit of the spec is not in force. The log says why.
           description: Run `oc logs -l app.kubernetes.io/name=openshift-csr-approver --tail -1` in the approver's namespace, and look for "the last good spec stays in force". See docs/troubleshooting.md#alerts.
+      - alert: CSRApproverGateStale
+        expr: csr_approver_gate_stale == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The gate's parameters cannot be written, so a new ban may not be in force.
+          description: Run `csr-approver doctor`, and search the approver's log for "the gate is not in step". See docs/troubleshooting.md#alerts.
       - alert: NodeCSRPending
         expr: csr_approver_oldest_pending_seconds > 600
         labels: {severity: warning}

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Outcome;
 use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::net::server;
-use crate::services::approver::{self, WriteMode};
+use crate::services::approver::{self, Gate, WriteMode};
 use crate::services::common::spec_reload::SpecReloader;
 use crate::shared::input::Source;
 use crate::shared::signal;
@@ -131,6 +131,12 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         Some(address) => Some(server::listen("--metrics-listen", &address).await?),
         None => None,
     };
+    let gate = match &spec {
+        SpecFrom::ConfigMap(name) if !dry_run => {
+            name.install().map(|namespace| Gate { cluster, namespace: namespace.into() })
+        }
+        _ => None,
+    };
     let spec = tokio::select! {
         biased;
         spec = spec.open(cluster, watch, rejoin) => spec?,
@@ -138,10 +144,16 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         // To be stopped is a controller's normal end, but a pass has then not done its work.
         () = &mut stop => return Ok(if watch { Outcome::Success } else { Outcome::Failure }),
     };
-    if !watch {
-        let summary = approver::pass(cluster, write_mode, spec.in_force(), stop).await?;
-        return Ok(if summary.failed == 0 { Outcome::Success } else { Outcome::Failure });
+    if watch {
+        approver::controller(cluster, write_mode, spec, gate, listener, stop).await;
+        return Ok(Outcome::Success);
     }
-    approver::controller(cluster, write_mode, spec, listener, stop).await;
-    Ok(Outcome::Success)
+    let in_force = spec.in_force().borrow().clone();
+    let gate_written = match gate {
+        Some(gate) => gate.update_once(&in_force).await,
+        None => Ok(()),
+    };
+    let summary = approver::pass(cluster, write_mode, spec.in_force(), stop).await?;
+    gate_written?;
+    Ok(if summary.failed == 0 { Outcome::Success } else { Outcome::Failure })
 }

@@ -73,13 +73,16 @@ impl Permission {
             Some(kube::Error::Api(status)) if status.code == 403 => status.message.as_str(),
             _ => "",
         };
-        // A 403 may also be the check on signers, or a webhook, and each says so in its own words.
+        // A 403 may also be the check on signers, a webhook or the gate, and each says so in its own words.
         let signer = message.rsplit_once("user not permitted to approve requests with signerName");
         let context = match signer {
             Some((_, signer)) => {
                 format!("missing permission: {}", Self::approve(signer.trim_matches([' ', '"'])))
             }
-            None if message.is_empty() || message.starts_with("admission webhook") => {
+            None if message.is_empty()
+                || message.starts_with("admission webhook")
+                || message.contains("ValidatingAdmissionPolicy") =>
+            {
                 format!("cannot {self}")
             }
             None => format!("missing permission: {self}"),

@@ -23,6 +23,11 @@ pub struct ConfigMapName {
 }
 
 impl ConfigMapName {
+    /// The install's namespace, if this is the ConfigMap of an install.
+    pub fn install(&self) -> Option<&str> {
+        (self.name == NAME).then_some(&self.namespace)
+    }
+
     fn query(&self) -> Query {
         Query::named(&self.name).within(self.namespace.as_str())
     }

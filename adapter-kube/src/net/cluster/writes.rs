@@ -1,10 +1,11 @@
-//! Each write that we make: approvals, denials, the mark on a superseded or stale request, and Events.
+//! Each write that we make: approvals, denials, the mark on a superseded or stale request, Events, and the gate's parameters.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
+use kube::ResourceExt;
 use kube::api::{Patch, PatchParams, PostParams};
 use policy_core::watch::{Contest, Mark};
 use policy_core::{Decision, Verdict, tools};
@@ -25,11 +26,11 @@ const MAX_CONFLICTS: usize = 10;
 /// Kubernetes' limit on the keys and values of an object's annotations.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 
-/// What became of a write that names one version of a CSR.
+/// What became of a write that names one version of an object.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Written {
     Yes,
-    /// The CSR has changed, or is gone.
+    /// It has changed, or is gone.
     Conflict,
 }
 
@@ -99,8 +100,26 @@ impl Cluster {
         let request = requests::<CertificateSigningRequest>(None);
         let body = serde_json::to_vec(&update)?;
         let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
-        let needs = Permission::update_approval();
-        match self.send::<IgnoredAny>(CALL_TIMEOUT, &needs, request).await {
+        self.write_version(&Permission::update_approval(), request).await
+    }
+
+    /// Sets these annotations on exactly this version of the account.
+    pub async fn annotate(
+        &self,
+        account: &v1::ServiceAccount,
+        annotations: Vec<(&str, String)>,
+    ) -> Result<Written> {
+        let annotations = BTreeMap::from_iter(annotations);
+        let change =
+            json!({"metadata": {"resourceVersion": account.resource_version(), "annotations": annotations}});
+        let params = PatchParams { field_manager: post().field_manager, ..PatchParams::default() };
+        let accounts = requests::<v1::ServiceAccount>(account.metadata.namespace.as_deref());
+        let request = accounts.patch(&account.name_any(), &params, &Patch::Merge(change))?;
+        self.write_version(&Permission::on::<v1::ServiceAccount>("patch"), request).await
+    }
+
+    async fn write_version(&self, needs: &Permission, request: http::Request<Vec<u8>>) -> Result<Written> {
+        match self.send::<IgnoredAny>(CALL_TIMEOUT, needs, request).await {
             Ok(_) => Ok(Written::Yes),
             Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(Written::Conflict),
             Err(error) => Err(error),

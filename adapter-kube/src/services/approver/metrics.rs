@@ -22,6 +22,7 @@ pub struct Metrics {
     verdicts: Family<[(&'static str, &'static str); 3], Counter>,
     time_to_approve: Seconds,
     pub contested_joins: Counter,
+    pub gate_stale: Gauge,
     pending: Gauge,
     oldest_pending: Gauge,
     oldest_unsigned: Gauge,
@@ -141,6 +142,7 @@ impl Metrics {
                     "Permissions that the spec in force needs and lacks",
                     &self.missing_permissions,
                 ),
+                ("gate_stale", "1 while the gate's parameters cannot be written", &self.gate_stale),
                 ("in_sync", "1 while every list is complete and watched", &self.in_sync),
                 ("ready", READY, &self.ready),
             ] {

@@ -3,6 +3,7 @@
 //! Replicas need no leader, because each write names the version of the object that was judged.
 
 mod executor;
+mod gate;
 mod machine;
 mod metrics;
 mod write_mode;
@@ -24,6 +25,7 @@ use crate::services::common::spec_reload::SpecReloader;
 use crate::shared::log::PROGRESS;
 use crate::shared::spec::InForce;
 use executor::{Executor, failure};
+pub use gate::Gate;
 pub use machine::Summary;
 use machine::{Input, Machine, Now};
 use metrics::Metrics;
@@ -37,6 +39,7 @@ pub async fn controller(
     cluster: &Cluster,
     write_mode: WriteMode,
     spec: SpecReloader,
+    gate: Option<Gate<'_>>,
     listener: Option<TcpListener>,
     stop: impl Future<Output = ()>,
 ) {
@@ -58,10 +61,17 @@ pub async fn controller(
         metrics.set_pending(machine.pending(), cluster.now());
         metrics.set_oldest_unsigned(machine.oldest_unsigned(), cluster.now());
     };
+    let keep_the_gate = async {
+        match gate {
+            Some(gate) => gate.keep(common.spec.clone(), &metrics.gate_stale).await,
+            None => std::future::pending().await,
+        }
+    };
 
     tracing::info!("watching");
     tokio::select! {
         () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
+        never = keep_the_gate => match never {},
         never = spec.follow(&common) => match never {},
     }
 }
