@@ -99,7 +99,7 @@ spec:
             - run
             - --watch
             - --metrics-listen=$(POD_IP):8080
-            - --spec=/var/run/config/node-csr-spec/spec.yaml
+            - --spec-configmap=csr-approver
           env:
             - name: POD_IP
               valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
@@ -119,11 +119,8 @@ spec:
             readOnlyRootFilesystem: true
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
-            - {name: node-csr-spec, mountPath: /var/run/config/node-csr-spec, readOnly: true}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
       volumes:
-        - name: node-csr-spec
-          configMap: {name: openshift-csr-approver}
         - name: token
           projected:
             sources:
@@ -140,6 +137,10 @@ rules:
     resources: [configmaps]
     resourceNames: [openshift-csr-approver]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [openshift-csr-approver]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -154,3 +155,118 @@ subjects:
   - kind: ServiceAccount
     name: openshift-csr-approver
     namespace: "csr-approver"
+---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: openshift-csr-approver-approvals
+spec:
+  # Refuses approvals that go around the spec. Its parameters are annotations on the approver's account.
+  failurePolicy: Fail
+  paramKind: {apiVersion: v1, kind: ServiceAccount}
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [certificates.k8s.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [certificatesigningrequests/approval]
+  matchConditions:
+    - name: somebody-else-approves
+      expression: >-
+        request.userInfo.username != 'system:serviceaccount:' + params.metadata.namespace + ':' + params.metadata.name &&
+        params.metadata.?annotations[?'csr-approver/gate'].orValue('') != 'off' &&
+        object.?status.?conditions.orValue([]).exists(c, c.type == 'Approved')
+  variables:
+    - name: before
+      expression: oldObject.?status.?conditions.orValue([]).filter(c, c.type == 'Approved')
+    - name: addsOurReason
+      expression: >-
+        object.status.conditions.exists(c, c.type == 'Approved' && c.?reason.orValue('') == 'CSRApproverApprove') &&
+        !variables.before.exists(c, c.?reason.orValue('') == 'CSRApproverApprove')
+    - name: isAdmin
+      expression: >-
+        authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicybindings').check('delete').allowed()
+    - name: requester
+      expression: oldObject.spec.?username.orValue('')
+    - name: requesterIsBanned
+      expression: >-
+        variables.requester.matches('^system:(node|ovn-node|multus|wicd-node):.') &&
+        [variables.requester.split(':', 3)[2]].exists(node,
+        params.metadata.?annotations[?'csr-approver/banned-first-labels'].orValue('').contains(' ' + node.split('.')[0] + ' ') ||
+        params.metadata.?annotations[?'csr-approver/banned'].orValue('').contains(' ' + node + ' '))
+    - name: isGatedJoin
+      expression: >-
+        oldObject.spec.signerName == 'kubernetes.io/kube-apiserver-client-kubelet' &&
+        !variables.requester.startsWith('system:node:') &&
+        params.metadata.?annotations[?'csr-approver/joins'].orValue('') == 'gated'
+    # If the approver may not approve joins, others must be able to.
+    - name: approverMayApproveJoins
+      expression: >-
+        ['kubernetes.io/kube-apiserver-client-kubelet', 'kubernetes.io/*'].exists(signer,
+        authorizer.serviceAccount(params.metadata.namespace, params.metadata.name)
+        .group('certificates.k8s.io').resource('signers').name(signer).check('approve').allowed())
+    # The requester chose the name, and an admin may paste this into a shell.
+    - name: overrule
+      expression: >-
+        'To overrule it, run: kubectl certificate approve ' +
+        (object.metadata.name.matches('^[A-Za-z0-9][-A-Za-z0-9._]{0,252}$') ? object.metadata.name : 'NAME') +
+        ' --as=system:serviceaccount:' + params.metadata.namespace + ':' + params.metadata.name
+  validations:
+    - expression: size(variables.before) > 0 || !variables.requesterIsBanned
+      reason: Forbidden
+      messageExpression: "'csr-approver has banned the node that filed this request. ' + variables.overrule"
+    - expression: >-
+        size(variables.before) > 0 || !variables.isGatedJoin ||
+        request.userInfo.username in
+        ['system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa'] + [] ||
+        (variables.addsOurReason && variables.isAdmin) || !variables.approverMayApproveJoins
+      reason: Forbidden
+      messageExpression: "'csr-approver decides who joins, and kubectl describe csr says why this request waits. ' + variables.overrule"
+    - expression: "!variables.addsOurReason || variables.isAdmin"
+      reason: Forbidden
+      messageExpression: "'only csr-approver and admins may approve with the reason CSRApproverApprove. ' + variables.overrule"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: openshift-csr-approver-approvals
+spec:
+  policyName: openshift-csr-approver-approvals
+  validationActions: [Deny]
+  paramRef: {namespace: "csr-approver", name: openshift-csr-approver, parameterNotFoundAction: Allow}
+---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: openshift-csr-approver-bans
+spec:
+  # Refuses every write by a banned node or its agents.
+  # Never use Fail here: an error about the parameters would then refuse every write in the cluster.
+  failurePolicy: Ignore
+  paramKind: {apiVersion: v1, kind: ServiceAccount}
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}
+  matchConditions:
+    - name: a-banned-node-writes
+      expression: >-
+        request.userInfo.username.matches('^system:(node|ovn-node|multus|wicd-node):.') &&
+        params.metadata.?annotations[?'csr-approver/gate'].orValue('') != 'off' &&
+        [request.userInfo.username.split(':', 3)[2]].exists(node,
+        params.metadata.?annotations[?'csr-approver/banned-first-labels'].orValue('').contains(' ' + node.split('.')[0] + ' ') ||
+        params.metadata.?annotations[?'csr-approver/banned'].orValue('').contains(' ' + node + ' '))
+  validations:
+    - expression: "false"
+      reason: Forbidden
+      message: csr-approver has banned this node. To lift the ban, remove the node from banned in the spec.
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: openshift-csr-approver-bans
+spec:
+  policyName: openshift-csr-approver-bans
+  validationActions: [Deny]
+  paramRef: {namespace: "csr-approver", name: openshift-csr-approver, parameterNotFoundAction: Allow}

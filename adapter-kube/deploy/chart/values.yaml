@@ -13,6 +13,11 @@ rbac:
   # For `agents`. This permission is close to cluster-admin.
   agents:
 
+# Has the API server refuse a banned node's writes, and joins that the spec does not allow.
+gate:
+  # If unset, it is true from Kubernetes 1.30.
+  enabled:
+
 image:
   repository: ""
   # The default is the chart's version. Put quotes around a tag of digits.
@@ -86,7 +91,7 @@ webhook:
   failClosed: false
   # Users whose approvals pass, except for a banned node. If unset, the cluster's own controllers.
   exempt:
-  # More such users.
+  # More such users. They may also approve joins past the gate, with or without the webhook.
   alsoExempt: []
   # For example [--warn-only].
   extraArgs: []

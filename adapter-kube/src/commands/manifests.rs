@@ -6,15 +6,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use minijinja::{Environment, UndefinedBehavior, context};
 use policy_core::Policy;
+use policy_core::tools::gate;
 use serde::Serialize;
 
 use super::Outcome;
 use crate::net::cluster::permissions;
 use crate::shared::input::{Source, decode, load_spec};
-use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, namespace};
+use crate::shared::names::{DEFAULT_NAMESPACE, GATE, NAME, STATIC_POD, account, namespace};
 use crate::shared::output;
 
 const FILE_PREFIX: &str = "csr-approver-";
+/// The `spec` of each of [`GATE`].
+const POLICIES: [&str; 2] = [
+    include_str!("../../deploy/chart/gate/approvals.yaml"),
+    include_str!("../../deploy/chart/gate/bans.yaml"),
+];
+/// As whom OpenShift's installer approves the first masters.
+const INSTALLER: &str = "system:admin";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,6 +54,10 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", value_parser = api_server)]
     api_server: Option<(String, u16)>,
 
+    /// Leave out the admission policies that enforce bans and joins, which need Kubernetes 1.30
+    #[arg(long)]
+    no_gate: bool,
+
     /// Add the admission webhook, with its certificate from this issuer
     #[arg(long, value_name = "ISSUER")]
     webhook: Option<Issuer>,
@@ -58,8 +70,8 @@ pub struct Args {
     #[arg(long, value_name = "USER", requires = "webhook", value_parser = user_or_nobody)]
     exempt: Vec<String>,
 
-    /// Exempt this user too; repeat it for more
-    #[arg(long, value_name = "USER", requires = "webhook", value_parser = user)]
+    /// Let this user approve joins past the gate, and have the webhook pass its approvals; repeat it for more
+    #[arg(long, value_name = "USER", value_parser = user)]
     also_exempt: Vec<String>,
 
     /// Write each object to its own file, for openshift-install's manifests folder
@@ -123,6 +135,12 @@ fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
     }
     let source = Source::new("--spec", args.spec.as_ref().context("give the spec with --spec FILE")?);
     let (policy, spec) = read_spec(&source)?;
+    if !args.no_gate {
+        gate::parameters(&policy).with_context(|| source.to_string())?;
+        tracing::info!(
+            "the gate needs Kubernetes 1.30; if `apply` finds no kind ValidatingAdmissionPolicy, add --no-gate"
+        );
+    }
     if is_too_large_to_annotate(&spec)? {
         tracing::warn!("a spec of this size needs `apply --server-side`");
     }
@@ -191,7 +209,7 @@ fn templates() -> Result<Environment<'static>> {
     templates.add_template("approver", include_str!("../../templates/approver.yaml.j2"))?;
     templates.add_template("webhook", include_str!("../../templates/webhook.yaml.j2"))?;
     templates.add_template("pod", include_str!("../../templates/pod.yaml.j2"))?;
-
+    templates.add_template("gate", include_str!("../../templates/gate.yaml.j2"))?;
     templates.add_template("static-pod", include_str!("../../templates/static-pod.yaml.j2"))?;
     Ok(templates)
 }
@@ -201,12 +219,19 @@ fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> 
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
     let guard = super::webhook::guard(&args.exempt, &args.also_exempt);
+    let gate = if args.no_gate { Vec::new() } else { GATE.into_iter().zip(POLICIES).collect() };
+    let mut past_the_gate = args.also_exempt.clone();
+    if args.output_dir.is_some() {
+        past_the_gate.push(INSTALLER.into());
+    }
     Ok(templates()?.get_template("approver")?.render(context! {
         name => NAME,
         spec => scalar(spec)?,
         rules,
+        gate,
+        past_the_gate,
         exempt => guard.exempt(),
-        our_account => format!("system:serviceaccount:{}:{NAME}", args.namespace),
+        our_account => account(&args.namespace),
         only_exempt => args.exempt,
         also_exempt => args.also_exempt,
         image => args.image,

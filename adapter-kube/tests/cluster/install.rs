@@ -48,13 +48,11 @@ fn every_variant_applies_and_its_pods_pass_their_security_level() {
             let pod = json!({"metadata": {"name": "pod"}, "spec": template["spec"]["template"]["spec"]});
             plane.api.ok("POST", &format!("/api/v1/namespaces/{namespace}/pods?dryRun=All"), &pod);
 
-            // The arguments are ones that the command takes: it gets as far as the unmounted spec.
+            // The arguments are ones that the command takes: it gets as far as a file that is not there.
             let args: Vec<String> =
                 serde_json::from_value(pod["spec"]["containers"][0]["args"].clone()).unwrap();
             let args = args.join(" ").replace("/var/run", "unmounted").replace("$(POD_IP)", "127.0.0.1");
-            run(&plane, &args)
-                .exits(1)
-                .logs("--spec unmounted/config/node-csr-spec/spec.yaml: cannot read it");
+            run(&plane, &format!("{args} --kubeconfig unmounted/kubeconfig")).exits(1).logs("unmounted/");
         }
     }
 }
@@ -114,7 +112,11 @@ fn the_installers_folder_can_be_created_file_by_file_and_holds_no_credential() {
             "clusterrole",
             "deployment",
             "role",
-            "rolebinding"
+            "rolebinding",
+            "validatingadmissionpolicy",
+            "validatingadmissionpolicybinding",
+            "validatingadmissionpolicy",
+            "validatingadmissionpolicybinding"
         ]
     );
     plane.apply(include_str!("../../deploy/deployment.yaml"));
@@ -205,7 +207,7 @@ fn helm_installs_upgrades_and_uninstalls() {
         &json!({"metadata": {"name": "pod"}, "spec": pod}),
     );
 
-    let kinds = "cm,sa,svc,deploy,pdb,role,rolebinding,clusterrole,clusterrolebinding,validatingwebhookconfiguration,issuer,certificate,servicemonitor,prometheusrule";
+    let kinds = "cm,sa,svc,deploy,pdb,role,rolebinding,clusterrole,clusterrolebinding,validatingadmissionpolicy,validatingadmissionpolicybinding,validatingwebhookconfiguration,issuer,certificate,servicemonitor,prometheusrule";
     let installed = || {
         plane
             .kubectl(&format!("get {kinds} -n csr-approver -l team=a -o name"), "")
@@ -214,7 +216,7 @@ fn helm_installs_upgrades_and_uninstalls() {
             .lines()
             .count()
     };
-    assert_eq!(installed(), 22);
+    assert_eq!(installed(), 26);
     finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
     assert_eq!(installed(), 0);
 }

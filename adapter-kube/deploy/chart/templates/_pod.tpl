@@ -24,11 +24,11 @@ metadata:
   {{- end }}
 {{- end }}
 
-{{/* A service account, and the start of its role. Takes root and name. */}}
+{{/* A service account, and the start of its role. Takes root and name; and onAccount, its annotations. */}}
 {{- define "account" -}}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "metadata" . }}
+{{ include "metadata" (merge (dict "annotations" .onAccount) .) }}
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -113,7 +113,7 @@ spec:
       containers:
         - name: openshift-csr-approver
           {{- include "container" .root | nindent 10 }}
-          args: {{ append .args "--spec=/var/run/config/node-csr-spec/spec.yaml" | toJson }}
+          args: {{ toJson .args }}
           env:
             - name: POD_IP
               valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
@@ -132,20 +132,20 @@ spec:
             timeoutSeconds: 5
           {{- end }}
           volumeMounts:
-            - {name: node-csr-spec, mountPath: /var/run/config/node-csr-spec, readOnly: true}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             {{- if .tls }}
+            - {name: node-csr-spec, mountPath: /var/run/config/node-csr-spec, readOnly: true}
             - {name: tls, mountPath: /var/run/secrets/tls, readOnly: true}
             {{- end }}
       volumes:
-        - name: node-csr-spec
-          configMap: {name: openshift-csr-approver}
         - name: token
           projected:
             sources:
               - serviceAccountToken: {path: token, expirationSeconds: 3600}
               - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
         {{- if .tls }}
+        - name: node-csr-spec
+          configMap: {name: openshift-csr-approver}
         - name: tls
           secret: {secretName: {{ .name }}}
         {{- end }}

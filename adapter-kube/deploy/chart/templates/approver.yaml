@@ -1,4 +1,7 @@
 {{- $it := dict "root" . "name" "openshift-csr-approver" }}
+{{- $gate := include "gate" . }}
+{{- /* A dry run approves nothing, so parameters from before it must not keep nodes out. */}}
+{{- $isOff := or (not $gate) (has "--dry-run" .Values.extraArgs) }}
 {{- $client := include "granted" (dict "root" . "key" "clientCertificates") }}
 {{- $agents := include "granted" (dict "root" . "key" "agents") -}}
 apiVersion: v1
@@ -7,7 +10,7 @@ kind: ConfigMap
 data:
   spec.yaml: {{ required "give the list of nodes: --set-file spec=spec.yaml" .Values.spec | quote }}
 ---
-{{ include "account" $it }}
+{{ include "account" (merge (dict "onAccount" (ternary (dict "csr-approver/gate" "off") dict $isOff)) $it) }}
 rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
@@ -49,6 +52,10 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $it.name }}]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    resourceNames: [{{ $it.name }}]
+    verbs: [get{{ if $gate }}, patch{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -61,4 +68,4 @@ subjects:
 {{- $loopback := and .Values.hostNetwork (not (or .Values.metrics.service.enabled .Values.metrics.serviceMonitor.enabled)) }}
 {{- $listen := printf "--metrics-listen=%s:%d" (ternary "127.0.0.1" "$(POD_IP)" $loopback) $port }}
 {{- $pod := dict "replicas" .Values.replicas "port" $port "onHost" .Values.hostNetwork "loopback" $loopback }}
-{{ include "deployment" (merge (set $pod "args" (concat (list "run" "--watch" $listen) .Values.extraArgs)) $it) }}
+{{ include "deployment" (merge (set $pod "args" (concat (list "run" "--watch" $listen) .Values.extraArgs (list (print "--spec-configmap=" .Release.Namespace)))) $it) }}

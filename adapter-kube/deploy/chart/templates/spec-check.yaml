@@ -1,6 +1,7 @@
 {{- /*
 Has the new image read the new spec before an upgrade changes anything. `check` with no CSRs fails
-only if the spec is refused, while `lint` would fail on any finding. An install has no such hook,
+only if the spec is refused, while `lint` would fail on any finding. `manifests` also refuses more
+bans than the gate can hold. An install has no such hook,
 since it may come before the first node.
 */}}
 {{- if dig "enabled" true (.Values.specCheck | default dict) }}
@@ -33,7 +34,11 @@ spec:
       containers:
         - name: check
           {{- include "container" . | nindent 10 }}
+          {{- if include "gate" . }}
+          args: [manifests, --spec=/spec/spec.yaml, --image=unused]
+          {{- else }}
           args: [check, --spec=/spec/spec.yaml, /spec/no-csrs.json]
+          {{- end }}
           volumeMounts:
             - {name: spec, mountPath: /spec, readOnly: true}
       volumes:

@@ -46,7 +46,7 @@ spec: {{ last . | toJson }}
   {{- range $webhook.exempt | default (list "") }}{{ $args = append $args (print "--exempt=" (replace "$" "$$" .)) }}{{ end }}
 {{- end }}
 {{- range $webhook.alsoExempt }}{{ $args = append $args (print "--also-exempt=" (replace "$" "$$" .)) }}{{ end }}
-{{ include "deployment" (merge (dict "replicas" $webhook.replicas "args" (concat $args $webhook.extraArgs) "port" 8443 "tls" true) $it) }}
+{{ include "deployment" (merge (dict "replicas" $webhook.replicas "args" (concat $args $webhook.extraArgs (list "--spec=/var/run/config/node-csr-spec/spec.yaml")) "port" 8443 "tls" true) $it) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
