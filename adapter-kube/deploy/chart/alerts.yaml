@@ -56,7 +56,7 @@ groups:
         expr: increase(csr_approver_nodes_unknown_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: The webhook could not read a Node, and may have passed a bootstrap for a running one.
+          summary: The webhook could not read a Node. If it fails open, it may have passed a bootstrap for a running one.
           description: Run `oc logs -l app.kubernetes.io/name=openshift-csr-approver-webhook --tail -1` in the approver's namespace, and check each node that it names. See docs/compromised-node.md.
       - alert: CSRApproverLosesLogLines
         expr: increase(csr_approver_log_lines_lost_total[15m]) > 0

@@ -87,8 +87,9 @@ webhook:
   issuer: cert-manager
   caBundle: ""
   replicas: 2
-  # Needs Kubernetes 1.28.
-  failClosed: false
+  # Refuse people's approvals while it is down or cannot read a Node. If unset, it is true from
+  # Kubernetes 1.28, unless gate.enabled is false.
+  failClosed:
   # Users whose approvals pass, except for a banned node. If unset, the cluster's own controllers.
   exempt:
   # More such users. They may also approve joins past the gate, with or without the webhook.

@@ -62,9 +62,9 @@ pub struct Args {
     #[arg(long, value_name = "ISSUER")]
     webhook: Option<Issuer>,
 
-    /// Refuse people's approvals while the webhook is down, instead of letting them through
-    #[arg(long, requires = "webhook")]
-    webhook_fail_closed: bool,
+    /// With false, let people's approvals through while the webhook is down or cannot read a Node [default: true, but false with --output-dir or --no-gate]
+    #[arg(long, value_name = "BOOL", requires = "webhook", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    webhook_fail_closed: Option<bool>,
 
     /// Have the webhook pass this user's approvals; repeat it for more, or give "" for nobody [default: the cluster's own controllers]
     #[arg(long, value_name = "USER", requires = "webhook", value_parser = user_or_nobody)]
@@ -125,7 +125,7 @@ fn static_pod(args: &Args) -> Result<()> {
 fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
     if args.output_dir.is_some() {
         ensure!(
-            !args.webhook_fail_closed,
+            args.webhook_fail_closed != Some(true),
             "--webhook-fail-closed would hang the install: the installer's approvals would wait for a pod that waits for a node; apply it afterwards"
         );
         ensure!(
@@ -241,7 +241,7 @@ fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> 
         host_network => args.host_network,
         api_server => args.api_server,
         webhook => args.webhook,
-        fail_closed => args.webhook_fail_closed,
+        fail_closed => args.webhook_fail_closed.unwrap_or(!args.no_gate && args.output_dir.is_none()),
     })?)
 }
 

@@ -35,6 +35,10 @@ pub struct Args {
     #[arg(long)]
     warn_only: bool,
 
+    /// With false, let an approval through if its Node cannot be read
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_value = "true", default_missing_value = "true", action = clap::ArgAction::Set)]
+    webhook_fail_closed: bool,
+
     /// Pass this user's approvals, except for a banned node; repeat it for more [default: the cluster's own controllers]
     #[arg(long, value_name = "USER")]
     exempt: Vec<String>,
@@ -62,7 +66,9 @@ pub async fn run(args: Args) -> Result<Outcome> {
     let tls = Tls::open(Source::new("--tls-cert", args.tls_cert), Source::new("--tls-key", args.tls_key))?;
     let cluster = Cluster::connect(args.connect.credentials()?).await?;
 
-    let guard = guard(&args.exempt, &args.also_exempt).with_warn_only(args.warn_only);
+    let guard = guard(&args.exempt, &args.also_exempt)
+        .with_warn_only(args.warn_only)
+        .with_fail_closed(args.webhook_fail_closed);
     let webhook = Arc::new(Webhook::new(guard, spec.in_force(), cluster));
     let listener = server::listen("--listen", &args.listen).await?;
     let acceptor = tls.acceptor();

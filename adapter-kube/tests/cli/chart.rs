@@ -101,6 +101,8 @@ fn its_objects_are_those_of_manifests() {
     let also = "--webhook-fail-closed --also-exempt robot";
     for (values, flags) in [
         (String::new(), String::new()),
+        ("--set gate.enabled=false,webhook.enabled=true".into(), "--no-gate --webhook cert-manager".into()),
+        ("--set webhook.alsoExempt={robot}".into(), "--also-exempt robot".into()),
         ("--set hostNetwork=true".into(), "--host-network".into()),
         ("--set apiServer.host=10.0.0.1".into(), "--api-server 10.0.0.1:6443".into()),
         ("--set webhook.enabled=true".into(), "--webhook cert-manager".into()),
@@ -125,6 +127,36 @@ fn its_objects_are_those_of_manifests() {
             assert_eq!(ours.to_string(), theirs.to_string(), "{flags}");
         }
     }
+}
+
+#[test]
+fn the_gate_and_failing_closed_go_by_the_clusters_version() {
+    for (version, policies, failure_policy) in
+        [("1.27.9", 0, "Ignore"), ("1.29.0", 0, "Fail"), ("v1.30.0-eks-1", 2, "Fail")]
+    {
+        let objects = chart("a: {}", &format!("--set webhook.enabled=true --kube-version {version}"));
+        assert_eq!(
+            objects.iter().filter(|object| object["kind"] == "ValidatingAdmissionPolicy").count(),
+            policies
+        );
+        assert_eq!(
+            of_kind(&objects, "ValidatingWebhookConfiguration")["webhooks"][0]["failurePolicy"],
+            failure_policy
+        );
+    }
+    helm_template("a: {}", "--set gate.enabled=true --kube-version 1.29.0")
+        .exits(1)
+        .logs("set gate.enabled=false");
+}
+
+#[test]
+fn a_dry_run_turns_the_gate_off() {
+    let annotations =
+        |flags| of_kind(&chart("a: {}", flags), "ServiceAccount")["metadata"]["annotations"].clone();
+    assert_eq!(
+        ["", "--set extraArgs={--dry-run}"].map(annotations),
+        [Value::Null, json!({"csr-approver/gate": "off"})]
+    );
 }
 
 #[test]

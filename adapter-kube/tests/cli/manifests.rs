@@ -114,15 +114,19 @@ fn the_pod_can_start_on_a_cluster_that_is_not_ready() {
 }
 
 #[test]
-fn the_webhook_fails_open_unless_told() {
+fn the_webhook_fails_closed_unless_told() {
+    let openshift = "service.beta.openshift.io/inject-cabundle";
     for (flags, annotation, policy) in [
-        ("--webhook openshift", "service.beta.openshift.io/inject-cabundle", "Ignore"),
-        ("--webhook cert-manager --webhook-fail-closed", "cert-manager.io/inject-ca-from", "Fail"),
+        ("--webhook cert-manager", "cert-manager.io/inject-ca-from", "Fail"),
+        ("--webhook openshift --webhook-fail-closed=false", openshift, "Ignore"),
+        ("--webhook openshift --no-gate", openshift, "Ignore"),
+        ("--webhook openshift --no-gate --webhook-fail-closed", openshift, "Fail"),
     ] {
         let objects = objects("a: {}", flags);
         let configuration = of_kind(&objects, "ValidatingWebhookConfiguration");
         assert!(configuration["metadata"]["annotations"][annotation].is_string());
         assert_eq!(configuration["webhooks"][0]["failurePolicy"], policy);
+        assert_eq!(json!(objects).to_string().contains("--webhook-fail-closed=false"), policy == "Ignore");
     }
 }
 
@@ -192,4 +196,13 @@ fn a_static_pod_has_no_privileges_and_no_spec_of_its_own() {
     assert!(args.contains("--spec-configmap=ours") && !args.contains("--rejoin"), "{args}");
     print("--mode static-pod --webhook openshift").exits(2).logs("takes no --webhook");
     print("").exits(2).logs("--spec");
+}
+
+#[test]
+fn more_bans_than_the_gate_holds_are_refused_with_the_limit() {
+    let names: Vec<_> = (0..10_001).map(|n| format!("worker-{n:05}.example.com")).collect();
+    let spec = format!("apiVersion: csr-approver/v1\nnodes: {{a: {{}}}}\nbanned: {names:?}");
+    let print = |flags| Dir::with(&[]).run(&format!("manifests --spec - --image i {flags}"), &spec);
+    assert_eq!(print("").exits(2).logs("the gate's limit is 250000").stdout, "");
+    print("--no-gate").success();
 }

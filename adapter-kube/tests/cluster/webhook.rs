@@ -23,9 +23,8 @@ fn new_certificate(plane: &ControlPlane, ca: &str) {
 
 /// Installs it by its manifests and runs it as their account. With no pods, the server is sent to its URL.
 pub fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
-    let (install_flags, flags) = flags
-        .strip_prefix("--webhook-fail-closed")
-        .map_or(("", flags), |rest| ("--webhook-fail-closed", rest));
+    let install_flags =
+        if flags.contains("--webhook-fail-closed=false") { "--webhook-fail-closed=false" } else { "" };
     plane.apply(&manifests(plane, spec, &format!("--webhook openshift {install_flags}")));
     plane.sign_in("account", "csr-approver", &format!("{NAME}-webhook"));
     set_spec(plane, spec);
@@ -57,7 +56,7 @@ pub fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
 #[test]
 fn a_blanket_approval_approves_only_the_good_csrs() {
     let plane = ControlPlane::start();
-    let webhook = guard(&plane, &format!("{PLAIN}new: {{}}\ndead: {{}}"), "");
+    let webhook = guard(&plane, &format!("{PLAIN}new: {{}}\ndead: {{}}"), "--webhook-fail-closed=false");
     plane.api.add_node("m1", "True", &[]);
     plane.api.add_node("dead", "Unknown", &[]);
     let token = |node| Csr::bootstrap(node).by("system:bootstrap:abcdef").named(format!("token-{node}"));
@@ -177,10 +176,13 @@ fn a_crowd_that_never_stops_asking_does_not_push_a_review_out() {
 }
 
 #[test]
-fn cut_off_it_says_that_the_nodes_are_unknown() {
+fn cut_off_it_refuses_and_says_that_the_nodes_are_unknown() {
     let plane = ControlPlane::start();
     let webhook = guard(&plane, PLAIN, "");
     let hook = client(&plane, &webhook);
+    let failing_open =
+        Process::start(&mut plane.command(BIN, &format!("{SERVE} --webhook-fail-closed=false")));
+    let open_hook = client(&plane, &failing_open);
     let ask =
         || hook.ok("POST", "/validate", &Csr::bootstrap("m1").approval_review("admin"))["response"].take();
     assert_eq!(ask(), json!({"uid": "review-1", "allowed": true}));
@@ -188,10 +190,16 @@ fn cut_off_it_says_that_the_nodes_are_unknown() {
     assert_eq!(ask()["allowed"], false);
 
     plane.signal("kube-apiserver", "STOP");
-    assert!(ask()["warnings"][0].as_str().unwrap().contains("facts-unknown"));
+    let passed = open_hook.ok("POST", "/validate", &Csr::bootstrap("m1").approval_review("admin"));
+    assert!(passed["response"]["warnings"][0].as_str().unwrap().contains("facts-unknown"));
+    let refusal = ask();
+    assert!(
+        refusal["allowed"] == false
+            && refusal["status"]["message"].as_str().unwrap().contains("facts-unknown")
+    );
     webhook.logs(&["ERROR", "the Nodes are unknown", "did not answer"]);
-    let samples = ["nodes_unknown_total", r#"reviews_total{outcome="warned"}"#, "spec_stale"];
-    assert_eq!(samples.map(|name| metric(&hook, name)), [Some(1.0), Some(1.0), Some(0.0)]);
+    let samples = ["nodes_unknown_total", r#"reviews_total{outcome="refused"}"#, "spec_stale"];
+    assert_eq!(samples.map(|name| metric(&hook, name)), [Some(1.0), Some(2.0), Some(0.0)]);
 }
 
 #[test]
@@ -213,7 +221,7 @@ fn a_log_that_nobody_reads_does_not_stop_it() {
 fn failing_closed_holds_up_only_people_and_kubernetes_own_signers() {
     let plane = ControlPlane::start();
     // The Service has no pods, so the webhook is down.
-    plane.apply(&manifests(&plane, PLAIN, "--webhook openshift --webhook-fail-closed --also-exempt robot"));
+    plane.apply(&manifests(&plane, PLAIN, "--webhook openshift --also-exempt robot"));
     let service = format!("/api/v1/namespaces/csr-approver/services/{NAME}-webhook");
     plane.api.delete(&service);
     plane.api.submit_all(&[
@@ -236,4 +244,8 @@ fn failing_closed_holds_up_only_people_and_kubernetes_own_signers() {
             .kubectl(&format!("certificate approve {csr} --as {user} --as-group system:masters"), "")
             .success();
     }
+    plane.api.submit(&bad("denied"));
+    plane.kubectl("certificate deny denied", "").success();
+    plane.write("spec.yaml", PLAIN);
+    crate::run(&plane, "run --spec spec.yaml").success().logs("approved=1");
 }

@@ -26,12 +26,13 @@ const MAX_MESSAGES: usize = 20;
 #[derive(Clone, Debug)]
 pub struct Guard {
     warn_only: bool,
+    fail_closed: bool,
     exempt: Vec<String>,
 }
 
 impl Default for Guard {
     fn default() -> Self {
-        Self { warn_only: false, exempt: CLUSTER_CONTROLLERS.map(String::from).into() }
+        Self { warn_only: false, fail_closed: false, exempt: CLUSTER_CONTROLLERS.map(String::from).into() }
     }
 }
 
@@ -40,6 +41,13 @@ impl Guard {
     #[must_use]
     pub fn with_warn_only(mut self, warn_only: bool) -> Self {
         self.warn_only = warn_only;
+        self
+    }
+
+    /// Refuses an approval that depends on an unknown fact, instead of warning of it.
+    #[must_use]
+    pub fn with_fail_closed(mut self, fail_closed: bool) -> Self {
+        self.fail_closed = fail_closed;
         self
     }
 
@@ -70,7 +78,7 @@ impl Guard {
 
     /// The Node on which the answer to this review depends, if there is one. Read it, and give the
     /// result to [`Guard::admit`] through [`Facts::with_node`]. If that Node is unknown, a bootstrap
-    /// request for a running node passes with a warning.
+    /// request for a running node passes with a warning, unless the guard fails closed.
     pub fn needs_node(&self, policy: &Policy, review: &Review) -> Option<String> {
         if !self.judges(review) {
             return None;
@@ -112,7 +120,7 @@ impl Guard {
             .take(MAX_MESSAGES)
             .map(|reason| format!("CSR {}: {reason}", Shown(verdict.name())))
             .collect();
-        let refuses = must_refuse(&verdict, facts);
+        let refuses = must_refuse(&verdict, facts) || (self.fail_closed && verdict.has(Code::FactsUnknown));
         if refuses && let Some(last) = messages.last_mut() {
             *last += ". ";
             *last += way_forward(&verdict);
@@ -139,6 +147,8 @@ fn way_forward(verdict: &Verdict) -> &'static str {
         "If the request is right, allow it in the spec and approve it again"
     } else if verdict.has(Code::JoinClosed) {
         "To let this node join, set joinUntil or join: true in its entry and approve it again"
+    } else if verdict.has(Code::FactsUnknown) {
+        "Approve it again once its Node can be read"
     } else {
         "If the machine was not replaced, deny it and replace the credential"
     }

@@ -2,6 +2,11 @@
 {{- $webhook := .Values.webhook }}
 {{- $name := "openshift-csr-approver-webhook" }}
 {{- $it := dict "root" . "name" $name }}
+{{- $failClosed := $webhook.failClosed }}
+{{- if not (kindIs "bool" $failClosed) }}
+  {{- $wantsNoGate := eq (toJson (get (.Values.gate | default dict) "enabled")) "false" }}
+  {{- $failClosed = and (not $wantsNoGate) (semverCompare ">=1.28.0-0" .Capabilities.KubeVersion.Version) }}
+{{- end }}
 {{- $onService := dict }}
 {{- $onConfiguration := dict }}
 {{- if eq $webhook.issuer "openshift" }}
@@ -41,6 +46,7 @@ spec: {{ last . | toJson }}
 {{- end }}
 ---
 {{- $args := list "webhook" "--listen=$(POD_IP):8443" "--tls-cert=/var/run/secrets/tls/tls.crt" "--tls-key=/var/run/secrets/tls/tls.key" }}
+{{- if not $failClosed }}{{ $args = append $args "--webhook-fail-closed=false" }}{{ end }}
 {{- $replacesExempt := kindIs "slice" $webhook.exempt }}
 {{- if $replacesExempt }}
   {{- range $webhook.exempt | default (list "") }}{{ $args = append $args (print "--exempt=" (replace "$" "$$" .)) }}{{ end }}
@@ -52,7 +58,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "metadata" (merge (dict "cluster" true "annotations" $onConfiguration) $it) }}
 {{- $entries := list (dict "name" "approvals" "policy" "Ignore") }}
-{{- if $webhook.failClosed }}
+{{- if $failClosed }}
   {{- $controllers := list
     "system:kube-controller-manager"
     "system:serviceaccount:kube-system:certificate-controller"
@@ -64,10 +70,11 @@ kind: ValidatingWebhookConfiguration
   }}
   {{- $exempt := concat (ternary $webhook.exempt $controllers $replacesExempt) $webhook.alsoExempt | default list }}
   {{- $ours := printf "system:serviceaccount:%s:openshift-csr-approver" .Release.Namespace }}
-  {{- /* Rotation must not depend on the webhook's pods, so exempt users' approvals are only checked for bans while those are up. */}}
+  {{- $adminsRun := `object.status.conditions.exists(c, has(c.reason) && c.reason == "CSRApproverApprove") && authorizer.group("admissionregistration.k8s.io").resource("validatingadmissionpolicybindings").check("delete").allowed()` }}
+  {{- /* Rotation and recovery must not depend on the webhook's pods, so those approvals are checked only while the pods are up. */}}
   {{- $entries = list
-    (dict "name" "approvals" "policy" "Fail" "condition" "not-a-controller" "expression" (printf "!(request.userInfo.username in %s)" (toJson (append $exempt $ours))))
-    (dict "name" "bans" "policy" "Ignore" "condition" "a-controller" "expression" (printf "request.userInfo.username in %s" (toJson $exempt)))
+    (dict "name" "approvals" "policy" "Fail" "condition" "not-a-controller" "expression" (printf "!(request.userInfo.username in %s || %s)" (toJson (append $exempt $ours)) $adminsRun))
+    (dict "name" "bans" "policy" "Ignore" "condition" "a-controller" "expression" (printf "request.userInfo.username in %s || %s" (toJson $exempt) $adminsRun))
   }}
 {{- end }}
 webhooks:
@@ -81,6 +88,8 @@ webhooks:
     matchConditions:
       - name: a-kubernetes-signer
         expression: oldObject.spec.signerName.startsWith("kubernetes.io/")
+      - name: an-approval
+        expression: has(object.status) && has(object.status.conditions) && object.status.conditions.exists(c, c.type == "Approved")
       - name: {{ .condition }}
         expression: {{ quote .expression }}
     {{- end }}
