@@ -145,8 +145,13 @@ fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
         tracing::warn!("a spec of this size needs `apply --server-side`");
     }
     if is_the_clusters(&args.namespace) {
+        let label = if args.host_network {
+            ", with the label pod-security.kubernetes.io/enforce=privileged"
+        } else {
+            ""
+        };
         tracing::warn!(
-            "the Namespace {} is the cluster's own, so it is left out and must exist",
+            "the Namespace {} is the cluster's own, so it is left out and must exist{label}",
             args.namespace
         );
     }

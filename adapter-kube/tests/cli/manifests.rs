@@ -206,3 +206,13 @@ fn more_bans_than_the_gate_holds_are_refused_with_the_limit() {
     assert_eq!(print("").exits(2).logs("the gate's limit is 250000").stdout, "");
     print("--no-gate").success();
 }
+
+#[test]
+fn the_hosts_network_needs_a_privileged_namespace() {
+    let labels = objects("a: {}", "--host-network")[0]["metadata"]["labels"].take();
+    for mode in ["enforce", "warn", "audit"] {
+        assert_eq!(labels[format!("pod-security.kubernetes.io/{mode}")], "privileged");
+    }
+    let left_out = Dir::with(&[]).run("manifests --spec - --image i -n openshift-x --host-network", "a: {}");
+    left_out.success().logs("pod-security.kubernetes.io/enforce=privileged");
+}
