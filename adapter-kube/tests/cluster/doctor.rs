@@ -9,6 +9,8 @@ use crate::{NAME, PLAIN, bad, good, joining, run};
 pub fn install(plane: &ControlPlane, spec: &str) {
     crate::install(plane, spec);
     crate::report_rolled_out(plane, "csr-approver");
+    // One pass writes the gate's parameters.
+    run(plane, "run --spec-configmap csr-approver --kubeconfig account/kubeconfig").success();
 }
 
 /// Each finding as `code path`, and the whole report.
@@ -62,6 +64,7 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
     let (findings, report) = doctor(&plane, "--spec next.yaml --kubeconfig proxy/kubeconfig");
     let expected = [
         "spec-differs configmap/openshift-csr-approver",
+        "gate-off validatingadmissionpolicies",
         "address-not-in-spec nodes.m2.ips",
         "node-not-in-spec nodes",
         "entry-without-node nodes.gone",
@@ -130,7 +133,13 @@ fn it_finds_who_could_go_around_bound_credentials() {
     plane.api.add_node("m1", "True", &[]);
     assert_eq!(doctor(&plane, "--spec config/spec.yaml").0, [""; 0]);
     let role = "system:certificates.k8s.io:kube-apiserver-client-kubelet-approver";
-    plane.kubectl(&format!("create clusterrolebinding machines --clusterrole {role} --serviceaccount default:machine-approver"), "").success();
+    let account = "openshift-cluster-machine-approver:machine-approver-sa";
+    plane
+        .kubectl(
+            &format!("create clusterrolebinding machines --clusterrole {role} --serviceaccount {account}"),
+            "",
+        )
+        .success();
     assert_eq!(doctor(&plane, "--spec config/spec.yaml").0, ["other-approver clusterrolebinding/machines"]);
     assert_eq!(doctor(&plane, "--spec shared.yaml").0, ["spec-differs configmap/openshift-csr-approver"]);
 
@@ -141,7 +150,12 @@ fn it_finds_who_could_go_around_bound_credentials() {
         &json!({"metadata": {"name": "any"}, "rules": [rule]}),
     );
     plane.kubectl("create clusterrolebinding any-verb --clusterrole any --user robot", "").success();
-    assert_eq!(doctor(&plane, "--spec config/spec.yaml").0[0], "other-approver clusterrolebinding/any-verb");
+    assert_eq!(doctor(&plane, "").0.len(), 1);
+    plane.apply(&crate::manifests(&plane, bound, "--no-gate"));
+    assert_eq!(
+        doctor(&plane, "").0[..2],
+        ["gate-off validatingadmissionpolicies", "other-approver clusterrolebinding/any-verb"]
+    );
 }
 
 #[test]
@@ -242,7 +256,8 @@ fn it_notes_what_would_keep_the_cluster_from_recovering_by_itself() {
     pod["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "hash"});
     pod["spec"]["nodeName"] = "m1".into();
     plane.api.ok("POST", "/api/v1/namespaces/kube-system/pods", &pod);
-    let report = doctor(&plane, "").1;
+    let (findings, report) = doctor(&plane, "");
+    assert!(findings.contains(&format!("static-pod-differs pod/{NAME}-static")), "{report}");
     assert!(
         report.contains("static pods of the approver: 1") && report.contains("never expire: 1"),
         "{report}"

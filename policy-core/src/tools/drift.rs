@@ -1,16 +1,16 @@
 //! Where the spec and the cluster's Nodes have come apart.
 
 use crate::common::collections::{Map, Set};
-use crate::common::name::IF_IT_FLOATS;
+use crate::common::name::{IF_IT_FLOATS, host};
 use crate::common::text::{Shown, listed};
 use crate::decide::checks::Granter;
 use crate::decide::reason::Reasons;
 use crate::formats::x509::San;
-use crate::spec::{Entry, Finding, Spec};
+use crate::spec::{Entry, Finding, Severity, Spec};
 use crate::tools::import::Host;
 use crate::{Code, Node, Policy};
 
-/// Compares the spec with all of a cluster's Nodes: those that it lacks, exact entries with no Node,
+/// Compares the spec with all of a cluster's Nodes: those that it lacks, banned ones, exact entries with no Node,
 /// and reported addresses that the next serving request would be refused for.
 pub fn drift(Policy { spec }: &Policy, nodes: &[Node]) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -20,6 +20,13 @@ pub fn drift(Policy { spec }: &Policy, nodes: &[Node]) -> Vec<Finding> {
     hosts.iter().flat_map(|host| &host.ips).for_each(|&ip| *reporters.entry(ip).or_default() += 1);
     for (node, mut host) in nodes.iter().zip(hosts) {
         if spec.bans(&node.name) {
+            let message = format!(
+                "Node {} is banned, and can read its pods' Secrets until they are gone",
+                Shown(&node.name)
+            );
+            let remedy = "delete the Node, and rotate those Secrets";
+            findings
+                .push(Finding::new("banned-node-registered", "banned", message, remedy).about(&node.name));
             continue;
         }
         let entry = spec.entry(&node.name);
@@ -63,7 +70,25 @@ pub fn drift(Policy { spec }: &Policy, nodes: &[Node]) -> Vec<Finding> {
         )
         .about_entry(entry)
     }));
+    findings.extend(bans_without_a_node(spec, nodes));
     findings
+}
+
+/// That is right once the Node has been deleted, so it is only a note.
+fn bans_without_a_node(spec: &Spec, nodes: &[Node]) -> Option<Finding> {
+    let names: Set<_> = nodes.iter().map(|node| node.name.as_str()).collect();
+    let labels: Set<_> = nodes.iter().map(|node| host(&node.name)).collect();
+    let fits =
+        |ban: &str| if spec.bans_first_label(ban) { labels.contains(ban) } else { names.contains(ban) };
+    let unused: Vec<_> = spec.banned.iter().filter(|ban| !fits(ban)).collect();
+    let message = format!("no Node fits the ban of {}", listed(&unused));
+    let note = Finding::new(
+        "ban-without-node",
+        "banned",
+        message,
+        "unless you have deleted that Node, check the name",
+    );
+    (!unused.is_empty()).then_some(Finding { severity: Severity::Note, ..note })
 }
 
 fn refused_addresses(spec: &Spec, entry: &Entry, node: &str, host: &Host, findings: &mut Vec<Finding>) {

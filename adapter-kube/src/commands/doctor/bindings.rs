@@ -3,14 +3,22 @@
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
 use kube::ResourceExt;
 use policy_core::Policy;
+use policy_core::tools::gate::decides_joins;
 use policy_core::tools::inspect;
 
 use super::Report;
+use super::gate::Gate;
 use crate::shared::names::NAME;
 
 const GROUP: &str = "certificates.k8s.io";
 
-pub fn examine(policy: &Policy, roles: &[ClusterRole], bindings: &[ClusterRoleBinding], report: &mut Report) {
+pub fn examine(
+    policy: &Policy,
+    gate: &Gate,
+    roles: &[ClusterRole],
+    bindings: &[ClusterRoleBinding],
+    report: &mut Report,
+) {
     for binding in bindings {
         let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
         let binding = Binding {
@@ -18,9 +26,13 @@ pub fn examine(policy: &Policy, roles: &[ClusterRole], bindings: &[ClusterRoleBi
             rules: role.and_then(|role| role.rules.as_deref()).unwrap_or_default(),
             subjects: binding.subjects.as_deref().unwrap_or_default(),
         };
-        binding.other_approver(policy, report);
-        binding.joins_anybody(report);
-        binding.renews_anybody(policy, report);
+        binding.other_approver(policy, gate, report);
+        if !(gate.is_in_force() && decides_joins(policy)) {
+            binding.joins_anybody(report);
+        }
+        if !gate.is_in_force() {
+            binding.renews_anybody(policy, report);
+        }
     }
 }
 
@@ -31,18 +43,23 @@ struct Binding<'a> {
 }
 
 impl Binding<'_> {
-    fn other_approver(&self, policy: &Policy, report: &mut Report) {
+    fn other_approver(&self, policy: &Policy, gate: &Gate, report: &mut Report) {
         if !inspect::binds_credentials(policy) || !self.rules.iter().any(approves_joins) {
             return;
         }
-        for subject in
-            self.subjects.iter().filter(|subject| ![NAME, "certificate-controller"].contains(&&*subject.name))
-        {
+        for subject in self.subjects {
+            let user = match &subject.namespace {
+                Some(namespace) => format!("system:serviceaccount:{namespace}:{}", subject.name),
+                None => subject.name.clone(),
+            };
+            if [NAME, "certificate-controller"].contains(&&*subject.name) || gate.refuses_joins_by(&user) {
+                continue;
+            }
             report.find(
                 "other-approver",
                 &self.path,
                 &format!("{} may approve bootstrap requests too, and knows nothing of the spec's bound credentials", subject.name),
-                "turn its approval of client certificates off, or have the webhook judge it by leaving it out of --exempt",
+                "turn its approval of client certificates off; the gate refuses it unless it is OpenShift's own, or under --also-exempt",
             );
         }
     }
@@ -54,13 +71,13 @@ impl Binding<'_> {
                 "nodeclient-binding",
                 &self.path,
                 &format!("Kubernetes' own approver lets {names} join under any node's name, listed or not"),
-                "set client.bootstrap in the spec, apply the manifests, and then delete this binding",
+                "set client.bootstrap in the spec, and install it with the gate; see docs/gate.md",
             );
         }
     }
 
-    /// It also renews the certificate of whoever may create `selfnodeclient`. OpenShift's binding for
-    /// that cannot be removed, so this is a finding only once the spec bans a node.
+    /// It also renews the certificate of whoever may create `selfnodeclient`. Nodes rely on that while
+    /// we are down, so this is a finding only once the spec bans a node.
     fn renews_anybody(&self, policy: &Policy, report: &mut Report) {
         let Some(names) = self.who_may_create("selfnodeclient") else { return };
         let what = format!("Kubernetes' own approver renews the client certificates of {names}");
@@ -69,7 +86,7 @@ impl Binding<'_> {
                 "selfnodeclient-binding",
                 &self.path,
                 &format!("{what}, so a banned node such as {node} can renew unless the webhook is up"),
-                "set client.renew, apply the manifests, and then delete this binding; see docs/compromised-node.md",
+                "install the spec with the gate, or else run the webhook; see docs/gate.md",
             );
         } else if inspect::approves_renewals(policy) {
             report.note(format!("{}: {what}, also for a node that the spec no longer lists", self.path));

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use kube::ResourceExt;
 use policy_core::{Policy, tools};
 use serde_json::{Value, json};
@@ -69,5 +70,27 @@ pub fn approver((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), repo
             "there is no such Deployment or CronJob, so nothing is approved unless it runs elsewhere",
             "install it with Helm or `csr-approver manifests`; meanwhile `csr-approver run` works from here",
         ),
+    }
+}
+
+/// No upgrade replaces a static pod, and the gate lets its account through.
+pub fn static_pods(deployments: &[Deployment], pods: &[Pod], report: &mut Report) {
+    let image = |pod: Option<&PodSpec>| pod?.containers.first()?.image.clone();
+    let Some(wanted) =
+        deployments.iter().find_map(|found| image(found.spec.as_ref()?.template.spec.as_ref()))
+    else {
+        return;
+    };
+    for pod in pods {
+        if let Some(other) = image(pod.spec.as_ref()).filter(|image| *image != wanted) {
+            report.find(
+                "static-pod-differs",
+                &format!("pod/{}", pod.name_any()),
+                &format!(
+                    "its image is {other} and the Deployment's is {wanted}, so it may approve by other rules"
+                ),
+                "replace its file on that node with what `csr-approver manifests --mode static-pod` prints",
+            );
+        }
     }
 }

@@ -6,6 +6,7 @@ mod access;
 mod bindings;
 mod csrs;
 mod expiry;
+mod gate;
 mod install;
 mod kubelets;
 mod node_report;
@@ -18,6 +19,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use policy_core::tools::Severity;
 use policy_core::{Facts, Node, Policy, tools};
 
 use super::Outcome;
@@ -126,6 +128,11 @@ fn examine(
     report: &mut Report,
 ) {
     let approver = examine_approver(policy, seen, report);
+    if let (Ok((deployments, _)), Ok(pods)) = (&seen.workloads, &seen.static_pods) {
+        install::static_pods(deployments, pods, report);
+    }
+    let gate = report.examined("validatingadmissionpolicies", &seen.gate).unwrap_or(&gate::Gate::NotNeeded);
+    gate::examine(policy, gate, seen.csrs.as_deref().unwrap_or_default(), report);
     let mut facts = Facts::default().with_time(expiry.now);
     let nodes = report.examined("nodes", &seen.nodes);
     if let Some(nodes) = nodes {
@@ -134,7 +141,10 @@ fn examine(
             Some(node) => node_report::drift(policy, nodes, node),
             None => tools::drift(policy, nodes),
         };
-        report.findings.extend(drift);
+        let (notes, findings) =
+            drift.into_iter().partition::<Vec<_>, _>(|found| found.severity == Severity::Note);
+        report.notes.extend(notes.iter().map(ToString::to_string));
+        report.findings.extend(findings);
         facts = facts.with_nodes(nodes.clone());
     }
     let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(_)));
@@ -159,10 +169,10 @@ fn examine(
     }
     kubelets::served(probes, expiry, report);
     if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {
-        bindings::examine(policy, roles, bindings, report);
+        bindings::examine(policy, gate, roles, bindings, report);
     }
     if let Some(preparation) = &seen.recovery {
-        recovery::examine(preparation, report);
+        recovery::examine(preparation, &seen.static_pods, report);
     }
     if let Some(node) = of_the_node {
         node.put_first(expiry, report);

@@ -86,6 +86,9 @@ impl NodeReport<'_> {
                 _ if verdict.needs_rejoin() => {
                     "if the machine was replaced or its name reused, delete the Node; if its certificate has expired, run `csr-approver run --watch --rejoin`"
                 }
+                _ if verdict.has(Code::StaleRequest) => {
+                    "if its kubelet still waits, delete the CSR and restart that kubelet"
+                }
                 _ if verdict.has(Code::NodeExists) => {
                     "if the machine was replaced, delete the Node; if it was not, somebody else has the credential"
                 }

@@ -6,14 +6,14 @@ use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::{self, ConfigMap};
+use k8s_openapi::api::core::v1::{self, ConfigMap, Pod};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
 use policy_core::{Node, Policy, SpecError};
 
 use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
 use crate::net::cluster::{Cluster, Csr, Object, Query, retry};
-use crate::shared::names::{DEFAULT_NAMESPACE, NAME};
+use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
 
 pub struct Seen {
     pub spec: Result<Option<Installed>>,
@@ -25,6 +25,9 @@ pub struct Seen {
     pub kubelet_config: Result<Vec<ConfigMap>>,
     pub csrs: Result<Vec<Csr>>,
     pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
+    pub gate: Result<super::gate::Gate>,
+    /// The mirror pods of our static pods.
+    pub static_pods: Result<Vec<Pod>>,
     pub recovery: Option<super::recovery::Preparation>,
 }
 
@@ -85,10 +88,19 @@ pub async fn read(
             cluster.list_all(Query::default()),
         )
         .await,
+        gate: super::gate::read(cluster, &policy, namespace).await,
+        static_pods: static_pods(cluster).await,
         recovery: super::recovery::read(cluster, &policy).await,
         spec,
     };
     Ok((policy, seen))
+}
+
+async fn static_pods(cluster: &Cluster) -> Result<Vec<Pod>> {
+    let ours = Query::labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
+    let mut pods = cluster.list_all::<Pod>(ours.within("kube-system")).await?;
+    pods.retain(|pod| pod.annotations().contains_key("kubernetes.io/config.mirror"));
+    Ok(pods)
 }
 
 fn ours(namespace: Option<&str>) -> Query {

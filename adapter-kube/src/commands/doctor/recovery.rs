@@ -3,17 +3,14 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::ResourceExt;
 use policy_core::Policy;
 use policy_core::tools::inspect;
 
 use super::Report;
 use crate::net::cluster::{Cluster, Query};
 use crate::shared::errors::describe;
-use crate::shared::names::STATIC_POD;
 
 pub struct Preparation {
-    mirror_pods: Result<usize>,
     /// How many bootstrap tokens never expire, if the spec takes such tokens.
     lasting_tokens: Option<Result<usize>>,
 }
@@ -22,12 +19,9 @@ pub async fn read(cluster: &Cluster, policy: &Policy) -> Option<Preparation> {
     if !inspect::has_rejoin_after(policy) {
         return None;
     }
-    let ours = Query::labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
-    let pods = cluster.list_all::<Pod>(ours.within("kube-system")).await;
-    let is_mirror = |pod: &&Pod| pod.annotations().contains_key("kubernetes.io/config.mirror");
     let lasting_tokens =
         if inspect::takes_bootstrap_tokens(policy) { Some(lasting_tokens(cluster).await) } else { None };
-    Some(Preparation { mirror_pods: pods.map(|pods| pods.iter().filter(is_mirror).count()), lasting_tokens })
+    Some(Preparation { lasting_tokens })
 }
 
 async fn lasting_tokens(cluster: &Cluster) -> Result<usize> {
@@ -37,8 +31,8 @@ async fn lasting_tokens(cluster: &Cluster) -> Result<usize> {
     Ok(tokens.filter(|token| token.get("expiration").is_none_or(|time| time.0.is_empty())).count())
 }
 
-pub fn examine(preparation: &Preparation, report: &mut Report) {
-    let mut note = |what: &str, count: &Result<usize>, if_none: &str| {
+pub fn examine(preparation: &Preparation, static_pods: &Result<Vec<Pod>>, report: &mut Report) {
+    let mut note = |what: &str, count: Result<usize, &anyhow::Error>, if_none: &str| {
         report.note(match count {
             Ok(0) => format!("the spec has rejoinAfter, but {if_none}; see docs/recovery.md"),
             Ok(count) => format!("{what}: {count}"),
@@ -47,13 +41,13 @@ pub fn examine(preparation: &Preparation, report: &mut Report) {
     };
     note(
         "static pods of the approver",
-        &preparation.mirror_pods,
+        static_pods.as_ref().map(Vec::len),
         "the approver has no static pod, so nothing would run it if all kubelets' certificates expired",
     );
     if let Some(count) = &preparation.lasting_tokens {
         note(
             "bootstrap tokens that never expire",
-            count,
+            count.as_ref().copied(),
             "every bootstrap token expires, so a node that relies on one could not ask again after a long outage",
         );
     }
