@@ -157,6 +157,15 @@ impl Api {
         self.ok("POST", "/api/v1/nodes", &testkit::node(name, ready, addresses));
     }
 
+    /// Does what a running kubelet does every ten seconds. `time` is by its own clock.
+    pub fn renew_lease(&self, node: &str, time: &str) {
+        let leases = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases";
+        let lease = json!({"metadata": {"name": node}, "spec": {"holderIdentity": node, "renewTime": time}});
+        if self.call("POST", leases, lease.to_string().as_bytes()).0 != 201 {
+            self.ok("PATCH", &format!("{leases}/{node}"), &lease);
+        }
+    }
+
     pub fn set_ready(&self, name: &str, ready: &str) {
         let status = json!({"status": {"conditions": [{"type": "Ready", "status": ready}]}});
         self.ok("PATCH", &format!("/api/v1/nodes/{name}/status"), &status);

@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use crate::{Api, Outcome, eventually, finish};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/control-plane");
+const FAST_SIGNER: (&str, &str) = ("CP_CONTROLLER_ARGS", "--kube-api-qps=500 --kube-api-burst=500");
 
 pub struct ControlPlane {
     dir: TempDir,
@@ -20,7 +21,7 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub fn start() -> Self {
-        Self::start_with(&[("CP_CONTROLLER_ARGS", "--kube-api-qps=500 --kube-api-burst=500")])
+        Self::start_with(&[FAST_SIGNER])
     }
 
     /// Takes the variables that the `control-plane` script documents.
@@ -37,6 +38,33 @@ impl ControlPlane {
             .kubectl("create clusterrolebinding all --clusterrole requester --group system:authenticated", "")
             .success();
         plane
+    }
+
+    /// With kubeadm's two bindings, by which Kubernetes' own approver lets any token join and any node renew.
+    pub fn kubeadm() -> Self {
+        Self::start().with_blind_bindings()
+    }
+
+    /// The same, on the oldest Kubernetes that the gate runs on.
+    pub fn oldest_kubeadm() -> Self {
+        let servers = std::env::var("OLDEST_KUBERNETES").expect("run .ci/test");
+        let plane = Self::start_with(&[FAST_SIGNER, ("CP_SERVERS", &servers)]);
+        assert_eq!(plane.api.get("/version")["minor"], "30");
+        plane.with_blind_bindings()
+    }
+
+    fn with_blind_bindings(self) -> Self {
+        for (name, role, group) in [
+            ("bootstrap", "nodeclient", "system:bootstrappers:kubeadm:default-node-token"),
+            ("certificate-rotation", "selfnodeclient", "system:nodes"),
+        ] {
+            let role = format!("system:certificates.k8s.io:certificatesigningrequests:{role}");
+            let args = format!(
+                "create clusterrolebinding kubeadm:node-autoapprove-{name} --clusterrole {role} --group {group}"
+            );
+            self.kubectl(&args, "").success();
+        }
+        self
     }
 
     pub fn path(&self, file: &str) -> PathBuf {

@@ -25,7 +25,7 @@ fn mark(plane: &ControlPlane, name: &str) -> Option<String> {
 
 #[test]
 fn a_restarting_kubelet_raises_no_alarm_and_a_second_machine_raises_one() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     install(&plane, &joining("{m1: {}}"));
     plane.api.add_node("m1", "True", &[]);
     file(&plane, &["restart-1", "restart-2", "machine"]);
@@ -73,7 +73,7 @@ fn a_restarting_kubelet_raises_no_alarm_and_a_second_machine_raises_one() {
 
 #[test]
 fn a_superseded_request_stays_so_after_a_deletion_and_a_restart() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     install(&plane, &joining("{m1: {}}"));
     plane.api.add_node("m1", "True", &[]);
     let thief = request("thief");
@@ -102,7 +102,7 @@ fn a_superseded_request_stays_so_after_a_deletion_and_a_restart() {
 
 #[test]
 fn one_pass_and_check_take_the_newest_too() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     install(&plane, &joining("{m1: {}}"));
     file(&plane, &["z-first", "second", "a-last"]);
     plane.write("csrs.yaml", &plane.kubectl("get csr -o yaml", "").stdout);

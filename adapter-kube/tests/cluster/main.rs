@@ -1,11 +1,11 @@
 //! The command against a real etcd, kube-apiserver and signer. Each test has its own.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
-mod banned;
 mod connecting;
 mod controller;
 mod day_two;
 mod doctor;
+mod gate;
 mod getting_started;
 mod health;
 mod install;
@@ -18,6 +18,7 @@ mod pass;
 mod record;
 mod resilience;
 mod signer;
+mod silence;
 mod spec_config_map;
 mod takeover;
 mod webhook;
@@ -96,6 +97,27 @@ fn start(plane: &ControlPlane, dir: &str, flags: &str) -> Process {
         "run --watch --spec config/spec.yaml --kubeconfig {dir}/kubeconfig --metrics-listen 127.0.0.1:0 {flags}"
     );
     Process::start(&mut plane.command(BIN, &args))
+}
+
+/// What the installed Deployment or CronJob runs, as its account.
+fn installed_command(plane: &ControlPlane) -> std::process::Command {
+    plane.sign_in("account", "csr-approver", NAME);
+    let found = plane.kubectl(
+        &format!(
+            "get deployment,cronjob {NAME} -n csr-approver --ignore-not-found -o jsonpath={{..args[*]}}"
+        ),
+        "",
+    );
+    let args = found.success().stdout.replace("$(POD_IP):8080", "127.0.0.1:0");
+    plane.command(BIN, &format!("{args} --kubeconfig account/kubeconfig"))
+}
+
+/// No pod runs here, so this runs the Deployment's arguments.
+fn start_the_pod(plane: &ControlPlane) -> Process {
+    let pod = Process::start(&mut installed_command(plane));
+    pod.wait_until_ready();
+    report_rolled_out(plane, "csr-approver");
+    pod
 }
 
 fn ready_controller(plane: &ControlPlane) -> Process {

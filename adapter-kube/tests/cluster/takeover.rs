@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use testbed::{ControlPlane, Outcome, Process, documented_block, finish};
 use testkit::Csr;
 
-use crate::{BIN, NAME, PLAIN, bad, good, joining, manifests, report_rolled_out};
+use crate::{BIN, NAME, PLAIN, bad, good, joining, manifests, start_the_pod};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
@@ -26,20 +26,6 @@ fn deployment(plane: &ControlPlane) -> Value {
     plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"))
 }
 
-fn start_its_pod(plane: &ControlPlane) -> Process {
-    plane.sign_in("account", "csr-approver", NAME);
-    let args = deployment(plane)["spec"]["template"]["spec"]["containers"][0]["args"].take();
-    let args = serde_json::from_value::<Vec<String>>(args)
-        .unwrap()
-        .join(" ")
-        .replace("$(POD_IP):8080", "127.0.0.1:0");
-    let args = args.replace("/var/run/config/node-csr-spec/", "") + " --kubeconfig account/kubeconfig";
-    let pod = Process::start(&mut plane.command(BIN, &args));
-    pod.wait_until_ready();
-    report_rolled_out(plane, "csr-approver");
-    pod
-}
-
 #[test]
 fn somebody_approves_at_every_step_of_a_takeover() {
     let plane = ControlPlane::start();
@@ -53,7 +39,7 @@ fn somebody_approves_at_every_step_of_a_takeover() {
 
     step(&plane, "import -");
     step(&plane, "extraArgs={--dry-run}");
-    let dry_run = start_its_pod(&plane);
+    let dry_run = start_the_pod(&plane);
     is_approved(good("during-the-dry-run"));
     is_approved(bad("blind"));
     dry_run.logs(&["blind", "somebody else approved this against the spec"]);
@@ -66,7 +52,7 @@ fn somebody_approves_at_every_step_of_a_takeover() {
 
     step(&plane, "extraArgs=[]");
     is_approved(good("before-the-new-pod"));
-    let ours = start_its_pod(&plane);
+    let ours = start_the_pod(&plane);
     is_approved(good("beside-each-other"));
     drop((old, dry_run));
     is_approved(good("afterwards"));
@@ -75,7 +61,7 @@ fn somebody_approves_at_every_step_of_a_takeover() {
 
 #[test]
 fn helm_adopts_rolls_back_and_leaves_a_cluster_in_which_nodes_join_and_renew() {
-    let plane = ControlPlane::start_with(&[("CP_BUILTIN_APPROVER", "1")]);
+    let plane = ControlPlane::start();
     plane.write("spec.yaml", PLAIN);
     plane.apply(&manifests(&plane, PLAIN, ""));
     let uid = deployment(&plane)["metadata"]["uid"].take();
@@ -139,7 +125,11 @@ fn upgrade_from(commit: &str) {
     for how in ["--reuse-values", "--reset-then-reuse-values", "-f values.json"] {
         let notes = plane.helm("upgrade", &format!("{how} --no-hooks")).success().stdout;
         assert!(notes.contains("kubelet client certificates   yes"), "{notes}");
-        assert_eq!(rules(), before);
+        let after = rules();
+        assert_eq!(
+            before.as_array().unwrap().iter().find(|rule| !after.as_array().unwrap().contains(rule)),
+            None
+        );
         let template = &deployment(&plane)["spec"]["template"];
         assert_eq!(template["spec"]["containers"][0]["image"], "example/image:7");
         assert_eq!(template["spec"]["securityContext"]["runAsNonRoot"], true);

@@ -55,7 +55,7 @@ pub fn guard(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
 
 #[test]
 fn a_blanket_approval_approves_only_the_good_csrs() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     let webhook = guard(&plane, &format!("{PLAIN}new: {{}}\ndead: {{}}"), "--webhook-fail-closed=false");
     plane.api.add_node("m1", "True", &[]);
     plane.api.add_node("dead", "Unknown", &[]);

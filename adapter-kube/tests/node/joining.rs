@@ -12,7 +12,6 @@ const ENDPOINT: &str = "10.96.1.100:6443";
 pub fn kubeadm_control_plane() -> ControlPlane {
     let plane = ControlPlane::start_with(&[
         ("CP_NODE", "1"),
-        ("CP_BUILTIN_APPROVER", "1"),
         ("CP_CONTROLLER_ARGS", "--cluster-signing-duration=3m"),
     ]);
     let script = format!(

@@ -1,0 +1,104 @@
+//! From the last release to the gate, and away again. The gate must never lock a cluster's own nodes out.
+
+use std::process::Command;
+
+use testbed::{ControlPlane, finish};
+use testkit::Csr;
+
+use super::{
+    Passes, Refused, documented, is_issued, joins_become, on_both_versions, own_token, plain_token, spec,
+    writes_become,
+};
+use crate::doctor::doctor;
+use crate::{manifests, start_the_pod};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+on_both_versions!(helm_turns_it_on_and_off);
+
+fn unpack_the_last_release(plane: &ControlPlane) {
+    let unpack = format!("git archive 26357ee:adapter-kube/deploy | tar -x -C {}", plane.path("").display());
+    finish(Command::new("bash").args(["-eo", "pipefail", "-c", &unpack]).current_dir(ROOT), "").success();
+}
+
+/// A node renews, and this credential joins.
+fn nodes_work(plane: &ControlPlane, join: Csr, when: &str) {
+    is_issued(plane, Csr::renewal("neighbour"), &format!("renews-{when}"));
+    is_issued(plane, join, &format!("joins-{when}"));
+}
+
+fn helm(plane: &ControlPlane, args: &str) -> String {
+    finish(&mut plane.command("helm", &format!("{args} -n csr-approver")), "").success().stdout
+}
+
+fn helm_turns_it_on_and_off(plane: &ControlPlane) {
+    unpack_the_last_release(plane);
+    plane.write("spec.yaml", &spec("stolen"));
+    helm(
+        plane,
+        "install csr-approver ./chart --create-namespace --set-file spec=spec.yaml --set image.repository=i",
+    );
+    plane.mount("config", &[("spec.yaml", &spec("stolen"))]);
+    plane.sign_in("account", "csr-approver", crate::NAME);
+    // With the old pod's arguments, and under its role.
+    let old_pod = crate::start(plane, "account", "");
+    nodes_work(plane, own_token(), "before");
+    is_issued(plane, plain_token("unlisted"), "blind");
+    let (findings, report) = doctor(plane, "");
+    assert!(findings.contains(&"gate-off validatingadmissionpolicies".into()), "{report}");
+    assert!(
+        report.contains("csr/blind: somebody else approved this join, which the gate would stop"),
+        "{report}"
+    );
+
+    let notes = plane.helm("upgrade", "--reuse-values --no-hooks").success().stdout;
+    assert!(notes.contains("The gate is on") && notes.contains("put them back"), "{notes}");
+    nodes_work(plane, own_token(), "with-the-old-pod");
+    let pod = start_the_pod(plane);
+    joins_become(plane, Refused);
+    drop(old_pod);
+    writes_become(plane, "stolen", Refused);
+    nodes_work(plane, own_token(), "with-the-new-pod");
+
+    drop(pod);
+    plane.helm("upgrade", "--reuse-values --no-hooks --set replicas=2").success();
+    writes_become(plane, "stolen", Refused);
+    helm(plane, "rollback csr-approver 1 --no-hooks");
+    joins_become(plane, Passes);
+    nodes_work(plane, plain_token("new"), "rolled-back");
+
+    plane.helm("upgrade", "--reuse-values --no-hooks").success();
+    joins_become(plane, Refused);
+    helm(plane, "uninstall csr-approver");
+    joins_become(plane, Passes);
+    nodes_work(plane, plain_token("new"), "uninstalled");
+}
+
+#[test]
+fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back() {
+    let plane = ControlPlane::kubeadm();
+    unpack_the_last_release(&plane);
+    plane.kubectl("apply -f deployment.yaml", "").success();
+    plane.kubectl("delete clusterrolebinding kubeadm:node-autoapprove-bootstrap kubeadm:node-autoapprove-certificate-rotation", "").success();
+    let renewing = spec("stolen").replace("client: {", "client: {renew: true, ");
+    let new = manifests(&plane, &renewing, "");
+    plane.apply(&new);
+    let pod = start_the_pod(&plane);
+    joins_become(&plane, Refused);
+    nodes_work(&plane, own_token(), "upgraded");
+    documented(&plane, "migrating.md", "bind()");
+    assert!(!doctor(&plane, "").0.concat().contains("binding"));
+    drop(pod);
+
+    documented(&plane, "migrating.md", "delete validatingadmissionpolicybinding");
+    plane.kubectl("apply -f deployment.yaml", "").success();
+    joins_become(&plane, Passes);
+    nodes_work(&plane, plain_token("new"), "gone-back");
+
+    plane.apply(&new);
+    joins_become(&plane, Refused);
+    // No controller here would finish the Namespace's deletion.
+    plane.kubectl("delete --ignore-not-found --wait=false -f -", &new).success();
+    joins_become(&plane, Passes);
+    nodes_work(&plane, plain_token("new"), "uninstalled");
+}
