@@ -49,7 +49,7 @@ pub fn an_upgrade_with_a_broken_spec_changes_nothing(plane: &ControlPlane) {
     write_spec(plane, Guest::ADDRESS, "1h");
 }
 
-pub fn the_pod_approves_renewals(plane: &ControlPlane) {
+pub fn both_certificates_rotate(plane: &ControlPlane) {
     let before = [KUBELET_CLIENT, SERVING].map(|signer| (signer, count_issued(plane, signer, NODE)));
     for (signer, count) in before {
         issued(plane, count + 1, signer, NODE);
@@ -82,10 +82,11 @@ pub fn with_a_network_it_runs_restricted_and_guards(plane: &ControlPlane, guest:
         (testbed::sample(&plane.kubectl(metrics, "").stdout, "ready")? == 1.0).then_some(())
     });
     let mut names = (0..).map(|number| format!("stranger-{number}"));
-    let refusal = slowly("the webhook's refusal", || {
+    slowly("the webhook's refusal", || {
         let name = names.next()?;
         plane.api.submit(&Csr::serving("stranger", &["stranger"]).named(&name));
-        Some(plane.kubectl(&format!("certificate approve {name}"), "")).filter(|blind| blind.code == Some(1))
-    });
-    refusal.logs("unknown-node");
+        Some(plane.kubectl(&format!("certificate approve {name}"), ""))
+            .filter(|blind| blind.stderr.contains("unknown-node"))
+    })
+    .exits(1);
 }

@@ -7,7 +7,7 @@ use crate::{BIN, TOKEN, bootstrap_kubeconfig, count_issued, issued, slowly};
 
 const ENDPOINT: &str = "10.96.1.100:6443";
 
-/// Kubernetes' own approver runs, and the binding that `kubeadm upgrade` restores is in place. The
+/// Kubernetes' own approver runs, and the bindings that `kubeadm upgrade` restores are in place. The
 /// signer backdates by five minutes, so a kubelet renews a three-minute certificate after one or two.
 pub fn kubeadm_control_plane() -> ControlPlane {
     let plane = ControlPlane::start_with(&[
@@ -32,8 +32,8 @@ END
         kubeadm init phase upload-config all --kubeconfig kubeconfig --config kubeadm.yaml
         kubeadm init phase bootstrap-token --skip-token-print --kubeconfig kubeconfig --config kubeadm.yaml
         kubectl -n kube-public get configmap cluster-info -o json | sed -E 's/127.0.0.1:[0-9]+/{ENDPOINT}/' | kubectl apply --server-side --force-conflicts -f -
-        kubectl delete clusterrolebinding all kubeadm:node-autoapprove-certificate-rotation
-        kubectl get clusterrolebinding kubeadm:node-autoapprove-bootstrap"#,
+        kubectl delete clusterrolebinding all
+        kubectl get clusterrolebinding kubeadm:node-autoapprove-bootstrap kubeadm:node-autoapprove-certificate-rotation"#,
         Guest::KUBELET_CONFIG
     );
     finish(plane.command("bash", "-euo pipefail -c").arg(script), "").success();
@@ -67,12 +67,10 @@ pub fn only_its_own_service_account_lets_a_machine_join(
 pub fn only_its_own_token_lets_kubeadm_join(plane: &ControlPlane, guest: &Guest, approver: &Process) {
     finish(&mut plane.documented(BIN, &[("joining.md", "kubeadm:get-nodes")]), "").success();
     let join_with_the_token_of = |node: &str| {
-        let script = documented_block("joining.md", "kubeadm token create")
-            + "hash=$(openssl x509 -in ca.crt -pubkey -noout | openssl pkey -pubin -outform der | sha256sum | cut -c-64)
-            echo TOKEN=$TOKEN CA_HASH=$hash";
-        let variables =
-            finish(plane.command("bash", "-ec").arg(script).env("NODE", node), "").success().stdout;
-        format!("ENDPOINT={ENDPOINT} {variables}exec {}", documented_block("joining.md", "kubeadm join"))
+        join_command(
+            plane,
+            &format!("NODE={node}\n{}", documented_block("joining.md", "kubeadm token create")),
+        )
     };
     guest.set_hostname("worker-1");
     // It would wait for five minutes.
@@ -87,4 +85,15 @@ pub fn only_its_own_token_lets_kubeadm_join(plane: &ControlPlane, guest: &Guest,
     assert!(guest.sh(&join_with_the_token_of("worker-1")).contains("This node has joined the cluster"));
     assert_eq!(approver.lines(&["approved", "bootstrap", "worker-1"]).len(), 1);
     guest.sh("test ! -e /etc/kubernetes/bootstrap-kubelet.conf");
+}
+
+/// `make_a_token` is a script that sets TOKEN.
+pub fn join_command(plane: &ControlPlane, make_a_token: &str) -> String {
+    let script = format!(
+        "{make_a_token}
+        hash=$(openssl x509 -in ca.crt -pubkey -noout | openssl pkey -pubin -outform der | sha256sum | cut -c-64)
+        echo TOKEN=$TOKEN CA_HASH=$hash"
+    );
+    let variables = finish(plane.command("bash", "-ec").arg(script), "").success().stdout;
+    format!("ENDPOINT={ENDPOINT} {variables}exec {}", documented_block("joining.md", "kubeadm join"))
 }

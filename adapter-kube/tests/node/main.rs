@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
 mod chart;
+mod gate;
 mod image;
 mod joining;
 mod probe;
@@ -32,17 +33,20 @@ fn a_node_joins_runs_the_chart_rotates_and_recovers() {
     probe::it_sees_the_expiry_as_the_kubelets_own_metrics_do(&plane, &guest);
     chart::an_upgrade_with_a_broken_spec_changes_nothing(&plane);
     chart::with_a_network_it_runs_restricted_and_guards(&plane, &guest);
-    chart::the_pod_approves_renewals(&plane);
+    chart::both_certificates_rotate(&plane);
 
     recovery::install_the_static_pod(&plane, &guest);
     recovery::before_rejoin_after_it_waits_for_a_workstation(&plane, &mut guest);
     recovery::after_rejoin_after_it_recovers_by_itself(&plane, &mut guest);
+
+    gate::a_banned_kubelet_can_neither_register_nor_renew_until_the_ban_is_lifted(&plane, &guest);
+    gate::a_plain_token_cannot_join_as_another_machine(&plane, &guest);
 }
 
 fn write_spec(plane: &ControlPlane, ips: &str, rejoin_after: &str) {
     let spec = format!(
         "apiVersion: csr-approver/v1
-nodes: {{worker-1: {{names: worker-1, ips: [{ips}]}}}}
+nodes: {{worker-1: {{names: worker-1, ips: [{ips}]}}, worker-2: {{}}}}
 client: {{renew: true, bootstrap: {{groups: 'system:bootstrappers:node:{{host}}', rejoinAfter: {rejoin_after}}}}}\n"
     );
     plane.write("spec.yaml", &spec);

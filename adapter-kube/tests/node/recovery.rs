@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use testbed::{ControlPlane, Guest, Process, documented_block, finish};
 use testkit::{KUBELET_CLIENT, SERVING};
 
@@ -50,8 +50,7 @@ pub fn before_rejoin_after_it_waits_for_a_workstation(plane: &ControlPlane, gues
 
 pub fn after_rejoin_after_it_recovers_by_itself(plane: &ControlPlane, guest: &mut Guest) {
     write_spec(plane, Guest::ADDRESS, "2m");
-    let installed = "/api/v1/namespaces/csr-approver/configmaps/openshift-csr-approver";
-    plane.api.ok("PATCH", installed, &json!({"data": {"spec.yaml": plane.read("spec.yaml")}}));
+    plane.helm("upgrade", "--reuse-values --no-hooks --set webhook.enabled=false").success();
     slowly("a heartbeat", || (ready(plane)["status"] == "True").then_some(()));
     let heartbeat = ready(plane)["lastHeartbeatTime"].take();
     guest.power_off();
