@@ -1,4 +1,4 @@
-//! The controller on a real API server, with the signer at its default rate.
+//! The default install on a real API server, with the signer at its default rate.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -9,6 +9,7 @@ use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
 use testkit::{BOOTSTRAPPER, Csr};
 
 use crate::fleet;
+use crate::install::{AS_INSTALLED, install, start};
 use crate::measure::{approver, cost, medians, percentile, row, time, timed};
 
 const NODES: usize = 5_000;
@@ -17,14 +18,14 @@ pub fn run() {
     let plane = ControlPlane::start_with(&[]);
     let entries = fleet::spec(NODES).replace('\n', "\n  ");
     let client = format!("client: {{bootstrap: {{users: '{BOOTSTRAPPER}'}}}}");
-    plane.write("spec.yaml", &format!("apiVersion: csr-approver/v1\nnodes:\n  {entries}\n{client}"));
-    plane.write("small.yaml", &fleet::spec(10));
-
-    let idle = controller(&plane, "small.yaml");
+    install(&plane, &fleet::spec(10), "");
+    let idle = start(&plane);
     idle.wait_until_ready();
     memory("Peak memory, idle", &plane, idle, 15.0);
+
+    let account = install(&plane, &format!("apiVersion: csr-approver/v1\nnodes:\n  {entries}\n{client}"), "");
     latency(&plane);
-    backlog(&plane);
+    backlog(&plane, &account);
 
     // Each node asks for an address that is not its own, and a thief asks for its name.
     let numbers: Vec<_> = (0..NODES).map(fleet::name).collect();
@@ -33,12 +34,12 @@ pub fn run() {
         plane.api.submit(&Csr::serving(node, &[node, "192.0.2.1"]).named(format!("foreign-{node}")));
         plane.api.submit(&Csr::bootstrap(node).named(format!("thief-{node}")));
     });
-    let loaded = controller(&plane, "spec.yaml");
+    let loaded = start(&plane);
     loaded.wait_until_ready();
     eventually("all to be pending", || (loaded.metric("pending")? >= 10_000.0).then_some(()));
     memory("Peak memory, 5,000 Nodes and 10,000 pending CSRs", &plane, loaded, 64.0);
 
-    let pass = cost(&mut plane.command(&approver(), "run --spec spec.yaml"));
+    let pass = cost(&mut plane.command(&approver(), &format!("run {AS_INSTALLED}")));
     assert_eq!(pass.code, 0, "{}", pass.log);
     let baseline =
         format!("`kubectl get csr`: {:.0} MiB", cost(&mut plane.command("kubectl", "get csr")).mib);
@@ -68,35 +69,36 @@ fn memory(measure: &str, plane: &ControlPlane, controller: Process, limit: f64) 
 
 /// From just before the create call until a watcher sees the approval.
 fn latency(plane: &ControlPlane) {
-    let controller = controller(plane, "spec.yaml");
+    let controller = start(plane);
     controller.wait_until_ready();
     let mut events = plane.api.watch(CSRS);
     let (mut created, mut approved) = (Vec::new(), Vec::new());
     for csr in (0..1_000).map(fleet::serving) {
-        let start = Instant::now();
+        let began = Instant::now();
         plane.api.submit(&csr);
         for (state, times) in [("Pending", &mut created), ("Approved", &mut approved)] {
             events.find(|event| {
                 event["object"]["metadata"]["name"] == csr.name && Api::state_of(&event["object"]) == state
             });
-            times.push(start.elapsed().as_secs_f64());
+            times.push(began.elapsed().as_secs_f64());
         }
     }
     plane.api.delete(CSRS);
     let (p99, median) = (percentile(approved.clone(), 99), percentile(approved, 50));
-    let baseline = format!("creation alone: {}", time(percentile(created, 99)));
+    let alone = percentile(created, 99);
+    let baseline = format!("creation alone: {}", time(alone));
     row(
         "Creation to approval, p99 of 1,000",
         &time(p99),
         &baseline,
-        &format!("median {}", time(median)),
-        "under 100 ms",
-        p99 < 0.1,
+        &format!("{:.2}×; median {}", p99 / alone, time(median)),
+        "under 2×",
+        p99 < 2.0 * alone,
     );
 }
 
 /// From start to the last approval, listing included.
-fn backlog(plane: &ControlPlane) {
+fn backlog(plane: &ControlPlane, account: &Api) {
     let csrs: Vec<_> = (0..NODES).map(fleet::serving).collect();
     let rate = |drain: &dyn Fn()| {
         plane.api.submit_all(&csrs);
@@ -110,12 +112,12 @@ fn backlog(plane: &ControlPlane) {
         "type": "Approved", "status": "True", "reason": tools::APPROVAL_REASON,
         "message": "csr-approver: entry node-1234 of spec 0123456789ab allows this request",
     });
-    let bare =
-        || in_parallel(64, &plane.api.items(CSRS), |csr| plane.api.approve_with(csr.clone(), &condition));
-    let pass =
-        || drop(testbed::finish(&mut plane.command(&approver(), "run --spec spec.yaml"), "").success());
+    let bare = || in_parallel(64, &account.items(CSRS), |csr| account.approve_with(csr.clone(), &condition));
+    let pass = || {
+        drop(testbed::finish(&mut plane.command(&approver(), &format!("run {AS_INSTALLED}")), "").success())
+    };
     let watch = || {
-        let controller = controller(plane, "spec.yaml");
+        let controller = start(plane);
         let address = controller.address();
         let done = format!("time_to_approve_seconds_count {NODES}\n");
         eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));

@@ -2,6 +2,8 @@
 
 mod cluster;
 mod fleet;
+mod gate;
+mod install;
 mod joins;
 mod limits;
 mod measure;
@@ -22,6 +24,7 @@ fn main() {
             "limits" => limits::run(),
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),
+            "gate" => gate::run(),
             "opa" => opa::run(),
             "probe" => probe::run(),
             "trouble" => trouble::run(),
