@@ -69,6 +69,10 @@ pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     shown.join(", ")
 }
 
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// Drops the byte order mark that Windows editors put first.
 pub(crate) fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)

@@ -9,6 +9,7 @@ pub mod gate;
 mod import;
 pub mod inspect;
 mod lint;
+pub mod record;
 
 pub use audit::{ApprovalAudit, Audited};
 pub use diff::{Change, diff};

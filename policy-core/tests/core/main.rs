@@ -24,6 +24,7 @@ mod lint;
 mod parsing;
 mod properties;
 mod reasons;
+mod record;
 mod rejoin;
 mod spec;
 mod yaml;

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::SystemTime;
 
+use x509_parser::extensions::ParsedExtension;
 use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use x509_parser::pem::parse_x509_pem;
 use x509_parser::x509::AttributeTypeAndValue;
@@ -10,13 +11,14 @@ use x509_parser::x509::AttributeTypeAndValue;
 use super::der::Der;
 use super::extensions::{names_and_ips, sans};
 use crate::InputError;
-use crate::common::text::Shown;
+use crate::common::text::{Shown, hex};
 use crate::decide::facts::from_calendar;
 
 /// What a certificate says. Nothing about it is verified.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Certificate {
     subject: String,
+    issuer: String,
     pub(crate) common_name: String,
     pub(crate) organizations: Vec<String>,
     serial: String,
@@ -37,7 +39,13 @@ impl Certificate {
         let extension = certificate.iter_extensions().find(|e| e.oid == OID_X509_EXT_SUBJECT_ALT_NAME);
         let sans = extension.and_then(|extension| sans(Der(extension.value), usize::MAX).ok());
         let (dns_names, ips) = names_and_ips(&sans.unwrap_or_default());
+        let key_id = certificate.iter_extensions().find_map(|extension| match extension.parsed_extension() {
+            ParsedExtension::AuthorityKeyIdentifier(authority) => authority.key_identifier.as_ref(),
+            _ => None,
+        });
+        let key_id = key_id.map(|id| format!(" keyid:{:.64}", hex(id.0))).unwrap_or_default();
         Ok(Self {
+            issuer: format!("{}{key_id}", Shown(&certificate.issuer().to_string())),
             subject: Shown(&subject.to_string()).to_string(),
             // Kubernetes takes the last CN as the user's name.
             common_name: subject.iter_common_name().last().map(text).unwrap_or_default(),
@@ -60,6 +68,11 @@ impl Certificate {
     /// Its subject, safe to print.
     pub fn subject(&self) -> &str {
         &self.subject
+    }
+
+    /// Its CA's name, and then the id of that CA's key, since a new CA often has the old one's name. It is safe to print.
+    pub fn issuer(&self) -> &str {
+        &self.issuer
     }
 
     /// Its serial number in lower-case hex, with no colons and no leading zeros.
