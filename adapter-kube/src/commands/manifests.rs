@@ -235,6 +235,7 @@ fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> 
         rules,
         gate,
         past_the_gate,
+        node_record => include_str!("../../deploy/chart/node-record.yaml"),
         exempt => guard.exempt(),
         our_account => account(&args.namespace),
         only_exempt => args.exempt,

@@ -149,11 +149,23 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         return Ok(Outcome::Success);
     }
     let in_force = spec.in_force().borrow().clone();
-    let gate_written = match gate {
-        Some(gate) => gate.update_once(&in_force).await,
-        None => Ok(()),
+    let before_the_pass = async {
+        match gate {
+            Some(gate) => gate.update_once(&in_force).await,
+            None => Ok(()),
+        }
     };
-    let summary = approver::pass(cluster, write_mode, spec.in_force(), stop).await?;
+    let gate_written = tokio::select! {
+        written = before_the_pass => written,
+        () = &mut stop => return Ok(Outcome::Failure),
+    };
+    let summary = approver::pass(cluster, write_mode, spec.in_force(), stop.as_mut()).await?;
+    if summary.failed == 0 {
+        tokio::select! {
+            () = approver::delete_expired_records(cluster, write_mode) => {}
+            () = stop => {}
+        }
+    }
     gate_written?;
     Ok(if summary.failed == 0 { Outcome::Success } else { Outcome::Failure })
 }

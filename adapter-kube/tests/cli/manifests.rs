@@ -52,10 +52,10 @@ fn the_role_has_only_what_the_spec_and_mode_need() {
     };
     assert_eq!(
         rules("a: {}", "--mode cronjob"),
-        "get,list certificatesigningrequests; update certificatesigningrequests/approval; approve signers/kubelet-serving"
+        "get,list certificatesigningrequests; update certificatesigningrequests/approval; approve signers/kubelet-serving; get,list,create,update,delete noderecords"
     );
-    assert!(rules("a: {}", "").ends_with("signers/kubelet-serving; create,patch events"));
-    assert!(rules(testkit::odd::SPEC, "").ends_with(
+    assert!(rules("a: {}", "").contains("signers/kubelet-serving; create,patch events"));
+    assert!(rules(testkit::odd::SPEC, "").contains(
         "signers/kube-apiserver-client-kubelet; approve signers/kube-apiserver-client; get,list,watch nodes; get leases; create,patch events"
     ));
 }
@@ -70,7 +70,7 @@ fn the_spec_stays_text_in_the_config_map() {
         "\na: {}\n\n",
     ] {
         let objects = objects(typed, "--namespace 123");
-        assert_eq!(objects.len(), 12);
+        assert_eq!(objects.len(), 13);
         assert_eq!(of_kind(&objects, "ConfigMap")["data"], json!({"spec.yaml": typed}));
         assert_eq!(of_kind(&objects, "ConfigMap")["metadata"]["namespace"], "123");
     }

@@ -116,7 +116,8 @@ fn the_installers_folder_can_be_created_file_by_file_and_holds_no_credential() {
             "validatingadmissionpolicy",
             "validatingadmissionpolicybinding",
             "validatingadmissionpolicy",
-            "validatingadmissionpolicybinding"
+            "validatingadmissionpolicybinding",
+            "customresourcedefinition"
         ]
     );
     plane.apply(include_str!("../../deploy/deployment.yaml"));

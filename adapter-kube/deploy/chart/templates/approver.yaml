@@ -37,6 +37,9 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [csr-approver.internal]
+    resources: [noderecords]
+    verbs: [get, list, create, update, delete]
   {{- if .Values.hostNetwork }}
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]

@@ -17,6 +17,7 @@ pub fn permissions(Permissions { who, needed: missing, optional }: &Permissions,
         );
     }
     for permission in optional {
-        report.note(format!("{who} may not {permission}, so reasons show only in the log"));
+        let what = if permission.resource == "events" { "reasons show" } else { "certificates may be" };
+        report.note(format!("{who} may not {permission}, so {what} only in the log"));
     }
 }

@@ -12,7 +12,7 @@ use policy_core::tools::inspect;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Cluster;
+use super::{Cluster, NodeRecord};
 use crate::shared::errors::status_code;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -116,12 +116,14 @@ pub fn needed(policy: &Policy, mode: Mode) -> Vec<Permission> {
     needed
 }
 
-/// What only explains verdicts.
+/// What it approves without: for Events, and for the record.
 pub fn optional(mode: Mode) -> Vec<Permission> {
-    match mode {
-        Mode::Cronjob => Vec::new(),
-        Mode::Controller => ["create", "patch"].map(Permission::on::<Event>).into(),
+    let mut optional = Vec::new();
+    if mode == Mode::Controller {
+        optional.extend(["create", "patch"].map(Permission::on::<Event>));
     }
+    optional.extend(["get", "list", "create", "update", "delete"].map(Permission::on::<NodeRecord>));
+    optional
 }
 
 /// Those of `permissions` that the caller, or else `user`, lacks.

@@ -21,8 +21,8 @@ use crate::shared::errors::status_code;
 use crate::shared::output::{reasons, timestamp};
 use crate::shared::record::{AuditEntry, describe_contest};
 
-/// How often a CSR may change under a mark before that counts as a failure.
-const MAX_CONFLICTS: usize = 10;
+/// How often an object may change under a write before that counts as a failure.
+pub const MAX_CONFLICTS: usize = 10;
 /// Kubernetes' limit on the keys and values of an object's annotations.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 
@@ -118,7 +118,11 @@ impl Cluster {
         self.write_version(&Permission::on::<v1::ServiceAccount>("patch"), request).await
     }
 
-    async fn write_version(&self, needs: &Permission, request: http::Request<Vec<u8>>) -> Result<Written> {
+    pub(super) async fn write_version(
+        &self,
+        needs: &Permission,
+        request: http::Request<Vec<u8>>,
+    ) -> Result<Written> {
         match self.send::<IgnoredAny>(CALL_TIMEOUT, needs, request).await {
             Ok(_) => Ok(Written::Yes),
             Err(error) if matches!(status_code(&error), Some(404 | 409)) => Ok(Written::Conflict),
@@ -175,6 +179,6 @@ fn with_mark(annotations: Value, mark: &Mark) -> Value {
     if size > ANNOTATIONS_LIMIT { json!({mark.key: mark.value}) } else { all.into() }
 }
 
-fn post() -> PostParams {
+pub(super) fn post() -> PostParams {
     PostParams { field_manager: Some("csr-approver".into()), ..PostParams::default() }
 }

@@ -88,6 +88,9 @@ impl<'a> Executor<'a> {
                 let marked = cluster.mark(&mark).await.map_err(failed);
                 Input::Marked(mark.uid.into(), marked)
             }),
+            Action::WriteRecord(record) => self.call(async move {
+                Input::RecordWritten(record.node().into(), cluster.record(&record).await.map_err(failed))
+            }),
             Action::Explain { uid, verdict } => {
                 self.call(
                     async move { Input::Explained(cluster.explain(&uid, &verdict).await.map_err(failed)) },

@@ -11,7 +11,7 @@ use policy_core::tools::gate;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{sleep, timeout};
 
-use crate::net::cluster::{Cluster, Written, pause, retry};
+use crate::net::cluster::{Cluster, MAX_CONFLICTS, Written, pause, retry};
 use crate::shared::errors::{describe, status_code};
 use crate::shared::names::{NAME, account, gate_is_off};
 use crate::shared::output::sha256;
@@ -21,7 +21,6 @@ use crate::shared::spec::{InForce, Spec};
 const CHECK_EVERY: Duration = Duration::from_secs(15);
 /// The ConfigMap's resourceVersion, so that each edit changes the account.
 const SPEC_VERSION: &str = "csr-approver/spec-version";
-const MAX_CONFLICTS: usize = 10;
 
 /// The gate of the install in this namespace.
 pub struct Gate<'a> {

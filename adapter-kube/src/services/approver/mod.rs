@@ -8,6 +8,7 @@ mod machine;
 mod metrics;
 mod write_mode;
 
+use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -22,6 +23,7 @@ use tokio::net::TcpListener;
 use crate::net::cluster::{Change, Cluster, Csr, Object, Query};
 use crate::services::common::metrics::Common;
 use crate::services::common::spec_reload::SpecReloader;
+use crate::shared::errors::describe;
 use crate::shared::log::PROGRESS;
 use crate::shared::spec::InForce;
 use executor::{Executor, failure};
@@ -33,6 +35,7 @@ pub use metrics::serve_without_a_spec;
 pub use write_mode::WriteMode;
 
 const TICK: Duration = Duration::from_millis(250);
+const DELETE_RECORDS_EVERY: Duration = Duration::from_secs(300);
 
 /// Runs until `stop` completes, and the writes under way are accounted for.
 pub async fn controller(
@@ -71,6 +74,7 @@ pub async fn controller(
     tracing::info!("watching");
     tokio::select! {
         () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
+        never = keep_deleting_records(cluster, write_mode) => match never {},
         never = keep_the_gate => match never {},
         never = spec.follow(&common) => match never {},
     }
@@ -105,6 +109,23 @@ pub async fn pass(
     tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
     ensure!(!machine.was_stopped(), "stopped before the pass was complete");
     Ok(summary)
+}
+
+async fn keep_deleting_records(cluster: &Cluster, write_mode: WriteMode) -> Infallible {
+    // A backlog comes first.
+    tokio::time::sleep(Duration::from_secs(10)).await;
+    loop {
+        delete_expired_records(cluster, write_mode).await;
+        tokio::time::sleep(DELETE_RECORDS_EVERY).await;
+    }
+}
+
+pub async fn delete_expired_records(cluster: &Cluster, write_mode: WriteMode) {
+    if !write_mode.dry_run
+        && let Err(error) = cluster.delete_expired_records().await
+    {
+        tracing::warn!("expired records are left for the next time: {}", describe(&error));
+    }
 }
 
 async fn drive(

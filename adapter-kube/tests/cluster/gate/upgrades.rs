@@ -86,6 +86,9 @@ fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back() {
     let pod = start_the_pod(&plane);
     joins_become(&plane, Refused);
     nodes_work(&plane, own_token(), "upgraded");
+    testbed::eventually("its record", || {
+        (plane.kubectl("get noderecord new", "").code == Some(0)).then_some(())
+    });
     documented(&plane, "migrating.md", "bind()");
     assert!(!doctor(&plane, "").0.concat().contains("binding"));
     drop(pod);
@@ -97,8 +100,9 @@ fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back() {
 
     plane.apply(&new);
     joins_become(&plane, Refused);
-    // No controller here would finish the Namespace's deletion.
-    plane.kubectl("delete --ignore-not-found --wait=false -f -", &new).success();
+    plane.write("spec.yaml", &renewing);
+    documented(&plane, "migrating.md", "csr-approver/keep");
+    plane.kubectl("get noderecord new", "").success();
     joins_become(&plane, Passes);
     nodes_work(&plane, plain_token("new"), "uninstalled");
 }

@@ -4,9 +4,10 @@
 use std::collections::HashMap;
 use std::time::SystemTime;
 
-use policy_core::watch::Issued;
+use policy_core::watch::{Certificate, Issued};
 
 use super::Uid;
+use super::fair_queue::digest;
 use crate::net::cluster::Csr;
 
 #[derive(Default)]
@@ -16,7 +17,8 @@ struct Seen {
     signer: &'static str,
     /// Cleared when a new list begins. What that list lacks was deleted unseen.
     is_listed: bool,
-    has_certificate: bool,
+    /// A digest of its serial. After etcd is restored, one CSR can get a second certificate.
+    certificate: Option<u64>,
     unsigned_since: Option<SystemTime>,
 }
 
@@ -39,13 +41,16 @@ impl Decided {
     pub fn see(&mut self, signer: &'static str, csr: &Csr) -> Option<Issued> {
         let seen = self.entry(signer, &csr.uid);
         seen.is_listed = true;
-        if seen.has_certificate {
+        let Some(issued) = csr.request.issued() else {
+            // A version from before the certificate can arrive late.
+            if seen.certificate.is_none() {
+                seen.unsigned_since = csr.request.unsigned_since();
+            }
             return None;
-        }
-        let issued = csr.request.issued();
-        seen.has_certificate = issued.is_some();
-        seen.unsigned_since = csr.request.unsigned_since();
-        issued
+        };
+        seen.unsigned_since = None;
+        let serial = digest(issued.certificate().map(Certificate::serial));
+        (seen.certificate.replace(serial) != Some(serial)).then_some(issued)
     }
 
     pub fn remove(&mut self, uid: &str) {
@@ -63,7 +68,7 @@ impl Decided {
     }
 
     fn entry(&mut self, signer: &'static str, uid: &Uid) -> &mut Seen {
-        let new = Seen { signer, is_listed: true, has_certificate: false, unsigned_since: None };
+        let new = Seen { signer, is_listed: true, certificate: None, unsigned_since: None };
         self.0.entry(uid.clone()).or_insert(new)
     }
 }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use policy_core::tools::record::Record;
 use policy_core::watch::{Contest, Issued, Mark};
 use policy_core::{Lease, Node, Request, Verdict};
 
 use crate::net::cluster::permissions::Permission;
-use crate::net::cluster::{Change, Csr, Written};
+use crate::net::cluster::{Change, Csr, Recorded, Written};
 use crate::shared::record::AuditEntry;
 use crate::shared::spec::Spec;
 
@@ -49,6 +50,8 @@ pub enum Input {
     LeaseRead(String, Result<Lease, Failure>),
     Written(AuditEntry, Result<Written, Failure>),
     Marked(Uid, Result<(), Failure>),
+    /// For the node with this name.
+    RecordWritten(String, Result<Recorded, Failure>),
     Explained(Result<(), Failure>),
     /// The permissions that are missing.
     PermissionsChecked(Result<Vec<Permission>, Failure>),
@@ -77,6 +80,8 @@ pub enum Action {
     ReadLease(String),
     Write(Csr, AuditEntry),
     Mark(Mark),
+    /// Merge this into its NodeRecord.
+    WriteRecord(Record),
     Explain {
         uid: Uid,
         verdict: Verdict,

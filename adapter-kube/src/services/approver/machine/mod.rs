@@ -16,6 +16,7 @@ mod messages;
 mod nodes;
 mod pass;
 mod pending;
+mod records;
 #[cfg(test)]
 mod simulation;
 mod timers;
@@ -26,6 +27,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use policy_core::tools::record::Record;
 use policy_core::watch::{Event, JOIN_SIGNER, Ledger, Mark, Notice, SIGNERS};
 use policy_core::{Code, Decision, Facts, Kind, Lease, Node, Policy, Verdict, escape};
 
@@ -42,6 +44,7 @@ pub use messages::{Action, Failure, Input, Now, Uid};
 use pass::Pass;
 pub use pass::Summary;
 use pending::Pending;
+use records::Records;
 use unanswered::Unanswered;
 use writes::{Job, Writes};
 
@@ -65,6 +68,7 @@ pub struct Machine {
     marks: Marks,
     unanswered: Unanswered,
     decided: Decided,
+    records: Records,
     out: VecDeque<Action>,
 }
 
@@ -84,6 +88,8 @@ enum Phase {
     ReadingBack(LastReads),
     /// A pass waits a moment for the signer.
     AwaitingCertificates(LastReads),
+    /// A pass writes its last records. A controller leaves those to the next, which lists the same CSRs.
+    Recording,
     Done,
 }
 
@@ -122,6 +128,7 @@ impl Machine {
             marks: Marks::default(),
             unanswered: Unanswered::default(),
             decided: Decided::default(),
+            records: Records::default(),
             out: VecDeque::new(),
         }
     }
@@ -141,6 +148,9 @@ impl Machine {
             }
             (Input::Written(entry, outcome), _) => self.written(entry, outcome, now),
             (Input::Marked(uid, outcome), _) => self.marked(&uid, outcome, now),
+            (Input::RecordWritten(node, outcome), _) => {
+                self.out.extend(self.records.finish(&node, outcome, now))
+            }
             (Input::Tick, _) => self.tick(now),
             (Input::Stop, _) => self.stop(),
             (Input::Nodes(change), Mode::Controller(controller)) => {
@@ -173,7 +183,7 @@ impl Machine {
         matches!(self.phase, Phase::Done)
     }
 
-    /// Whether it was stopped while it was still deciding.
+    /// Whether it was stopped before its work was done.
     pub fn was_stopped(&self) -> bool {
         self.was_stopped
     }
@@ -197,7 +207,8 @@ impl Machine {
     pub fn summary(&self) -> Option<Summary> {
         let Mode::Pass(pass) = &self.mode else { return None };
         let counted = pass.summary();
-        Some(Summary { failed: counted.failed + self.pending.len(), ..counted })
+        let unwritten = if self.was_stopped { 0 } else { self.records.unwritten() };
+        Some(Summary { failed: counted.failed + self.pending.len() + unwritten, ..counted })
     }
 
     /// When each pending CSR that is not somebody else's was created.
@@ -246,8 +257,8 @@ impl Machine {
     fn stop(&mut self) {
         if matches!(self.phase, Phase::Deciding) {
             self.phase = Phase::Stopping;
-            self.was_stopped = true;
         }
+        self.was_stopped |= !self.is_done();
     }
 
     fn csrs_changed(&mut self, signer: &'static str, change: Change<Csr, Failure>, now: Now) {
@@ -312,6 +323,9 @@ impl Machine {
             && !self.write_mode.dry_run
         {
             self.out.push_back(Action::RecordIssued(csr.request.clone(), issued));
+            if let Some(record) = Record::of(&csr.request) {
+                self.records.add(record);
+            }
         }
         self.forget(&csr.uid);
     }
@@ -384,6 +398,13 @@ impl Machine {
 
     /// Returns whether there may be more to start.
     fn start_something(&mut self, now: Now) -> bool {
+        if !self.was_stopped
+            && !self.is_done()
+            && let Some(write) = self.records.start(now)
+        {
+            self.out.push_back(write);
+            return true;
+        }
         match &mut self.phase {
             Phase::Deciding => {}
             Phase::ReadingBack(reads) | Phase::AwaitingCertificates(reads) if !reads.is_over(now) => {
@@ -735,8 +756,9 @@ impl Machine {
             }
             (Phase::AwaitingCertificates(reads), Mode::Pass(pass)) if reads.is_over(now) => {
                 self.out.extend(pass.unsigned_note());
-                Phase::Done
+                Phase::Recording
             }
+            (Phase::Recording, _) if self.was_stopped || self.records.is_over(now) => Phase::Done,
             _ => return false,
         };
         true

@@ -75,7 +75,7 @@ impl Rig {
         self.tally.contests += 1;
     }
 
-    /// Everything right is approved, everything superseded is marked, and every certificate has its line.
+    /// Everything right is approved, everything superseded is marked, and every certificate has its line and is in its record.
     pub fn assert_all_is_decided(&self) {
         for filed in self.world.csrs.values().filter(|filed| filed.is_pending()) {
             let is_superseded = filed.is_marked || self.world.superseding(filed).next().is_some();
@@ -91,6 +91,7 @@ impl Rig {
         }
         for filed in self.world.csrs.values().chain(self.world.deleted.values()) {
             assert_eq!(filed.is_issued, self.tally.issued_lines.contains(&filed.uid), "{filed:?}");
+            assert_eq!(filed.is_issued, self.world.is_recorded(filed), "{filed:?}");
         }
     }
 

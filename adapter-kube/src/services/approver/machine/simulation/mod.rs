@@ -17,8 +17,14 @@ const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: t
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
     [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
-const WRITE_OUTAGES: [Outage; 5] =
-    [Outage::WritesFail, Outage::MarksFail, Outage::AnswersAreLost, Outage::EventsFail, Outage::LeasesFail];
+const WRITE_OUTAGES: [Outage; 6] = [
+    Outage::WritesFail,
+    Outage::MarksFail,
+    Outage::AnswersAreLost,
+    Outage::EventsFail,
+    Outage::LeasesFail,
+    Outage::NoRecord,
+];
 
 fn seeds() -> usize {
     std::env::var("SIMULATION_SEEDS").map_or(200, |seeds| seeds.parse().unwrap())
@@ -48,7 +54,7 @@ impl Rig {
                 self.file(node, asks);
             }
             // Kubernetes keeps a certificate for an hour, which is longer than any outage here.
-            (60..75, Some(filed)) if !filed.is_issued || self.tally.issued_lines.contains(&filed.uid) => {
+            (60..75, Some(filed)) if !filed.is_issued || self.world.is_recorded(&filed) => {
                 self.delete(&filed.uid);
             }
             (75..78, Some(filed)) if filed.is_pending() => {

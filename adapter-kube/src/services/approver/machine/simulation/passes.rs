@@ -117,3 +117,11 @@ fn a_signer_that_does_not_answer_holds_a_pass_for_seconds() {
     assert_eq!(rig.pass(|_| {}).approved, 2);
     assert!(rig.time < Duration::from_secs(5) && rig.tally.issued_lines.is_empty());
 }
+
+#[test]
+fn with_no_record_a_pass_does_its_other_work_as_before() {
+    let mut rig = cluster(WriteMode::default());
+    rig.outage = Some((Outage::NoRecord, rig.time));
+    assert_eq!(rig.pass(|_| {}), summary([2, 1, 1, 0, 0]));
+    assert!(rig.time < Duration::from_secs(5) && rig.world.records.is_empty());
+}

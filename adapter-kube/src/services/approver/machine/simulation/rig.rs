@@ -9,7 +9,7 @@ use policy_core::{Node, Ready, tools, watch};
 
 use super::super::{Action, Failure, Input, Machine, Now, Summary};
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
-use crate::net::cluster::{Change, Csr, RETRY_FOR, Written};
+use crate::net::cluster::{Change, Csr, RETRY_FOR, Recorded, Written};
 use crate::services::approver::WriteMode;
 use crate::shared::record::AuditEntry;
 
@@ -29,6 +29,7 @@ pub enum Outage {
     AnswersAreLost,
     EventsFail,
     LeasesFail,
+    NoRecord,
 }
 
 #[derive(Default)]
@@ -401,6 +402,17 @@ impl Rig {
                     self.change(&mark.uid, |filed| filed.is_marked = true);
                 }
                 Input::Marked(mark.uid.into(), write)
+            }
+            Action::WriteRecord(record) if self.is(&[Outage::NoRecord]) => {
+                Input::RecordWritten(record.node().into(), Ok(Recorded::NoRecord("no such kind".into())))
+            }
+            Action::WriteRecord(record) => {
+                let node = record.node().into();
+                if !fails {
+                    self.world.record(record);
+                }
+                let is_lost = self.is(&[Outage::AnswersAreLost]) && self.rng.bool();
+                Input::RecordWritten(node, outcome(fails || is_lost).map(|()| Recorded::Yes))
             }
             Action::Explain { uid, .. } => {
                 let outcome = outcome(fails || self.is(&[Outage::EventsFail]));

@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
+use policy_core::tools::record::Record;
 use policy_core::{Lease, Node, Policy, Ready};
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Forge, Key};
@@ -173,6 +174,7 @@ pub struct World {
     /// The last version of each CSR that was deleted.
     pub deleted: BTreeMap<String, Filed>,
     pub nodes: [NodeIs; 4],
+    pub records: BTreeMap<String, Record>,
     /// When each node's Lease was last renewed.
     pub leases: [Option<Duration>; 4],
 }
@@ -194,7 +196,11 @@ impl World {
             "request": STANDARD.encode(forge.pem()), "signerName": signer, "username": user,
             "groups": ["system:nodes", "system:authenticated"], "usages": ["digital signature", usage],
         });
-        let certificate = STANDARD.encode(forge.certificate(&[1], "700101000000Z", "490101000000Z"));
+        let certificate = STANDARD.encode(forge.certificate(
+            &[&[1], &number.to_be_bytes()[..]].concat(),
+            "700101000000Z",
+            "490101000000Z",
+        ));
         let filed = Filed {
             uid: format!("csr-{number}"),
             node,
@@ -217,6 +223,22 @@ impl World {
 
     pub fn superseding(&self, filed: &Filed) -> impl Iterator<Item = &Filed> {
         self.csrs.values().filter(|other| other.supersedes(filed))
+    }
+
+    pub fn record(&mut self, record: Record) {
+        self.records.entry(record.node().into()).or_insert_with(|| record.clone()).merge(record);
+    }
+
+    /// Whether its certificate is in its node's record, or is counted there.
+    pub fn is_recorded(&self, filed: &Filed) -> bool {
+        let (Some(stored), Some(own)) =
+            (self.records.get(NODES[filed.node]), Record::of(&filed.csr().request))
+        else {
+            return false;
+        };
+        let mut merged = stored.clone();
+        merged.merge(own);
+        merged == *stored
     }
 
     pub fn lease(&self, node: usize) -> Lease {

@@ -1,0 +1,114 @@
+//! The certificates that are not in their NodeRecords yet. Each node has one turn, however many it has.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use policy_core::tools::record::Record;
+
+use super::timers::{Failures, Timers};
+use super::{Action, Failure, Now};
+use crate::net::cluster::Recorded;
+
+/// Few beside the approvals, which must not wait for these.
+const AT_ONCE: usize = 8;
+/// A damaged record needs a person.
+const TRY_A_REFUSED_ONE_AFTER: Duration = Duration::from_secs(60);
+
+type Node = Arc<str>;
+
+#[derive(Default)]
+pub struct Records {
+    due: HashMap<Node, Record>,
+    /// The nodes of `due` that are neither busy nor refused.
+    queue: VecDeque<Node>,
+    busy: HashMap<Node, Record>,
+    refused: Timers<Duration>,
+    /// While writes fail, one is tried at a time.
+    failures: Failures,
+    paused_until: Duration,
+    is_unavailable: bool,
+    /// For how long a pass tries again after the last failure.
+    retry_limit: Duration,
+}
+
+impl Records {
+    pub fn add(&mut self, record: Record) {
+        let node = Node::from(record.node());
+        match self.due.get_mut(&node) {
+            Some(due) => due.merge(record),
+            None => {
+                if !self.busy.contains_key(&node) {
+                    self.queue.push_back(node.clone());
+                }
+                self.due.insert(node, record);
+            }
+        }
+    }
+
+    /// Answer it with `finish`.
+    pub fn start(&mut self, now: Now) -> Option<Action> {
+        while let Some(node) = self.refused.pop_due(now.uptime) {
+            self.queue.push_back(node);
+        }
+        let at_once = if self.failures.is_empty() { AT_ONCE } else { 1 };
+        if self.busy.len() >= at_once || now.uptime < self.paused_until {
+            return None;
+        }
+        let (node, record) = self.due.remove_entry(&self.queue.pop_front()?)?;
+        self.busy.insert(node, record.clone());
+        Some(Action::WriteRecord(record))
+    }
+
+    /// Returns the line to log. A spell of failures has one.
+    pub fn finish(&mut self, node: &str, outcome: Result<Recorded, Failure>, now: Now) -> Option<Action> {
+        let (node, mut record) = self.busy.remove_entry(node)?;
+        let cause = match outcome {
+            Ok(Recorded::Yes) => {
+                (self.failures, self.is_unavailable) = (Failures::default(), false);
+                if self.due.contains_key(&node) {
+                    self.queue.push_back(node);
+                }
+                return None;
+            }
+            Ok(Recorded::Refused(why)) => {
+                if let Some(more) = self.due.remove(&node) {
+                    record.merge(more);
+                }
+                self.refused.set(&node, now.uptime + TRY_A_REFUSED_ONE_AFTER);
+                self.due.insert(node, record);
+                return Some(Action::Error(format!("a certificate is only in this log: {why}")));
+            }
+            Ok(Recorded::NoRecord(why)) => {
+                (self.is_unavailable, self.retry_limit) = (true, Duration::ZERO);
+                why
+            }
+            Err(failure) => {
+                self.retry_limit = failure.retry_limit;
+                failure.line
+            }
+        };
+        if let Some(more) = self.due.remove(&node) {
+            record.merge(more);
+        }
+        self.add(record);
+        let is_news = self.failures.is_empty();
+        self.paused_until = self.failures.add(now);
+        is_news.then(|| {
+            Action::Warn(format!(
+                "certificates are only in this log until the record can be written: {cause}"
+            ))
+        })
+    }
+
+    /// Whether a pass has nothing more to wait for.
+    pub fn is_over(&self, now: Now) -> bool {
+        let has_given_up = !self.failures.is_empty() && self.failures.duration(now) >= self.retry_limit;
+        self.busy.is_empty() && (self.queue.is_empty() || has_given_up)
+    }
+
+    /// How many nodes' records are behind, on a cluster that has the record.
+    pub fn unwritten(&self) -> usize {
+        if self.is_unavailable { 0 } else { self.due.len() + self.busy.len() }
+    }
+}
