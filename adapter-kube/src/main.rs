@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use clap::CommandFactory;
 
 use commands::cli::{Cli, Command};
-use commands::{Outcome, check, diff, doctor, import, lint, manifests, run};
+use commands::{Outcome, certificates, check, diff, doctor, import, lint, manifests, run};
 use shared::{errors, log, output};
 
 #[tokio::main(flavor = "current_thread")]
@@ -28,6 +28,7 @@ async fn main() -> ExitCode {
         Some(Command::Lint(args)) => (lint::run(&args), 2),
         Some(Command::Diff(args)) => (diff::run(&args), 2),
         Some(Command::Doctor(args)) => (doctor::run(args).await, 2),
+        Some(Command::Certificates(args)) => (certificates::run(args).await, 2),
         Some(Command::Import(args)) => (import::run(args), 2),
         Some(Command::Manifests(args)) => (manifests::run(&args), 2),
         Some(Command::Completions { shell }) => {

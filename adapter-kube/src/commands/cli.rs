@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{check, diff, doctor, import, lint, manifests, run, webhook};
+use crate::commands::{certificates, check, diff, doctor, import, lint, manifests, run, webhook};
 use crate::shared::log;
 
 /// Approves the kubelet CSRs that your list of nodes allows, and says why the others wait.
@@ -83,6 +83,10 @@ pub enum Command {
     /// Find out why approvals or kubelet certificates fail; this changes nothing
     #[command(after_help = "Example:\n  csr-approver doctor --node worker-07")]
     Doctor(doctor::Args),
+
+    /// List the certificates that nodes hold, from the cluster's record
+    #[command(after_help = "Example:\n  csr-approver certificates --node worker-07")]
+    Certificates(certificates::Args),
 
     /// Refuse other people's approvals of CSRs that the spec rejects
     #[command(

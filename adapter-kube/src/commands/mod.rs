@@ -1,5 +1,6 @@
 //! One file for each subcommand.
 
+pub mod certificates;
 pub mod check;
 pub mod cli;
 pub mod diff;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::{ErrorKind, Write as _};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use policy_core::{Code, Verdict};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
+pub const DAY: u64 = 24 * 60 * 60;
 /// No reason is added to a line of this many bytes.
 const MAX_LINE: usize = 2000;
 
@@ -68,6 +69,15 @@ pub fn hint(verdict: &Verdict, code: Code) -> &'static str {
 /// RFC 3339, in UTC and in whole seconds.
 pub fn timestamp(time: SystemTime) -> String {
     format!("{:.0}", Timestamp::try_from(time).unwrap_or(Timestamp::MAX))
+}
+
+pub fn span(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..120 => format!("{seconds} s"),
+        seconds @ ..7200 => format!("{} minutes", seconds / 60),
+        seconds if seconds < 2 * DAY => format!("{} hours", seconds / 3600),
+        seconds => format!("{} days", seconds / DAY),
+    }
 }
 
 pub fn sha256(bytes: &[u8]) -> String {

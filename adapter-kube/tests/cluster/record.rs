@@ -72,7 +72,7 @@ fn each_decision_is_one_line_that_names_the_key_and_the_spec() {
 }
 
 #[test]
-fn each_certificate_has_a_line_that_agrees_with_openssl_and_the_manuals_recipes_find_it() {
+fn each_certificate_has_a_line_that_agrees_with_openssl_and_the_record_agrees_too() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
     let brief = Csr { expiration_seconds: Some(600), ..Csr::renewal("m1").named("brief") };
@@ -107,19 +107,19 @@ fn each_certificate_has_a_line_that_agrees_with_openssl_and_the_manuals_recipes_
     });
     assert_eq!(line, expected);
 
-    plane.write("approver.log", &format!("a line that is not JSON\n{log}"));
-    let recipe = |marker| {
-        let mut steps = plane.documented(BIN, &[("record.md", marker)]);
-        let answer =
-            finish(steps.env("NODE", "m1").env("SERIAL", format!("00:{serial}")), "").success().stdout;
-        serde_json::from_str::<Value>(&answer).unwrap()
-    };
-    let held = recipe("last_expiry");
-    assert_eq!(
-        (held["certificates"].as_array().unwrap().len(), &held["last_expiry"]),
-        (2, &line["not_after"])
-    );
-    assert_eq!(recipe("$SERIAL")["requester"], "system:node:m1");
+    let found =
+        crate::certificates::list(&plane, &format!("--serial serial=00:{serial}"))["certificates"][0].take();
+    for (field, value) in found.as_object().unwrap().iter().filter(|(field, _)| *field != "issuer") {
+        assert_eq!(*value, line[field], "{field}");
+    }
+    for marker in ["--node", "--serial"] {
+        let mut step = plane.documented(BIN, &[("record.md", marker)]);
+        let table = finish(step.env("NODE", "m1").env("SERIAL", &serial), "").success().stdout;
+        assert!(
+            table.contains(line["serial"].as_str().unwrap()) && table.contains("system:node:m1"),
+            "{table}"
+        );
+    }
 }
 
 #[test]

@@ -9,9 +9,9 @@ use policy_core::watch::{Certificate, Event, Ledger, Notice};
 use policy_core::{Code, Decision, Facts, Kind, Policy, Verdict};
 
 use super::Report;
-use super::expiry::{ExpiryCheck, span};
+use super::expiry::ExpiryCheck;
 use crate::net::cluster::Csr;
-use crate::shared::output::reasons;
+use crate::shared::output::{reasons, span};
 use crate::shared::record::describe_contest;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.

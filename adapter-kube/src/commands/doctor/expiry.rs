@@ -7,8 +7,7 @@ use policy_core::tools::expiry::Expiry;
 use policy_core::watch::Certificate;
 
 use super::Report;
-
-pub const DAY: u64 = 24 * 60 * 60;
+use crate::shared::output::span;
 
 #[derive(Clone, Copy)]
 pub struct ExpiryCheck {
@@ -91,14 +90,5 @@ fn certificate_code(state: Expiry) -> &'static str {
     match state {
         Expiry::Expiring => "certificate-expiring",
         Expiry::Expired => "certificate-expired",
-    }
-}
-
-pub fn span(duration: Duration) -> String {
-    match duration.as_secs() {
-        seconds @ ..120 => format!("{seconds} s"),
-        seconds @ ..7200 => format!("{} minutes", seconds / 60),
-        seconds if seconds < 2 * DAY => format!("{} hours", seconds / 3600),
-        seconds => format!("{} days", seconds / DAY),
     }
 }

@@ -5,8 +5,8 @@ use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
-use super::expiry::{ExpiryCheck, span};
-use crate::shared::output::{reasons, sha256};
+use super::expiry::ExpiryCheck;
+use crate::shared::output::{reasons, sha256, span};
 
 /// For each purpose, only the newest requests are shown.
 const MAX_SHOWN: usize = 5;

@@ -18,7 +18,7 @@ use crate::shared::input::Source;
 
 const IN_CLUSTER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub struct Connect {
     /// The kubeconfig [default: $KUBECONFIG, ~/.kube/config, then the pod's service account]
