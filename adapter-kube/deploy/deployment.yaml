@@ -61,6 +61,10 @@ rules:
   - apiGroups: ["csr-approver.internal"]
     resources: [noderecords]
     verbs: [get, list, create, update, delete]
+  - apiGroups: ["admissionregistration.k8s.io"]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [openshift-csr-approver-approvals]
+    verbs: [get]
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -17,6 +17,9 @@ use tracing_subscriber::registry::LookupSpan;
 /// Draws only on a terminal, and only once it is given a message.
 pub static PROGRESS: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::new_spinner);
 
+/// The target of the lines that matter least.
+pub const ROUTINE: &str = concat!(env!("CARGO_CRATE_NAME"), "::routine");
+
 static QUEUE: OnceLock<NonBlocking> = OnceLock::new();
 const QUEUED_LINES: usize = 8192;
 

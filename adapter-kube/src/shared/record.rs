@@ -1,12 +1,13 @@
-//! The log lines about CSRs. Kubernetes deletes a CSR an hour after it is issued, so these are the
-//! only lasting record of what was given to whom.
+//! The log lines about CSRs.
 
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use policy_core::tools::Audit;
 use policy_core::watch::{Certificate, Contest, Issued};
-use policy_core::{Decision, Request, Verdict, escape};
+use policy_core::{Decision, Kind, Request, Verdict, escape};
 
+use crate::shared::log::ROUTINE;
 use crate::shared::output::{reasons, sha256, timestamp};
 use crate::shared::spec::Spec;
 
@@ -27,26 +28,24 @@ enum Happened {
     Denied,
     Unconfirmed,
     SomebodyElse,
+    BeforeAnEdit,
     AgainstTheSpec,
 }
 
-macro_rules! line {
-    ($verdict:expr, $is_a_warning:expr, $what:expr $(, $field:ident)*) => {{
-        let (verdict, what): (&Verdict, &str) = ($verdict, $what);
-        let csr = escape(verdict.name());
-        let (kind, node) = (verdict.kind().map(|kind| kind.as_str()), verdict.node().map(escape));
-        let (decision, reasons) = (verdict.decision().as_str(), Some(reasons(verdict)).filter(|r| !r.is_empty()));
-        if $is_a_warning {
-            tracing::warn!(csr, kind, node, decision, reasons, $($field,)* "{what}");
-        } else {
-            tracing::info!(csr, kind, node, decision, reasons, $($field,)* "{what}");
-        }
-    }};
+/// A verdict that has not been written. There may be thousands, so the log drops these first.
+pub fn verdict(verdict: &Verdict, what: &str) {
+    let (csr, kind, node) =
+        (escape(verdict.name()), verdict.kind().map(Kind::as_str), verdict.node().map(escape));
+    let (decision, reasons) = explained(verdict);
+    if verdict.decision() == Decision::Reject {
+        tracing::warn!(target: ROUTINE, csr, kind, node, decision, reasons, "{what}");
+    } else {
+        tracing::info!(target: ROUTINE, csr, kind, node, decision, reasons, "{what}");
+    }
 }
 
-/// A verdict that has not been written.
-pub fn verdict(verdict: &Verdict, what: &str) {
-    line!(verdict, verdict.decision() == Decision::Reject, what);
+fn explained(verdict: &Verdict) -> (Option<&'static str>, Option<String>) {
+    (Some(verdict.decision().as_str()), Some(reasons(verdict)).filter(|reasons| !reasons.is_empty()))
 }
 
 impl AuditEntry {
@@ -83,8 +82,12 @@ impl AuditEntry {
         self.record(Happened::Unconfirmed);
     }
 
-    pub fn record_anothers(&self, refused: bool) {
-        self.record(if refused { Happened::AgainstTheSpec } else { Happened::SomebodyElse });
+    pub fn record_anothers(&self, audit: Audit) {
+        self.record(match audit {
+            Audit::Ours | Audit::Allowed => Happened::SomebodyElse,
+            Audit::BeforeAnEdit => Happened::BeforeAnEdit,
+            Audit::AgainstTheSpec => Happened::AgainstTheSpec,
+        });
     }
 
     fn record(&self, happened: Happened) {
@@ -93,6 +96,7 @@ impl AuditEntry {
             Happened::Denied => (true, "denied"),
             Happened::Unconfirmed => (true, "unconfirmed"),
             Happened::SomebodyElse => (false, "somebody else approved this"),
+            Happened::BeforeAnEdit => (false, "this was approved before the last edit of the spec"),
             Happened::AgainstTheSpec => (true, "somebody else approved this against the spec"),
         };
         let (uid, requester) = (escape(&self.uid), &self.requester);
@@ -104,18 +108,45 @@ impl AuditEntry {
         });
         let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
         let needed = self.needed_rejoin.then_some("--rejoin");
-        line!(
-            &self.verdict,
-            is_a_warning,
-            what,
-            uid,
-            requester,
-            key_sha256,
-            sans,
-            entry,
-            spec_sha256,
-            needed
-        );
+        let verdict = &self.verdict;
+        let (csr, kind, node) =
+            (escape(verdict.name()), verdict.kind().map(Kind::as_str), verdict.node().map(escape));
+        // What we would have waited for is no fault in another's approval.
+        let is_plain = happened == Happened::SomebodyElse && verdict.decision() == Decision::Defer;
+        let (decision, reasons) = if is_plain { (None, None) } else { explained(verdict) };
+        if is_a_warning {
+            tracing::warn!(
+                csr,
+                kind,
+                node,
+                decision,
+                reasons,
+                uid,
+                requester,
+                key_sha256,
+                sans,
+                entry,
+                spec_sha256,
+                needed,
+                "{what}"
+            );
+        } else {
+            tracing::info!(
+                csr,
+                kind,
+                node,
+                decision,
+                reasons,
+                uid,
+                requester,
+                key_sha256,
+                sans,
+                entry,
+                spec_sha256,
+                needed,
+                "{what}"
+            );
+        }
     }
 }
 

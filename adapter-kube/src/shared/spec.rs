@@ -5,6 +5,8 @@ use std::sync::Arc;
 use policy_core::Policy;
 use tokio::sync::watch;
 
+use crate::shared::output::sha256;
+
 pub struct Spec {
     pub policy: Arc<Policy>,
     /// Of its own bytes, as `sha256sum` prints it.
@@ -16,6 +18,15 @@ pub struct Spec {
 impl Spec {
     pub fn new(policy: Policy, sha256: String) -> Self {
         Self { policy: Arc::new(policy), sha256, without_rejoin: None }
+    }
+
+    /// The spec that this text holds, unless it is broken. It is read only if it is not this one.
+    pub fn or_newer(self: &Arc<Self>, text: &str) -> Option<Arc<Self>> {
+        let sha256 = sha256(text.as_bytes());
+        if sha256 == self.sha256 {
+            return Some(self.clone());
+        }
+        Some(Arc::new(Self::new(Policy::from_yaml(text).ok()?, sha256)))
     }
 
     pub fn with_rejoin(self) -> Self {

@@ -51,7 +51,7 @@ fn the_role_has_only_what_the_spec_and_mode_need() {
             .join("; ")
     };
     assert_eq!(
-        rules("a: {}", "--mode cronjob"),
+        rules("a: {}", "--mode cronjob --no-gate"),
         "get,list certificatesigningrequests; update certificatesigningrequests/approval; approve signers/kubelet-serving; get,list,create,update,delete noderecords"
     );
     assert!(rules("a: {}", "").contains("signers/kubelet-serving; create,patch events"));

@@ -1,6 +1,7 @@
 //! The command against a real etcd, kube-apiserver and signer. Each test has its own.
 #![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
 
+mod alarms;
 mod certificates;
 mod connecting;
 mod controller;

@@ -134,18 +134,3 @@ fn an_approval_that_the_signer_never_answers_shows_in_the_metrics() {
     controller.logs(&["issued", "good"]);
     eventually("no age", || (controller.metric("oldest_unsigned_seconds")? == 0.0).then_some(()));
 }
-
-#[test]
-fn a_forged_reason_does_not_silence_the_alert() {
-    let plane = ControlPlane::start();
-    install(&plane, PLAIN);
-    let controller = start(&plane, "account", "");
-    plane.api.submit(&bad("forged"));
-    let mut forged = plane.api.csr("forged");
-    forged["status"] =
-        json!({"conditions": [{"type": "Approved", "status": "True", "reason": "CSRApproverApprove"}]});
-    plane.api.ok("PUT", &(testbed::Api::csr_path("forged") + "/approval"), &forged);
-    controller.logs(&["WARN", "forged claims csr-approver's approval"]);
-    controller.logs(&["WARN somebody else approved this against the spec", "forged"]);
-    assert_eq!(controller.metric(r#"others_approvals_total{refused="true"}"#), Some(1.0));
-}

@@ -4,8 +4,7 @@ use crate::admission::Review;
 use crate::common::text::Shown;
 use crate::decide::facts::NodeFact;
 use crate::decide::policy::Approver;
-use crate::decide::request::Outcome;
-use crate::{Code, Decision, Facts, Policy, Ready, Request, Verdict};
+use crate::{Code, Decision, Facts, Policy, Ready, Verdict};
 
 /// The controllers that rotate certificates on Kubernetes and OpenShift.
 const CLUSTER_CONTROLLERS: [&str; 7] = [
@@ -103,15 +102,6 @@ impl Guard {
         if is_judged || verdict.has(Code::NodeBanned) { self.answer(verdict, facts) } else { passed }
     }
 
-    /// What the rule would have said to this request's approval, by these facts. It is `None`
-    /// unless the request is approved.
-    pub fn audit(&self, policy: &Policy, request: &Request, facts: &Facts) -> Option<Admission> {
-        if request.outcome != Some(Outcome::Approved) {
-            return None;
-        }
-        Some(self.answer(policy.judge(request, None, facts, Approver::Other), facts))
-    }
-
     fn answer(&self, verdict: Verdict, facts: &Facts) -> Admission {
         let mut messages: Vec<_> = verdict
             .reasons()
@@ -155,7 +145,7 @@ fn way_forward(verdict: &Verdict) -> &'static str {
 }
 
 /// Other deferrals pass, so that a person can still recover a dead node.
-fn must_refuse(verdict: &Verdict, facts: &Facts) -> bool {
+pub(crate) fn must_refuse(verdict: &Verdict, facts: &Facts) -> bool {
     let node = verdict.node().map(|node| facts.node(node));
     let is_running = matches!(node, Some(NodeFact::Exists(state)) if state.ready == Ready::True);
     verdict.decision() == Decision::Reject

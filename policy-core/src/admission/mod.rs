@@ -29,5 +29,6 @@
 mod guard;
 mod review;
 
+pub(crate) use guard::must_refuse;
 pub use guard::{Admission, Guard};
 pub use review::Review;

@@ -121,12 +121,6 @@ impl Facts {
     pub(crate) fn node(&self, name: &str) -> NodeFact {
         self.nodes.get(name).copied().unwrap_or(self.other_nodes)
     }
-
-    /// A copy that knows of this one Node only.
-    pub(crate) fn about(&self, name: &str) -> Self {
-        let nodes = [(name.to_owned(), self.node(name))].into_iter().collect();
-        Self { now: self.now, nodes, ..Self::default() }.with_lease(name, self.lease(name))
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -137,12 +131,22 @@ pub(crate) enum NodeFact {
     Exists(NodeState),
 }
 
-/// What a verdict needs to know of a Node.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What a verdict needs to know of a Node, and two times that only an audit needs.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct NodeState {
     pub ready: Ready,
     /// The last heartbeat, kept only while Ready is `Unknown`.
     pub silent_since: Option<SystemTime>,
+    pub created: Option<SystemTime>,
+    /// Since when it has been there and Ready.
+    pub ready_since: Option<SystemTime>,
+}
+
+/// Equal states give equal verdicts.
+impl PartialEq for NodeState {
+    fn eq(&self, other: &Self) -> bool {
+        (self.ready, self.silent_since) == (other.ready, other.silent_since)
+    }
 }
 
 impl NodeState {
@@ -199,6 +203,9 @@ pub struct Node {
     pub(crate) name: String,
     pub(crate) ready: Ready,
     pub(crate) heartbeat: Option<SystemTime>,
+    pub(crate) created: Option<SystemTime>,
+    /// When its Ready status last changed.
+    pub(crate) transition: Option<SystemTime>,
     /// When its Lease was renewed, if that came in the same list.
     pub(crate) lease: Option<SystemTime>,
     /// The names and addresses that it reports. No verdict trusts them.
@@ -208,7 +215,15 @@ pub struct Node {
 impl Node {
     /// A Node of this name and status.
     pub fn new(name: impl Into<String>, ready: Ready) -> Self {
-        Self { name: name.into(), ready, heartbeat: None, lease: None, addresses: Vec::new() }
+        Self {
+            name: name.into(),
+            ready,
+            heartbeat: None,
+            created: None,
+            transition: None,
+            lease: None,
+            addresses: Vec::new(),
+        }
     }
 
     /// Sets its Ready condition's `lastHeartbeatTime`, from which `rejoinAfter` counts.
@@ -220,7 +235,8 @@ impl Node {
 
     fn state(&self) -> NodeState {
         let silent_since = if self.ready == Ready::Unknown { self.heartbeat } else { None };
-        NodeState { ready: self.ready, silent_since }
+        let ready_since = if self.ready == Ready::True { self.created.max(self.transition) } else { None };
+        NodeState { ready: self.ready, silent_since, created: self.created, ready_since }
     }
 
     /// Its name.

@@ -36,7 +36,9 @@ pub struct Request {
     pub(crate) created: Option<SystemTime>,
     /// The time on its Approved condition.
     pub(crate) approved: Option<SystemTime>,
-    /// Whether that condition has the reason that csr-approver writes.
+    /// When the API server last took a write to its approval subresource.
+    pub(crate) approval_written: Option<SystemTime>,
+    /// Whether its Approved condition has the reason that csr-approver writes.
     pub(crate) claims_our_approval: bool,
     /// Whether the signer has refused it. Its outcome is then usually still `Approved`.
     pub(crate) failed: bool,
@@ -94,6 +96,7 @@ impl Request {
             outcome: None,
             created: None,
             approved: None,
+            approval_written: None,
             claims_our_approval: false,
             failed: false,
             certificate: None,

@@ -1,75 +1,83 @@
-//! Whose approval to believe. Anybody who may approve can write csr-approver's reason into the
-//! condition, so that reason only delays a report.
+//! Did an approval go against the spec? The rule has no memory, so the controller and `doctor` agree,
+//! and a restart changes nothing.
 
-use std::collections::VecDeque;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use crate::admission::{Admission, Guard};
-use crate::{Code, Decision, Facts, Policy, Request};
+use crate::admission::must_refuse;
+use crate::decide::facts::{NodeFact, NodeState};
+use crate::decide::policy::Approver;
+use crate::decide::request::Outcome;
+use crate::{Facts, Kind, Node, Policy, Ready, Request, Verdict};
 
-/// Another replica may have had an edit of the spec first. A kubelet can take over a minute to
-/// update a mounted ConfigMap.
-const TIME_FOR_AN_EDIT: Duration = Duration::from_secs(150);
-
-/// Examines the approvals that a controller did not write itself.
-#[derive(Debug, Default)]
-pub struct ApprovalAudit {
-    claims: VecDeque<Claim>,
+/// What the cluster says. Read it after you have seen the approval: a cache may be older than that.
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    /// The Nodes as they are now. [`node_for_audit`] says which one is needed.
+    pub nodes: Facts,
+    /// Since when the gate has kept others from writing our reason.
+    pub guarded_since: Option<SystemTime>,
+    /// When the installed spec was last edited.
+    pub spec_edited: Option<SystemTime>,
 }
 
-/// An approval that claims to be csr-approver's, and that the spec refused when it was first seen.
-#[derive(Debug)]
-struct Claim {
-    request: Request,
-    /// As they were then. By now a node that joined rightly is Ready.
-    facts: Facts,
-    seen: SystemTime,
+/// What to make of an approval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Audit {
+    /// It has our reason, and either the gate guards that or the spec allows it.
+    Ours,
+    /// It is somebody else's, and the admission rule would pass it.
+    Allowed,
+    /// The spec refuses it, but was edited afterwards.
+    BeforeAnEdit,
+    /// The admission rule would refuse it.
+    AgainstTheSpec,
 }
 
-/// What to report of an approval. Each has what the admission rule would have answered.
-#[derive(Debug)]
-pub enum Audited {
-    /// Somebody else approved it.
-    ByAnother(Admission),
-    /// It claims to be csr-approver's, and is refused. [`ApprovalAudit::next_refused`] returns it
-    /// in two and a half minutes, unless an edit of the spec has allowed it by then.
-    RefusedClaim(Admission),
-}
-
-impl ApprovalAudit {
-    /// Give the facts by which it was approved, or unknown Nodes if you did not see that happen.
-    pub fn examine(
-        &mut self,
-        policy: &Policy,
-        request: &Request,
-        facts: &Facts,
-        now: SystemTime,
-    ) -> Option<Audited> {
-        let admission = Guard::default().audit(policy, request, facts)?;
-        let verdict = admission.verdict()?;
-        if !request.claims_our_approval {
-            let is_for_a_node = verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled);
-            return is_for_a_node.then_some(Audited::ByAnother(admission));
-        }
-        if admission.allowed() {
-            return None;
-        }
-        let facts = facts.about(verdict.node().unwrap_or_default());
-        self.claims.push_back(Claim { request: request.clone(), facts, seen: now });
-        Some(Audited::RefusedClaim(admission))
+/// The Node on which this approval's audit depends.
+pub fn node_for_audit(request: &Request) -> Option<String> {
+    match request.kind_and_node() {
+        (Some(Kind::Bootstrap), node) => node.filter(|node| crate::common::name::is_node_name(node)),
+        _ => None,
     }
+}
 
-    /// The next claim whose wait is over, and that is still refused. A clock that is set back ends
-    /// the wait, so that it cannot put a report off.
-    pub fn next_refused(&mut self, policy: &Policy, now: SystemTime) -> Option<(Request, Admission)> {
-        let is_due =
-            |claim: &mut Claim| !now.duration_since(claim.seen).is_ok_and(|age| age < TIME_FOR_AN_EDIT);
-        while let Some(Claim { request, facts, .. }) = self.claims.pop_front_if(is_due) {
-            match Guard::default().audit(policy, &request, &facts) {
-                Some(admission) if !admission.allowed() => return Some((request, admission)),
-                _ => {}
-            }
+/// Also gives the verdict that this spec would have reached. It is `None` unless the request is approved.
+pub fn audit(policy: &Policy, request: &Request, evidence: &Evidence) -> Option<(Audit, Verdict)> {
+    if request.outcome != Some(Outcome::Approved) {
+        return None;
+    }
+    // An approver writes the condition's time itself, so the server's counts where there is one.
+    let approved = request.approval_written.or(request.approved).max(request.created);
+    let facts = facts_at(approved, request, &evidence.nodes);
+    let verdict = policy.judge(request, None, &facts, Approver::Other);
+    let is_guarded = evidence.guarded_since.is_some() && evidence.guarded_since <= approved;
+    let audit = match (must_refuse(&verdict, &facts), request.claims_our_approval) {
+        (false, true) => Audit::Ours,
+        (false, false) => Audit::Allowed,
+        (true, true) if is_guarded => Audit::Ours,
+        (true, _) if approved.is_some() && approved < evidence.spec_edited => Audit::BeforeAnEdit,
+        (true, _) => Audit::AgainstTheSpec,
+    };
+    Some((audit, verdict))
+}
+
+/// What today's Node proves of that time. One that was there, but has not been Ready throughout, proves nothing.
+fn facts_at(approved: Option<SystemTime>, request: &Request, today: &Facts) -> Facts {
+    let (Some(approved), Some(filed), Some(node)) = (approved, request.created, node_for_audit(request))
+    else {
+        return Facts::default();
+    };
+    let facts = Facts::default().with_time(approved);
+    // Times are whole seconds, and a machine can register within the second of its approval.
+    let is_earlier = |time: Option<SystemTime>| time.is_some_and(|time| time <= filed && time < approved);
+    match today.node(&node) {
+        NodeFact::Exists(NodeState { ready_since, .. }) if is_earlier(ready_since) => {
+            facts.with_node(&node, Some(&Node::new(&node, Ready::True)))
         }
-        None
+        NodeFact::Exists(NodeState { created, .. }) if created >= Some(approved) => {
+            facts.with_node(&node, None)
+        }
+        NodeFact::Absent => facts.with_node(&node, None),
+        NodeFact::Exists(_) | NodeFact::Unknown => facts,
     }
 }

@@ -1,11 +1,11 @@
-//! What `doctor` asks about a spec, a request or a certificate.
+//! What `doctor` asks about a spec or a certificate.
 
 use std::net::IpAddr;
 
+use crate::Policy;
 use crate::common::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
 use crate::spec::is_template;
 use crate::watch::Certificate;
-use crate::{Policy, Request};
 
 /// The key of the entry that this node has, if it has one.
 pub fn entry<'a>(policy: &'a Policy, node: &str) -> Option<&'a str> {
@@ -51,11 +51,6 @@ pub fn approves_joins(policy: &Policy) -> bool {
 /// Whether the spec has `client.renew`.
 pub fn approves_renewals(policy: &Policy) -> bool {
     policy.spec.renew
-}
-
-/// Whether its approval has csr-approver's reason. Any approver can write that.
-pub fn claims_our_approval(request: &Request) -> bool {
-    request.claims_our_approval
 }
 
 /// Whether its CN is `system:node:NODE`. A kubelet's self-signed certificate has another.

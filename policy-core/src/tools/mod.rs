@@ -11,7 +11,7 @@ pub mod inspect;
 mod lint;
 pub mod record;
 
-pub use audit::{ApprovalAudit, Audited};
+pub use audit::{Audit, Evidence, audit, node_for_audit};
 pub use diff::{Change, diff};
 pub use drift::drift;
 pub use import::{Import, Platform};

@@ -11,7 +11,7 @@ pub fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> A
 
 fn audit(policy: &Policy, object: &Value) -> Option<Verdict> {
     let request = Request::from_json(object.to_string().as_bytes()).unwrap();
-    Guard::default().audit(policy, &request, &Facts::default())?.verdict().cloned()
+    Some(policy_core::tools::audit(policy, &request, &Default::default())?.1)
 }
 
 #[test]
@@ -124,12 +124,6 @@ fn an_audit_finds_approvals_that_went_around_the_spec() {
     };
     assert_eq!(audit("object", Csr::renewal("stranger")), Some(Decision::Reject));
     assert_eq!(audit("object", Csr::renewal("m1")), Some(Decision::Approve));
-    let running = Csr::bootstrap("m1").approval_review("admin");
-    let allowed = |key: &str| {
-        let request = Request::from_json(running["request"][key].to_string().as_bytes()).unwrap();
-        Some(Guard::default().audit(&policy("m1: {}"), &request, &cluster(&[("m1", Ready::True)]))?.allowed())
-    };
-    assert_eq!(["object", "oldObject"].map(allowed), [Some(false), None]);
     assert_eq!(audit("oldObject", Csr::renewal("stranger")), None);
 }
 
@@ -192,10 +186,8 @@ fn each_refusal_names_a_way_forward() {
         (Csr::bootstrap("closed"), "set joinUntil or join: true"),
         (Csr::bootstrap("m1"), "replace the credential"),
     ] {
-        let mut approved = csr.object();
-        approved["status"] = json!({"conditions": [{"type": "Approved", "status": "True"}]});
-        let request = Request::from_json(approved.to_string().as_bytes()).unwrap();
-        let refusal = Guard::default().audit(&spec, &request, &cluster(&[("m1", Ready::True)])).unwrap();
+        let refusal =
+            admit(&Guard::default(), &spec, &csr.approval_review("admin"), &cluster(&[("m1", Ready::True)]));
         assert!(!refusal.allowed() && refusal.messages().concat().contains(expected), "{refusal:?}");
     }
 }

@@ -4,9 +4,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_core::tools::{ApprovalAudit, Audited};
 use policy_core::watch::{Event, Ledger, Mark, Notice};
-use policy_core::{Facts, Lease, Policy, Ready, Request, tools};
+use policy_core::{Facts, Lease, Policy, Ready, Request};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use testkit::{Csr, Forge, Key};
@@ -359,35 +358,6 @@ proptest! {
             })
         };
         prop_assert_eq!(found, (0..requests.len()).filter(is_contested).collect::<Vec<_>>());
-    }
-}
-
-#[test]
-fn our_reason_in_a_condition_only_delays_the_report() {
-    let by_hand = filed("csr", "01:00:00").approved("01:00:00");
-    let claimed = by_hand.clone().with("/status/conditions/0", "reason", tools::APPROVAL_REASON);
-    let (absent, running) = (cluster(&[("b", Ready::True)]), cluster(&[("a", Ready::True)]));
-    let wider = SPEC.replace("users: u", "users: x");
-    for (approval, facts, next_spec, at_once, is_refused_later) in [
-        (&by_hand, &absent, SPEC, "another's, passes", false),
-        (&by_hand, &running, SPEC, "another's, refused", false),
-        (&claimed, &absent, SPEC, "", false),
-        (&claimed, &Facts::default(), SPEC, "", false),
-        (&claimed, &running, SPEC, "claim", true),
-        (&claimed.clone().by("x"), &absent, SPEC, "claim", true),
-        (&claimed.clone().by("x"), &absent, &wider, "claim", false),
-        (&by_hand.clone().with("/spec", "signerName", "example.com/other"), &absent, SPEC, "", false),
-    ] {
-        let mut audit = ApprovalAudit::default();
-        let found = match audit.examine(&full(SPEC), &approval.request(), facts, second(1000)) {
-            Some(Audited::ByAnother(admission)) if admission.allowed() => "another's, passes",
-            Some(Audited::ByAnother(_)) => "another's, refused",
-            Some(Audited::RefusedClaim(_)) => "claim",
-            None => "",
-        };
-        assert_eq!(found, at_once);
-        assert!(audit.next_refused(&full(SPEC), second(1149)).is_none());
-        assert_eq!(audit.next_refused(&full(next_spec), second(1150)).is_some(), is_refused_later);
     }
 }
 

@@ -8,6 +8,7 @@
 )]
 
 mod admission;
+mod audit;
 mod banned;
 mod cases;
 mod checks;

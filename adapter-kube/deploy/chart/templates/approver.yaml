@@ -40,6 +40,12 @@ rules:
   - apiGroups: [csr-approver.internal]
     resources: [noderecords]
     verbs: [get, list, create, update, delete]
+  {{- if $gate }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [openshift-csr-approver-approvals]
+    verbs: [get]
+  {{- end }}
   {{- if .Values.hostNetwork }}
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use policy_core::admission::Guard;
-use policy_core::tools::{Batch, inspect};
+use policy_core::tools::{self, Audit, Batch, Evidence};
 use policy_core::watch::{Certificate, Event, Ledger, Notice};
-use policy_core::{Code, Decision, Facts, Kind, Policy, Verdict};
+use policy_core::{Code, Decision, Kind, Policy, Verdict};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
@@ -32,22 +31,22 @@ pub struct Filed {
 pub enum State {
     Pending,
     Denied,
-    Approved { by_us: bool, certificate: Option<Box<Certificate>>, unsigned_since: Option<SystemTime> },
+    Approved { audit: Audit, certificate: Option<Box<Certificate>>, unsigned_since: Option<SystemTime> },
 }
 
-pub fn histories(policy: &Policy, csrs: &[Csr], facts: &Facts) -> Histories {
+pub fn histories(policy: &Policy, csrs: &[Csr], evidence: &Evidence) -> Histories {
+    let facts = &evidence.nodes;
     let mut histories = Histories::new();
     let batch = Batch::new(policy, csrs.iter().map(|csr| &csr.request));
-    let guard = Guard::default();
     for csr in csrs {
-        let audit = guard.audit(policy, &csr.request, &Facts::default());
-        let (verdict, state) = match audit.and_then(|admission| admission.verdict().cloned()) {
-            Some(verdict) => {
+        let (verdict, state) = match tools::audit(policy, &csr.request, evidence) {
+            Some((audit, verdict)) => {
                 let certificate =
                     csr.request.issued().and_then(|issued| issued.certificate().cloned()).map(Box::new);
-                let (by_us, unsigned_since) =
-                    (inspect::claims_our_approval(&csr.request), csr.request.unsigned_since());
-                (verdict, State::Approved { by_us, certificate, unsigned_since })
+                (
+                    verdict,
+                    State::Approved { audit, certificate, unsigned_since: csr.request.unsigned_since() },
+                )
             }
             None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),
             None if csr.request.is_pending() => (batch.evaluate(&csr.request, facts), State::Pending),
@@ -94,7 +93,9 @@ pub fn in_use(history: &[Filed]) -> Option<&Certificate> {
 
 /// `probed` are the nodes whose served certificate was seen, which is better evidence than a CSR.
 pub fn examine(histories: &Histories, probed: &BTreeSet<&str>, expiry: ExpiryCheck, report: &mut Report) {
-    histories.values().flatten().for_each(|filed| approved_anyway(filed, report));
+    for filed in histories.values().flatten() {
+        approved_anyway(filed, report);
+    }
     if !histories.values().flatten().any(|filed| matches!(filed.state, State::Pending)) {
         report.note("no node's CSR is pending");
     }
@@ -113,19 +114,22 @@ pub fn examine(histories: &Histories, probed: &BTreeSet<&str>, expiry: ExpiryChe
 
 fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
     let path = format!("csr/{}", verdict.name());
-    match state {
-        _ if verdict.decision() != Decision::Reject => {}
-        State::Approved { by_us: true, .. } => {
+    let State::Approved { audit, .. } = state else { return };
+    match audit {
+        Audit::Ours if verdict.decision() == Decision::Reject => {
             report.note(format!("{path}: it bears csr-approver's own approval, by an earlier spec; now: {}", reasons(verdict)));
         }
-        State::Approved { .. } => report.find_for(
+        Audit::Ours | Audit::Allowed => {}
+        Audit::BeforeAnEdit => report.note(format!(
+            "{path}: it was approved before the spec's last edit, so this ban or rule may be newer: {}", reasons(verdict)
+        )),
+        Audit::AgainstTheSpec => report.find_for(
             verdict.node(),
             "approved-against-spec",
             &path,
-            &format!("somebody approved this, although the spec rejects it: {}", reasons(verdict)),
-            "fix the spec if the request was right; if not, the certificate cannot be revoked, so find who approved it and add the webhook",
+            &format!("somebody approved this, although the spec refuses it: {}", reasons(verdict)),
+            "fix the spec if the request was right; if not, the certificate cannot be revoked, so find who approved it in the API server's audit log, and see docs/compromised-node.md",
         ),
-        State::Pending | State::Denied => {}
     }
 }
 

@@ -1,15 +1,11 @@
 //! Is the gate in force, and whom would it keep out?
 
 use anyhow::Result;
-use k8s_openapi::api::admissionregistration::v1::{
-    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
-};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::ResourceExt;
 use policy_core::Policy;
 use policy_core::tools::gate;
 use policy_core::watch::JOIN_SIGNER;
-use serde_json::json;
 
 use super::Report;
 use crate::net::cluster::permissions::{Permission, lacking};
@@ -53,23 +49,19 @@ pub async fn read(cluster: &Cluster, policy: &Policy, namespace: Option<&str>) -
     }
     let mut policies = String::new();
     for name in GATE {
-        let found = match cluster.get::<ValidatingAdmissionPolicy>(None, name).await {
+        match cluster.bound_policy(name).await {
             Err(error) if status_code(&error) == Some(404) => {
                 return off(
                     "this cluster is older than Kubernetes 1.30",
                     "install with --no-gate, and see docs/gate.md#without-the-gate",
                 );
             }
-            found => found?,
-        };
-        let binding = json!(cluster.get::<ValidatingAdmissionPolicyBinding>(None, name).await?);
-        let is_bound = binding.pointer("/spec/paramRef/namespace") == Some(&json!(namespace))
-            && binding.pointer("/spec/validationActions") == Some(&json!(["Deny"]));
-        match found.and_then(|found| found.spec?.validations) {
-            Some(validations) if is_bound => {
-                policies.extend(validations.into_iter().map(|rule| rule.expression))
+            Ok(Some(bound)) if Some(&*bound.namespace) == namespace => {
+                let validations = bound.policy.spec.and_then(|spec| spec.validations).unwrap_or_default();
+                policies.extend(validations.into_iter().map(|rule| rule.expression));
             }
-            _ => return off(format!("the policy {name} or its binding is missing"), INSTALL),
+            Ok(_) => return off(format!("the policy {name} or its binding is missing"), INSTALL),
+            Err(error) => return Err(error),
         }
     }
     let Some(ours) = cluster.get::<ServiceAccount>(namespace, NAME).await? else {

@@ -13,7 +13,7 @@ use super::reading::Installed;
 use crate::shared::names::NAME;
 
 pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut Report) {
-    let Some(Some(Installed { namespace, policy: installed })) = report.examined("configmaps", installed)
+    let Some(Some(Installed { namespace, policy: installed, .. })) = report.examined("configmaps", installed)
     else {
         return;
     };

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use policy_core::tools::Severity;
+use policy_core::tools::{Evidence, Severity};
 use policy_core::{Facts, Node, Policy, tools};
 
 use super::Outcome;
@@ -151,7 +151,9 @@ fn examine(
     let probed = probed.map(|(node, _)| node.as_str()).collect();
     let mut of_the_node = None;
     if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
-        let mut histories = csrs::histories(policy, all, &facts);
+        let spec_edited = seen.spec.iter().flatten().find_map(|installed| installed.edited);
+        let evidence = Evidence { nodes: facts, guarded_since: seen.guarded_since, spec_edited };
+        let mut histories = csrs::histories(policy, all, &evidence);
         csrs::contests(policy, all, node, expiry.now, report);
         if !histories.keys().any(|(_, purpose)| *purpose == "serving") {
             kubelets::serving_bootstrap(&seen.kubelet_config, report);

@@ -1,6 +1,6 @@
 //! `--node`: the next step for one node, and the facts that lead to it.
 
-use policy_core::tools::{Finding, inspect};
+use policy_core::tools::{Audit, Finding, inspect};
 use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
@@ -116,7 +116,7 @@ fn describe(Filed { created, verdict, state }: &Filed, expiry: ExpiryCheck) -> S
         State::Pending => format!("pending: {}", reasons(verdict)),
         State::Denied => "denied".into(),
         State::Approved { unsigned_since: Some(_), .. } => "approved, but not signed".into(),
-        State::Approved { by_us: true, .. } => "approved by csr-approver".into(),
+        State::Approved { audit: Audit::Ours, .. } => "approved by csr-approver".into(),
         State::Approved { .. } => "approved by somebody else".into(),
     };
     let by = verdict

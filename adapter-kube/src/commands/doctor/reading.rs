@@ -1,6 +1,7 @@
 //! All that `doctor` asks of the cluster. Most of it may be refused, and the rest is still examined.
 
 use std::net::SocketAddr;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
@@ -11,6 +12,7 @@ use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
 use policy_core::{Node, Policy, SpecError};
 
+use crate::net::cluster::install::{spec_edited, spec_text};
 use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
 use crate::net::cluster::{Cluster, Csr, Object, Query, retry};
 use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
@@ -25,6 +27,7 @@ pub struct Seen {
     pub kubelet_config: Result<Vec<ConfigMap>>,
     pub csrs: Result<Vec<Csr>>,
     pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
+    pub guarded_since: Option<SystemTime>,
     pub gate: Result<super::gate::Gate>,
     /// The mirror pods of our static pods.
     pub static_pods: Result<Vec<Pod>>,
@@ -34,6 +37,7 @@ pub struct Seen {
 pub struct Installed {
     pub namespace: String,
     pub policy: Result<Policy, SpecError>,
+    pub edited: Option<SystemTime>,
 }
 
 pub struct Permissions {
@@ -51,10 +55,12 @@ pub async fn read(
 ) -> Result<(Policy, Seen)> {
     // The first call, so that a cluster that cannot be reached is one error.
     let optional = retry(|| lacking(cluster, user, optional(mode))).await?;
+    // Approvals are audited by what is read after them.
+    let csrs = cluster.list_csrs().try_collect().await;
     let spec = installed(cluster, namespace).await;
     let policy = match (given, &spec) {
         (Some(policy), _) => policy,
-        (None, Ok(Some(Installed { namespace, policy }))) => {
+        (None, Ok(Some(Installed { namespace, policy, .. }))) => {
             policy.clone().with_context(|| format!("the installed spec, ConfigMap {namespace}/{NAME}"))?
         }
         (None, Ok(None)) => {
@@ -82,12 +88,13 @@ pub async fn read(
         nodes: cluster.list(Query::default()).map_ok(read_node).try_collect().await,
         kubelets,
         kubelet_config: cluster.list_all(Query::named("kubelet-config").within("kube-system")).await,
-        csrs: cluster.list_csrs().try_collect().await,
+        csrs,
         roles: futures::future::try_join(
             cluster.list_all(Query::default()),
             cluster.list_all(Query::default()),
         )
         .await,
+        guarded_since: cluster.guarded_since().await.unwrap_or_default(),
         gate: super::gate::read(cluster, &policy, namespace).await,
         static_pods: static_pods(cluster).await,
         recovery: super::recovery::read(cluster, &policy).await,
@@ -118,9 +125,9 @@ async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<
             .find(|found| found.namespace().as_deref() == Some(DEFAULT_NAMESPACE))
             .context("several namespaces have one")?,
     };
-    let text = config_map.data.as_ref().and_then(|data| data.get("spec.yaml"));
-    Ok(text.map(|text| Installed {
+    Ok(spec_text(config_map).map(|text| Installed {
         namespace: config_map.namespace().unwrap_or_default(),
         policy: Policy::from_yaml(text),
+        edited: spec_edited(config_map),
     }))
 }

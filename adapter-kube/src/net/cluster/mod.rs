@@ -5,6 +5,7 @@ mod clock;
 mod connection;
 mod credentials;
 mod feed;
+pub mod install;
 mod lists;
 mod objects;
 pub mod permissions;

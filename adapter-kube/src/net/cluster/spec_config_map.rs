@@ -9,6 +9,7 @@ use futures::stream::{LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use tokio::time::timeout;
 
+use super::install::spec_text;
 use super::{Change, Cluster, Query};
 use crate::shared::errors::describe;
 use crate::shared::names::{self, NAME};
@@ -26,6 +27,10 @@ impl ConfigMapName {
     /// The install's namespace, if this is the ConfigMap of an install.
     pub fn install(&self) -> Option<&str> {
         (self.name == NAME).then_some(&self.namespace)
+    }
+
+    pub async fn read(&self, cluster: &Cluster) -> Result<Option<ConfigMap>> {
+        cluster.get(Some(&self.namespace), &self.name).await
     }
 
     fn query(&self) -> Query {
@@ -67,8 +72,7 @@ enum Content {
 impl From<Option<ConfigMap>> for Content {
     fn from(found: Option<ConfigMap>) -> Self {
         let Some(found) = found else { return Self::NoSpec(ABSENT) };
-        let text = found.data.and_then(|mut data| data.remove("spec.yaml"));
-        text.map_or(Self::NoSpec("it has no key spec.yaml"), Self::Spec)
+        spec_text(&found).map_or(Self::NoSpec("it has no key spec.yaml"), |text| Self::Spec(text.into()))
     }
 }
 

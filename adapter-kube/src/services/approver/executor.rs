@@ -5,12 +5,16 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1;
+use policy_core::tools::Audit;
 
 use super::WriteMode;
+use super::evidence::gather;
 use super::machine::{Action, Failure, Input};
 use super::metrics::Metrics;
 use crate::net::cluster::permissions::missing;
-use crate::net::cluster::{Cluster, ErrorLog, Object, Query, may_have_landed, retry, retry_limit};
+use crate::net::cluster::{
+    Cluster, ConfigMapName, ErrorLog, Object, Query, may_have_landed, retry, retry_limit,
+};
 use crate::services::common::metrics::Common;
 use crate::shared::errors::{describe, status_code};
 use crate::shared::record;
@@ -23,6 +27,8 @@ pub struct Executor<'a> {
     calls: FuturesUnordered<LocalBoxFuture<'a, Option<Input>>>,
     nodes: LocalBoxStream<'a, Input>,
     errors: ErrorLog,
+    /// Where the spec comes from, unless that is a file.
+    pub config_map: Option<ConfigMapName>,
 }
 
 impl<'a> Executor<'a> {
@@ -33,7 +39,16 @@ impl<'a> Executor<'a> {
         common: &'a Common,
     ) -> Self {
         let (calls, nodes) = (FuturesUnordered::new(), stream::pending().boxed_local());
-        Self { cluster, write_mode, metrics, common, calls, nodes, errors: ErrorLog::default() }
+        Self {
+            cluster,
+            write_mode,
+            metrics,
+            common,
+            calls,
+            nodes,
+            errors: ErrorLog::default(),
+            config_map: None,
+        }
     }
 
     /// The next answer to a call, or change of a Node. Safe to cancel.
@@ -96,6 +111,12 @@ impl<'a> Executor<'a> {
                     async move { Input::Explained(cluster.explain(&uid, &verdict).await.map_err(failed)) },
                 );
             }
+            Action::GatherEvidence { spec, nodes } => {
+                let config_map = self.config_map.clone();
+                self.call(async move {
+                    Input::Evidence(gather(cluster, config_map.as_ref(), spec, nodes).await.map_err(failed))
+                });
+            }
             Action::CheckPermissions(needs) => {
                 self.call(
                     async move { Input::PermissionsChecked(missing(cluster, needs).await.map_err(failed)) },
@@ -121,9 +142,9 @@ impl<'a> Executor<'a> {
                 }
                 entry.record_ours();
             }
-            Action::RecordAnothers { entry, refused } => {
-                metrics.approved_by_another(refused);
-                entry.record_anothers(refused);
+            Action::RecordAnothers { entry, audit } => {
+                metrics.approved_by_another(audit == Audit::AgainstTheSpec);
+                entry.record_anothers(audit);
             }
             Action::RecordUnconfirmed(entry) => entry.record_unconfirmed(),
             Action::RecordIssued(request, issued) => record::issued(&request, &issued),

@@ -1,20 +1,20 @@
 //! Keeps the gate's parameters, which are annotations on our own ServiceAccount, in step with the installed spec.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
 use kube::ResourceExt;
-use policy_core::Policy;
 use policy_core::tools::gate;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{sleep, timeout};
 
+use crate::net::cluster::install::spec_text;
 use crate::net::cluster::{Cluster, MAX_CONFLICTS, Written, pause, retry};
 use crate::shared::errors::{describe, status_code};
 use crate::shared::names::{NAME, account, gate_is_off};
-use crate::shared::output::sha256;
 use crate::shared::spec::{InForce, Spec};
 
 /// This is what brings back parameters that somebody has wiped.
@@ -59,7 +59,7 @@ impl Gate<'_> {
     }
 
     /// For a single pass. Under a role with no gate it does its other work as before.
-    pub async fn update_once(&self, in_force: &Spec) -> Result<()> {
+    pub async fn update_once(&self, in_force: &Arc<Spec>) -> Result<()> {
         let kept = retry(|| self.update(in_force)).await.context("the gate is not in step with the spec")?;
         if let Kept::Forbidden(error) = kept {
             tracing::warn!("the gate is left as it is: {}", describe(&error));
@@ -69,7 +69,7 @@ impl Gate<'_> {
 
     /// It reads the account first and the spec second, and its write names the account's version. So a
     /// replica that is behind can never write over what a newer spec has put there.
-    async fn update(&self, in_force: &Spec) -> Result<Kept> {
+    async fn update(&self, in_force: &Arc<Spec>) -> Result<Kept> {
         let (cluster, namespace) = (self.cluster, Some(self.namespace.as_str()));
         if cluster.user().await? != Some(account(&self.namespace)) {
             return Ok(Kept::NotOurs);
@@ -99,20 +99,16 @@ impl Gate<'_> {
 /// While the installed spec is broken or gone, the parameters stay as they are. If they were wiped too, the last good spec counts.
 fn annotations(
     installed: Option<ConfigMap>,
-    in_force: &Spec,
+    in_force: &Arc<Spec>,
     account: &ServiceAccount,
 ) -> Result<Option<Vec<(&'static str, String)>>> {
     let installed = installed.unwrap_or_default();
-    let text = installed.data.as_ref().and_then(|data| data.get("spec.yaml")).map_or("", String::as_str);
-    let parameters = if sha256(text.as_bytes()) == in_force.sha256 {
-        gate::parameters(&in_force.policy)?
-    } else if let Ok(policy) = Policy::from_yaml(text) {
-        gate::parameters(&policy)?
-    } else if account.annotations().contains_key(SPEC_VERSION) {
-        return Ok(None);
-    } else {
-        gate::parameters(&in_force.policy)?
+    let spec = match spec_text(&installed).and_then(|text| in_force.or_newer(text)) {
+        Some(spec) => spec,
+        None if account.annotations().contains_key(SPEC_VERSION) => return Ok(None),
+        None => in_force.clone(),
     };
+    let parameters = gate::parameters(&spec.policy)?;
     let version = (SPEC_VERSION, installed.resource_version().unwrap_or_default());
     Ok(Some(parameters.into_iter().chain([version]).collect()))
 }

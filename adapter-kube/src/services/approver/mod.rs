@@ -2,6 +2,7 @@
 //!
 //! Replicas need no leader, because each write names the version of the object that was judged.
 
+mod evidence;
 mod executor;
 mod gate;
 mod machine;
@@ -51,7 +52,8 @@ pub async fn controller(
         tokio::spawn(metrics.clone().serve(common.clone(), listener));
     }
     let mut machine = Machine::controller(common.spec.borrow().clone(), write_mode);
-    let executor = Executor::new(cluster, write_mode, &metrics, &common);
+    let mut executor = Executor::new(cluster, write_mode, &metrics, &common);
+    executor.config_map = spec.config_map();
     let csrs = csr_feeds(&common, |query| cluster.feed(query));
     let edits = stream::unfold(spec.in_force(), async |mut in_force| {
         in_force.changed().await.ok()?;

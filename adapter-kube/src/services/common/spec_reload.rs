@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::watch;
 
-use crate::net::cluster::SpecConfigMap;
+use crate::net::cluster::{ConfigMapName, SpecConfigMap};
 use crate::services::common::metrics::Common;
 use crate::shared::errors::describe;
 use crate::shared::input::{Source, load_spec};
@@ -37,6 +37,13 @@ impl SpecReloader {
     fn new(origin: Origin, rejoin: bool) -> Result<Self> {
         let in_force = watch::Sender::new(origin.load(rejoin)?);
         Ok(Self { origin, rejoin, in_force })
+    }
+
+    pub fn config_map(&self) -> Option<ConfigMapName> {
+        match &self.origin {
+            Origin::File(_) => None,
+            Origin::ConfigMap(config_map) => Some(config_map.name.clone()),
+        }
     }
 
     pub fn in_force(&self) -> InForce {

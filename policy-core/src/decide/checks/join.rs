@@ -38,7 +38,7 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
     match case.facts.node(node) {
         NodeFact::Unknown => unknown(NODES, reasons),
         NodeFact::Absent => may_join(case, entry, now, reasons),
-        NodeFact::Exists(NodeState { ready: Ready::Unknown, silent_since }) => {
+        NodeFact::Exists(NodeState { ready: Ready::Unknown, silent_since, .. }) => {
             let lease = case.facts.lease(node);
             if lease_has_lapsed(lease, now, reasons) {
                 may_rejoin(case, entry, now, silent_since.max(lease.renewed()), reasons);

@@ -1,6 +1,7 @@
 //! The CertificateSigningRequest object, v1 and v1beta1.
 
 use std::borrow::Cow;
+use std::time::SystemTime;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -47,6 +48,19 @@ struct Metadata {
     uid: Option<Lenient>,
     creation_timestamp: Option<Lenient>,
     annotations: Option<Lenient>,
+    managed_fields: Option<Lenient>,
+}
+
+#[derive(Deserialize)]
+struct Manager {
+    subresource: Option<String>,
+    time: Option<Lenient>,
+}
+
+fn approval_written(managed_fields: Option<&Lenient>) -> Option<SystemTime> {
+    let managers: Vec<Manager> = managed_fields?.get()?;
+    let approvers = managers.iter().filter(|manager| manager.subresource.as_deref() == Some("approval"));
+    approvers.filter_map(|manager| manager.time.as_ref()?.time()).max()
 }
 
 #[derive(Deserialize)]
@@ -185,6 +199,7 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
         created: metadata.creation_timestamp.and_then(|time| time.time()),
         mark: annotations.and_then(Annotations::mark),
         approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.time()),
+        approval_written: approval.and_then(|_| approval_written(metadata.managed_fields.as_ref())),
         claims_our_approval: reason.as_deref() == Some(APPROVAL_REASON),
         failed: status.condition(Outcome::Failed).is_some(),
         signer: spec.signer_name.unwrap_or_default(),

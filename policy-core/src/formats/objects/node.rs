@@ -21,8 +21,10 @@ struct Typed {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Metadata {
     name: String,
+    creation_timestamp: Option<Lenient>,
 }
 
 #[derive(Default, Deserialize)]
@@ -35,6 +37,7 @@ struct Status {
 #[serde(rename_all = "camelCase")]
 struct Condition {
     last_heartbeat_time: Option<Lenient>,
+    last_transition_time: Option<Lenient>,
     r#type: String,
     status: Option<String>,
 }
@@ -59,6 +62,8 @@ impl Node {
         // Go writes a time that was never set as null, or as the year 1.
         let heartbeat = ready.and_then(|condition| condition.last_heartbeat_time.as_ref()?.time());
         let heartbeat = heartbeat.filter(|&time| time >= UNIX_EPOCH + Duration::from_secs(1));
+        let transition = ready.and_then(|condition| condition.last_transition_time.as_ref()?.time());
+        let created = metadata.creation_timestamp.and_then(|time| time.time());
         let ready = match ready.and_then(|condition| condition.status.as_deref()) {
             Some("True") => Ready::True,
             Some("Unknown") => Ready::Unknown,
@@ -71,7 +76,7 @@ impl Node {
             _ => false,
         };
         let addresses = addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect();
-        Ok(Self { name: metadata.name, ready, heartbeat, lease: None, addresses })
+        Ok(Self { name: metadata.name, ready, heartbeat, created, transition, lease: None, addresses })
     }
 
     /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node

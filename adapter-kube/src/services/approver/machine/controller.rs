@@ -1,12 +1,9 @@
 //! What only the controller keeps: the Nodes and their Leases, its health, the Events, and other people's approvals.
 
-use std::sync::Arc;
-
-use policy_core::admission::Admission;
-use policy_core::tools::{ApprovalAudit, Audited};
 use policy_core::watch::SIGNERS;
-use policy_core::{Facts, Node, Policy, Request, escape};
+use policy_core::{Node, Policy};
 
+use super::audits::Audits;
 use super::events::Events;
 use super::health::{Health, NODES};
 use super::leases::Leases;
@@ -16,9 +13,6 @@ use super::writes::Writes;
 use super::{Action, Failure, Now};
 use crate::net::cluster::Change;
 use crate::net::cluster::permissions::Permission;
-use crate::shared::output::reasons;
-use crate::shared::record::AuditEntry;
-use crate::shared::spec::Spec;
 
 #[derive(Default)]
 pub struct Controller {
@@ -27,7 +21,7 @@ pub struct Controller {
     pub health: Health,
     pub events: Events,
     pub leases: Leases,
-    audit: ApprovalAudit,
+    pub audits: Audits,
 }
 
 impl Controller {
@@ -61,39 +55,8 @@ impl Controller {
         }
     }
 
-    /// Examines an approval that was not ours. Only if we were leaving the CSR pending are today's
-    /// facts those by which it was approved.
-    pub fn audit(
-        &mut self,
-        spec: &Arc<Spec>,
-        request: &Request,
-        was_left_pending: bool,
-        now: Now,
-    ) -> Option<Action> {
-        let facts = match &mut self.nodes {
-            Some(nodes) if was_left_pending => nodes.facts(now),
-            _ => &Facts::default(),
-        };
-        match self.audit.examine(&spec.policy, request, facts, now.clock)? {
-            Audited::ByAnother(admission) => record_anothers(spec, request, &admission),
-            Audited::RefusedClaim(admission) => Some(Action::Warn(format!(
-                "CSR {} claims csr-approver's approval, and will be reported unless an edit of the spec allows it: {}",
-                escape(request.name()),
-                reasons(admission.verdict()?)
-            ))),
-        }
-    }
-
-    /// Returns the reports of approvals whose claim to be ours has not come true.
-    pub fn tick(&mut self, spec: &Arc<Spec>, pending: &Pending, now: Now) -> Vec<Action> {
+    pub fn tick(&mut self, pending: &Pending, now: Now) {
         self.health.tick(now);
         self.events.tick(pending, now);
-        let refused = std::iter::from_fn(|| self.audit.next_refused(&spec.policy, now.clock));
-        refused.filter_map(|(request, admission)| record_anothers(spec, &request, &admission)).collect()
     }
-}
-
-fn record_anothers(spec: &Arc<Spec>, request: &Request, admission: &Admission) -> Option<Action> {
-    let entry = AuditEntry::new(request, admission.verdict()?.clone(), spec);
-    Some(Action::RecordAnothers { entry, refused: !admission.allowed() })
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use policy_core::tools::record::Record;
+use policy_core::tools::{Audit, Evidence};
 use policy_core::watch::{Contest, Issued, Mark};
 use policy_core::{Lease, Node, Request, Verdict};
 
@@ -52,6 +53,8 @@ pub enum Input {
     Marked(Uid, Result<(), Failure>),
     /// For the node with this name.
     RecordWritten(String, Result<Recorded, Failure>),
+    /// With the installed spec.
+    Evidence(Result<(Arc<Spec>, Evidence), Failure>),
     Explained(Result<(), Failure>),
     /// The permissions that are missing.
     PermissionsChecked(Result<Vec<Permission>, Failure>),
@@ -86,6 +89,11 @@ pub enum Action {
         uid: Uid,
         verdict: Verdict,
     },
+    /// For the audit of approvals that depend on these Nodes. `spec` is the one in force.
+    GatherEvidence {
+        spec: Arc<Spec>,
+        nodes: Vec<String>,
+    },
     CheckPermissions(Vec<Permission>),
     /// Create the Event for a contested join. This call has no answer.
     Announce(Box<Contest>),
@@ -99,10 +107,10 @@ pub enum Action {
         entry: AuditEntry,
         waited: Duration,
     },
-    /// Somebody else's approval, and whether the spec or the admission rule refuses it.
+    /// Somebody else's approval.
     RecordAnothers {
         entry: AuditEntry,
-        refused: bool,
+        audit: Audit,
     },
     /// A write whose answer was lost, and of which no more can be learnt.
     RecordUnconfirmed(AuditEntry),

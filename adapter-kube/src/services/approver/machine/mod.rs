@@ -4,6 +4,7 @@
 //! Each other file holds one part, with its own state. This file passes work between them. A CSR is
 //! judged by cached facts, waits for its turn, is judged again with its Node just read, and is written.
 
+mod audits;
 mod controller;
 mod decided;
 mod events;
@@ -156,6 +157,9 @@ impl Machine {
             (Input::Nodes(change), Mode::Controller(controller)) => {
                 controller.nodes_changed(change, &mut self.pending, now)
             }
+            (Input::Evidence(gathered), Mode::Controller(controller)) => {
+                self.out.extend(controller.audits.finish(gathered, now))
+            }
             (Input::Explained(outcome), Mode::Controller(controller)) => {
                 self.out.extend(controller.events.finish(outcome, now))
             }
@@ -163,7 +167,11 @@ impl Machine {
                 controller.permissions_checked(missing, &mut self.writes, now)
             }
             (
-                Input::Nodes(_) | Input::LeaseRead(..) | Input::Explained(_) | Input::PermissionsChecked(_),
+                Input::Nodes(_)
+                | Input::Evidence(_)
+                | Input::LeaseRead(..)
+                | Input::Explained(_)
+                | Input::PermissionsChecked(_),
                 Mode::Pass(_),
             ) => {}
         }
@@ -247,9 +255,10 @@ impl Machine {
         self.writes.tick(now);
         self.marks.tick(now);
         if let Mode::Controller(controller) = &mut self.mode {
-            self.out.extend(controller.tick(&self.spec, &self.pending, now));
+            controller.tick(&self.pending, now);
             if matches!(self.phase, Phase::Deciding) {
                 self.out.extend(controller.leases.tick(now));
+                self.out.extend(controller.audits.start(&self.spec, now));
             }
         }
     }
@@ -337,10 +346,7 @@ impl Machine {
             return self.record(entry, job, now);
         }
         match &mut self.mode {
-            Mode::Controller(controller) => {
-                let was_left_pending = job.is_none() && self.pending.origin(&csr.uid).is_some();
-                self.out.extend(controller.audit(&self.spec, &csr.request, was_left_pending, now));
-            }
+            Mode::Controller(controller) => controller.audits.add(&csr.request),
             Mode::Pass(pass) => pass.count(Decision::Ignore),
         }
     }

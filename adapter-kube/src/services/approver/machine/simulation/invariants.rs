@@ -1,10 +1,11 @@
 //! What is asserted of each action, and of the cluster once all trouble is over.
 
+use policy_core::tools::Audit;
 use policy_core::watch::Contest;
 
 use super::super::Action;
 use super::rig::{Rig, STEP};
-use super::world::{Asks, NodeIs};
+use super::world::{Asks, Filed, NodeIs};
 use crate::shared::record::AuditEntry;
 
 impl Rig {
@@ -15,6 +16,7 @@ impl Rig {
                 | Action::StopWatchingNodes
                 | Action::Explain { .. }
                 | Action::ReadLease(_)
+                | Action::GatherEvidence { .. }
                 | Action::Announce(_)
                 | Action::CheckPermissions(_)
         );
@@ -37,11 +39,52 @@ impl Rig {
             Action::RecordIssued(request, _) => {
                 self.tally.issued_lines.insert(request.uid().into());
             }
-            Action::RecordAnothers { entry, refused } => {
-                self.tally.anothers.push((entry.uid.to_string(), *refused))
+            Action::RecordAnothers { entry, audit } => {
+                let is_an_alarm = *audit == Audit::AgainstTheSpec;
+                assert!(
+                    !(is_an_alarm && self.tally.right.contains(&*entry.uid)),
+                    "{:?}",
+                    self.world.last_version(&entry.uid)
+                );
+                self.tally.anothers.push((entry.uid.to_string(), is_an_alarm));
             }
             _ => {}
         }
+    }
+
+    pub fn note_approval(&mut self, uid: &str) {
+        let filed = &self.world.csrs[uid];
+        let (node, changed) = (self.world.nodes[filed.node], self.world.changed[filed.node]);
+        let was_running = node == NodeIs::Running && changed.as_secs() < filed.created.as_secs();
+        let is_wrong = match filed.asks {
+            _ if self.spec.listed[filed.node].is_none() => true,
+            Asks::Address(last) => self.spec.listed[filed.node] != Some(last),
+            Asks::ToJoin => was_running,
+            Asks::ToJoinAsAStranger => was_running || self.spec.bootstrap,
+        };
+        if is_wrong {
+            self.tally.wrong.insert(uid.into());
+        } else if self.spec.allows(filed, self.world.state(filed.node), self.time) {
+            self.tally.right.insert(uid.into());
+        }
+    }
+
+    /// For each wrong approval whose spec and Node have not changed since. Returns how many there are.
+    pub fn assert_wrong_approvals_raised_alarms(&self) -> usize {
+        let still_shows = |filed: &&Filed| {
+            let Some(condition) = &filed.condition else { return false };
+            // A replica that was behind believes its own approval.
+            let is_believed = !condition.message.is_empty();
+            let last_change = self.edited.max(self.world.changed[filed.node]);
+            self.tally.wrong.contains(&filed.uid)
+                && !is_believed
+                && last_change.as_secs() < condition.time.as_secs()
+        };
+        let wrong: Vec<_> = self.world.csrs.values().filter(still_shows).collect();
+        for filed in &wrong {
+            assert!(self.tally.anothers.contains(&(filed.uid.clone(), true)), "{filed:?} raised no alarm");
+        }
+        wrong.len()
     }
 
     /// By the spec that the replica has been given, and a read of the Node that was made for this very write.

@@ -39,6 +39,19 @@ impl Rig {
             9..12 => self.stop(replica),
             // So an edit reaches one replica first.
             12..120 => self.catch_up(replica),
+            120..126 => self.pause(replica, Duration::from_secs(5)),
+            126..150 => {
+                let pending = self.world.csrs.values().filter(|filed| filed.is_pending());
+                if let Some(uid) = self.rng.choice(pending.map(|filed| filed.uid.clone()).collect::<Vec<_>>())
+                {
+                    let reason = if self.has_the_gate || self.rng.bool() {
+                        "ByHand"
+                    } else {
+                        policy_core::tools::APPROVAL_REASON
+                    };
+                    self.decide(&uid, "Approved", reason, String::new());
+                }
+            }
             _ => {}
         }
     }
@@ -75,7 +88,10 @@ impl Rig {
                     .unwrap();
                 self.set_node(node, state);
             }
-            (110..116, _) => self.spec = Spec::random(&mut self.rng),
+            (110..116, _) => {
+                let spec = Spec::random(&mut self.rng);
+                self.install(spec);
+            }
             (116..121, _) => {
                 let outage = self.rng.choice([&PLAIN_OUTAGES[..], &WRITE_OUTAGES].concat());
                 self.outage = self.outage.xor(outage.map(|outage| (outage, self.time)));
@@ -88,13 +104,14 @@ impl Rig {
 #[test]
 fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
     let seeds = seeds();
-    let (mut approved, mut long_outages, mut marked, mut contests) = (0, 0, 0, 0);
+    let (mut approved, mut long_outages, mut marked, mut contests, mut alarms) = (0, 0, 0, 0, 0);
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut rig = Rig::new(seed as u64, EVERYBODY, WriteMode { deny: seed % 4 == 0, dry_run: false });
         rig.add_replica();
         rig.mishaps = [0, 5, 30][seed % 3];
         rig.renews = seed % 5 > 0;
+        rig.has_the_gate = seed % 2 == 0;
         for _ in 0..1200 {
             rig.something_happens();
             rig.something_happens_to_a_controller();
@@ -113,14 +130,15 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
 
         // A lost event is made good only by the next list.
         (rig.outage, rig.mishaps) = (None, 0);
-        rig.edit(rig.spec);
+        rig.catch_all_up();
         rig.run(360);
         rig.assert_all_is_decided();
         rig.assert_controllers_are_settled();
+        alarms += rig.assert_wrong_approvals_raised_alarms();
         approved += rig.tally.approved.len();
         marked += rig.world.csrs.values().filter(|filed| filed.is_marked).count();
         contests += rig.tally.contests;
     }
-    let counts = [approved / 10, long_outages, marked, contests];
+    let counts = [approved / 10, long_outages, marked, contests, alarms * 2];
     assert!(counts.iter().all(|&count| count > seeds), "{counts:?}");
 }

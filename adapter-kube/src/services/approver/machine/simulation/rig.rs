@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
+use policy_core::tools::Evidence;
 use policy_core::{Node, Ready, tools, watch};
 
 use super::super::{Action, Failure, Input, Machine, Now, Summary};
@@ -43,6 +44,9 @@ pub struct Tally {
     pub issued_lines: BTreeSet<String>,
     /// Approvals recorded as somebody else's, and whether as refused.
     pub anothers: Vec<(String, bool)>,
+    /// The approvals that the installed spec allowed when they were made, and those that it refused.
+    pub right: BTreeSet<String>,
+    pub wrong: BTreeSet<String>,
 }
 
 /// One process, from its start to its end.
@@ -59,6 +63,7 @@ pub struct Replica {
     pub listed_at: Option<Duration>,
     /// When each feed lists next, and whether it is watching.
     feeds: BTreeMap<&'static str, (Duration, bool)>,
+    paused_until: Duration,
     late: Vec<(Duration, Input)>,
     calls: Vec<(Duration, Action)>,
 }
@@ -78,6 +83,9 @@ pub struct Rig {
     pub outage: Option<(Outage, Duration)>,
     /// In a hundred events or calls, how many are lost, late, repeated or failed.
     pub mishaps: u8,
+    /// When the spec was last edited.
+    pub edited: Duration,
+    pub has_the_gate: bool,
     pub signs: bool,
     /// Whether running kubelets renew their Leases.
     pub renews: bool,
@@ -104,6 +112,8 @@ impl Rig {
             time,
             outage,
             mishaps,
+            edited: Duration::ZERO,
+            has_the_gate: false,
             signs: true,
             renews: false,
             tally,
@@ -148,6 +158,7 @@ impl Rig {
             approvals_seen,
             lines_owed,
             listed_at: None,
+            paused_until: Duration::ZERO,
             feeds,
             late,
             calls,
@@ -177,9 +188,21 @@ impl Rig {
         assert!(lines_owed.is_empty(), "{lines_owed:?} have no line");
     }
 
-    pub fn edit(&mut self, spec: Spec) {
-        self.spec = spec;
-        (0..self.replicas.len()).for_each(|replica| self.catch_up(replica));
+    /// No replica hears of it yet.
+    pub fn install(&mut self, spec: Spec) {
+        (self.spec, self.edited) = (spec, self.time);
+    }
+
+    pub fn catch_all_up(&mut self) {
+        for replica in 0..self.replicas.len() {
+            self.catch_up(replica);
+        }
+    }
+
+    /// As by SIGSTOP.
+    pub fn pause(&mut self, replica: usize, time: Duration) {
+        self.replicas[replica].paused_until = self.time + time;
+        self.may_have_missed = true;
     }
 
     /// Gives this replica the newest spec.
@@ -208,6 +231,9 @@ impl Rig {
     }
 
     pub fn decide(&mut self, uid: &str, sort: &'static str, reason: &'static str, message: String) {
+        if sort == "Approved" {
+            self.note_approval(uid);
+        }
         let condition = Condition { sort, reason, message, time: self.time };
         self.change(uid, |filed| assert!(filed.condition.replace(condition).is_none()));
     }
@@ -219,11 +245,14 @@ impl Rig {
     }
 
     pub fn set_node(&mut self, node: usize, state: NodeIs) {
-        self.world.nodes[node] = state;
+        if std::mem::replace(&mut self.world.nodes[node], state) != state {
+            self.world.changed[node] = self.time;
+        }
         if state == NodeIs::Absent {
             self.world.leases[node] = None;
         }
-        let change = state.node(node).map_or(Change::Gone(Node::new(NODES[node], Ready::True)), Change::Seen);
+        let change =
+            self.world.node(node).map_or(Change::Gone(Node::new(NODES[node], Ready::True)), Change::Seen);
         self.send(NODE_FEED, &Input::Nodes(change));
     }
 
@@ -250,6 +279,9 @@ impl Rig {
         }
         let time = self.time;
         for replica in 0..self.replicas.len() {
+            if time < self.replicas[replica].paused_until {
+                continue;
+            }
             for (_, input) in
                 self.replicas[replica].late.extract_if(.., |(due, _)| *due <= time).collect::<Vec<_>>()
             {
@@ -413,6 +445,17 @@ impl Rig {
                 }
                 let is_lost = self.is(&[Outage::AnswersAreLost]) && self.rng.bool();
                 Input::RecordWritten(node, outcome(fails || is_lost).map(|()| Recorded::Yes))
+            }
+            Action::GatherEvidence { nodes, .. } => {
+                let mut evidence = Evidence {
+                    guarded_since: self.has_the_gate.then_some(UNIX_EPOCH),
+                    spec_edited: Some(UNIX_EPOCH + Duration::from_secs(self.edited.as_secs() + 1)),
+                    ..Evidence::default()
+                };
+                for name in nodes {
+                    evidence.nodes.set_node(&name, self.world.node(number(&name)).as_ref());
+                }
+                Input::Evidence(outcome(fails).map(|()| (self.spec.loaded(), evidence)))
             }
             Action::Explain { uid, .. } => {
                 let outcome = outcome(fails || self.is(&[Outage::EventsFail]));

@@ -125,7 +125,7 @@ fn an_approval_is_unsigned_until_its_certificate_comes() {
 }
 
 #[test]
-fn anothers_approval_is_recorded_once_and_as_refused_within_three_minutes() {
+fn anothers_approval_is_recorded_once_and_a_wrong_one_raises_an_alarm_at_once() {
     let mut rig = ready();
     rig.set_node(1, NodeIs::Running);
     let ours = rig.file(0, Asks::Address(0));
@@ -139,7 +139,7 @@ fn anothers_approval_is_recorded_once_and_as_refused_within_three_minutes() {
     rig.decide(&forged, "Approved", tools::APPROVAL_REASON, String::new());
     rig.delete(&forged);
     let expected = [(wrong, true), (running, true), (unseen, false), (forged, true)];
-    for seconds in [180, 1000] {
+    for seconds in [2, 1000] {
         rig.run(seconds);
         assert_eq!(rig.tally.anothers, expected);
     }
@@ -153,7 +153,7 @@ fn a_replica_that_has_an_edit_first_is_not_somebody_else() {
     rig.add_replica();
     rig.file(1, Asks::ToJoin);
     rig.run(1);
-    rig.spec = EVERYBODY;
+    rig.install(EVERYBODY);
     rig.catch_up(1);
     rig.run(5);
     rig.set_node(1, NodeIs::Running);

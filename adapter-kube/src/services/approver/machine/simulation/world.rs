@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
 use policy_core::tools::record::Record;
-use policy_core::{Lease, Node, Policy, Ready};
+use policy_core::{Lease, Node, Policy};
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Forge, Key};
 
@@ -34,19 +34,6 @@ pub enum NodeIs {
     SilentSince(Duration),
     /// It runs, and somebody else has given its Node the status of a long silence.
     ForgedSilent,
-}
-
-impl NodeIs {
-    pub fn node(self, node: usize) -> Option<Node> {
-        match self {
-            Self::Absent => None,
-            Self::Running => Some(Node::new(NODES[node], Ready::True)),
-            Self::ForgedSilent => Self::SilentSince(Duration::ZERO).node(node),
-            Self::SilentSince(time) => {
-                Some(Node::new(NODES[node], Ready::Unknown).with_heartbeat(UNIX_EPOCH + time))
-            }
-        }
-    }
 }
 
 impl Spec {
@@ -174,6 +161,8 @@ pub struct World {
     /// The last version of each CSR that was deleted.
     pub deleted: BTreeMap<String, Filed>,
     pub nodes: [NodeIs; 4],
+    /// When each Node last changed.
+    pub changed: [Duration; 4],
     pub records: BTreeMap<String, Record>,
     /// When each node's Lease was last renewed.
     pub leases: [Option<Duration>; 4],
@@ -250,6 +239,16 @@ impl World {
     }
 
     pub fn node(&self, node: usize) -> Option<Node> {
-        self.nodes[node].node(node)
+        let (ready, heartbeat) = match self.nodes[node] {
+            NodeIs::Absent => return None,
+            NodeIs::Running => ("True", None),
+            NodeIs::SilentSince(time) => ("Unknown", Some(time)),
+            NodeIs::ForgedSilent => ("Unknown", Some(Duration::ZERO)),
+        };
+        let condition =
+            json!({"type": "Ready", "status": ready, "lastTransitionTime": rfc3339(self.changed[node])});
+        let object = json!({"metadata": {"name": NODES[node]}, "status": {"conditions": [condition]}});
+        let found = Node::from_json(object.to_string().as_bytes()).unwrap();
+        Some(heartbeat.map_or(found.clone(), |time| found.with_heartbeat(UNIX_EPOCH + time)))
     }
 }

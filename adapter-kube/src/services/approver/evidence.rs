@@ -1,0 +1,51 @@
+//! The reads by which approvals that were not this process's own are audited.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::{StreamExt, stream};
+use policy_core::tools::Evidence;
+
+use crate::net::cluster::install::{spec_edited, spec_text};
+use crate::net::cluster::{Cluster, ConfigMapName};
+use crate::shared::errors::status_code;
+use crate::shared::spec::Spec;
+
+const NODES_AT_ONCE: usize = 8;
+
+/// Also gives the installed spec, which another replica may have had first. What we may not read stays unknown.
+pub async fn gather(
+    cluster: &Cluster,
+    config_map: Option<&ConfigMapName>,
+    in_force: Arc<Spec>,
+    nodes: Vec<String>,
+) -> Result<(Arc<Spec>, Evidence)> {
+    let installed = match config_map {
+        Some(name) => if_allowed(name.read(cluster).await)?.flatten(),
+        None => None,
+    };
+    let newest = installed.as_ref().and_then(|installed| in_force.or_newer(spec_text(installed)?));
+    let spec = newest.unwrap_or(in_force);
+    let mut evidence = Evidence {
+        guarded_since: cluster.guarded_since().await?,
+        spec_edited: installed.as_ref().and_then(spec_edited),
+        ..Evidence::default()
+    };
+    let mut reads = stream::iter(nodes)
+        .map(async |name| (cluster.node(&name).await, name))
+        .buffer_unordered(NODES_AT_ONCE);
+    while let Some((read, name)) = reads.next().await {
+        match if_allowed(read)? {
+            Some(found) => evidence.nodes.set_node(&name, found.as_ref()),
+            None => break,
+        };
+    }
+    Ok((spec, evidence))
+}
+
+fn if_allowed<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if status_code(&error) == Some(403) => Ok(None),
+        read => read.map(Some),
+    }
+}

@@ -1,0 +1,54 @@
+//! Approvals that this process did not write. Each is audited by reads that began after it was seen.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use policy_core::tools::{self, Audit, Evidence};
+use policy_core::{Code, Decision, Request};
+
+use super::timers::Failures;
+use super::{Action, Failure, Now};
+use crate::shared::record::AuditEntry;
+use crate::shared::spec::Spec;
+
+#[derive(Default)]
+pub struct Audits {
+    waiting: Vec<Request>,
+    /// Those whose evidence is being read.
+    busy: Vec<Request>,
+    failures: Failures,
+    paused_until: Duration,
+}
+
+impl Audits {
+    pub fn add(&mut self, request: &Request) {
+        self.waiting.push(request.clone());
+    }
+
+    /// Call it only on a tick, so that one set of reads serves many approvals.
+    pub fn start(&mut self, spec: &Arc<Spec>, now: Now) -> Option<Action> {
+        if self.waiting.is_empty() || !self.busy.is_empty() || now.uptime < self.paused_until {
+            return None;
+        }
+        self.busy = std::mem::take(&mut self.waiting);
+        let nodes: BTreeSet<_> = self.busy.iter().filter_map(tools::node_for_audit).collect();
+        Some(Action::GatherEvidence { spec: spec.clone(), nodes: nodes.into_iter().collect() })
+    }
+
+    pub fn finish(&mut self, gathered: Result<(Arc<Spec>, Evidence), Failure>, now: Now) -> Vec<Action> {
+        let Ok((spec, evidence)) = gathered else {
+            self.waiting.splice(..0, self.busy.drain(..));
+            self.paused_until = self.failures.add(now);
+            return Vec::new();
+        };
+        self.failures = Failures::default();
+        let report = |request: Request| {
+            let (audit, verdict) = tools::audit(&spec.policy, &request, &evidence)?;
+            let is_for_a_node = verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled);
+            let entry = AuditEntry::new(&request, verdict, &spec);
+            (is_for_a_node && audit != Audit::Ours).then_some(Action::RecordAnothers { entry, audit })
+        };
+        std::mem::take(&mut self.busy).into_iter().filter_map(report).collect()
+    }
+}
