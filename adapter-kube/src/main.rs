@@ -6,18 +6,23 @@ mod services;
 mod shared;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::CommandFactory;
 
 use commands::cli::{Cli, Command};
 use commands::{Outcome, certificates, check, diff, doctor, import, lint, manifests, run};
-use shared::{errors, log, output};
+use shared::log::WhenFull;
+use shared::{errors, log, output, signal};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let cli = Cli::from_arguments();
-    log::start(cli.log_format, matches!(cli.command, None | Some(Command::Run(_) | Command::Webhook(_))));
-    let _queued = cli.is_a_server().then(log::Queued::start);
+    let queue = cli.log_queue();
+    log::start(cli.log_format, queue.is_some());
+    if let Some(when_full) = queue {
+        log::QUEUE.start(when_full);
+    }
 
     // Commands that report use 1 for a finding, so for them a failure is 2.
     let (outcome, on_error) = match cli.command {
@@ -37,12 +42,30 @@ async fn main() -> ExitCode {
             (output::print(&String::from_utf8_lossy(&script)).map(|()| Outcome::Success), 2)
         }
     };
-    ExitCode::from(match outcome {
+    let code = match outcome {
         Ok(Outcome::Success) => 0,
         Ok(Outcome::Failure) => 1,
         Err(error) => {
             tracing::error!("{}", errors::describe(&error));
             on_error
         }
-    })
+    };
+    let is_a_pass = queue == Some(WhenFull::WaitASecond);
+    let is_whole = flush_the_log(is_a_pass && code == 0).await;
+    ExitCode::from(if is_a_pass && !is_whole { 1 } else { code })
+}
+
+/// A patient flush waits for its reader, such as a pager, until it is told to stop. Returns whether no line was lost.
+async fn flush_the_log(is_patient: bool) -> bool {
+    let give_up = async {
+        match signal::stop_requested() {
+            Ok(stop) if is_patient => stop.await,
+            _ => tokio::time::sleep(Duration::from_secs(2)).await,
+        }
+    };
+    tokio::select! {
+        biased;
+        () = log::QUEUE.flushed() => log::QUEUE.lost() == 0,
+        () = give_up => false,
+    }
 }

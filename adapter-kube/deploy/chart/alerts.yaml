@@ -62,7 +62,7 @@ groups:
         expr: increase(csr_approver_log_lines_lost_total[15m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: Nothing reads the log fast enough, so the record of approvals has gaps.
+          summary: Nothing reads the log fast enough, so it has gaps.
           description: Run `oc describe node` for the approver's node, and look for a full disk. See docs/record.md.
       - alert: NodeJoinContested
         expr: >-

@@ -5,7 +5,7 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{certificates, check, diff, doctor, import, lint, manifests, run, webhook};
-use crate::shared::log;
+use crate::shared::log::{self, WhenFull};
 
 /// Approves the kubelet CSRs that your list of nodes allows, and says why the others wait.
 ///
@@ -42,10 +42,13 @@ impl Cli {
         Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
     }
 
-    pub fn is_a_server(&self) -> bool {
+    /// For the commands that approve or guard. The others write their log directly.
+    pub fn log_queue(&self) -> Option<WhenFull> {
         match &self.command {
-            Some(Command::Run(args)) => args.watches(),
-            command => matches!(command, Some(Command::Webhook(_))),
+            Some(Command::Run(args)) if args.watches() => Some(WhenFull::Drop),
+            Some(Command::Webhook(_)) => Some(WhenFull::Drop),
+            None | Some(Command::Run(_)) => Some(WhenFull::WaitASecond),
+            _ => None,
         }
     }
 }

@@ -14,6 +14,7 @@ mod install;
 mod joins;
 mod kubelets;
 mod lifecycle;
+mod log;
 mod lost_answers;
 mod opa;
 mod pass;

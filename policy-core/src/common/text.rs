@@ -2,14 +2,20 @@
 
 use std::fmt::{self, Display, Write};
 
-/// Makes text from a request safe for a terminal or a log. It escapes control and invisible
-/// characters, keeps the letters of every script, and cuts the text at 2,000 bytes.
+/// Makes text from a request safe for a terminal or a log. It escapes control and direction
+/// characters, keeps names in every script as they are, and cuts the text at 2,000 bytes.
 ///
 /// ```
 /// assert_eq!(policy_core::escape("zoë\n\x1b[2J"), r"zoë\n\u{1b}[2J");
+/// assert_eq!(policy_core::escape("कुमार\u{202e}"), r"कुमार\u{202e}");
 /// ```
 pub fn escape(text: &str) -> String {
-    fmt::from_fn(|f| write_escaped(f, text, 2000, |c| c.escape_debug().len() == 1)).to_string()
+    fmt::from_fn(|f| write_escaped(f, text, 2000, |c| !c.is_control() && !changes_layout(c))).to_string()
+}
+
+/// Unicode's Bidi_Control, and its separators of lines and paragraphs.
+fn changes_layout(c: char) -> bool {
+    matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Shows a value inside a message, as [`Cut`] does in 300 bytes.

@@ -46,8 +46,8 @@ impl Common {
         );
         registry.register("spec_stale", SPEC_STALE, self.spec_stale.clone());
         registry.register("api_errors", "Failed calls to the API server", self.api_errors.clone());
-        let lost = ConstCounter::new(log::lines_lost() as u64);
-        registry.register("log_lines_lost", "Lines that standard error did not take in time", lost);
+        let lost = ConstCounter::new(log::QUEUE.lost());
+        registry.register("log_lines_lost", "Lines that standard error did not take", lost);
 
         render(&registry)
     }
