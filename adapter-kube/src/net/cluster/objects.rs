@@ -13,6 +13,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::Resource;
 use kube::api::ObjectMeta;
 use policy_core::{Node, Ready, Request};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -40,7 +41,7 @@ impl Object<v1::Node> {
 
     /// Where its kubelet says that it listens: each InternalIP, with the port.
     pub fn kubelet_addresses(&self) -> Vec<SocketAddr> {
-        let status = serde_json::from_str::<v1::Node>(self.json.get()).ok().and_then(|node| node.status);
+        let status = status(&self.json);
         let v1::NodeStatus { addresses, daemon_endpoints, .. } = status.unwrap_or_default();
         let port = daemon_endpoints.and_then(|all| u16::try_from(all.kubelet_endpoint?.port).ok());
         let internal = addresses.into_iter().flatten().filter(|address| address.type_ == "InternalIP");
@@ -101,6 +102,15 @@ impl<K: Resource<DynamicType = ()>> Resource for Object<K> {
     }
 }
 
+/// Parses only the status. Whoever made the object can nest its metadata deeper than a parser goes.
+fn status<T: DeserializeOwned>(object: &RawValue) -> Option<T> {
+    #[derive(Deserialize)]
+    struct WithStatus<T> {
+        status: T,
+    }
+    serde_json::from_str::<WithStatus<T>>(object.get()).ok().map(|object| object.status)
+}
+
 /// One version of one CSR.
 #[derive(Clone)]
 pub struct Csr {
@@ -121,9 +131,8 @@ impl Csr {
     }
 
     fn has_condition(&self, key: &str, value: &str) -> bool {
-        let object = serde_json::from_str::<Value>(self.json.get()).unwrap_or_default();
-        let mut conditions =
-            object.pointer("/status/conditions").and_then(Value::as_array).into_iter().flatten();
+        let status: Value = status(&self.json).unwrap_or_default();
+        let mut conditions = status.get("conditions").and_then(Value::as_array).into_iter().flatten();
         conditions.any(|condition| condition.get(key).and_then(Value::as_str) == Some(value))
     }
 }

@@ -147,8 +147,11 @@ impl Filed {
             json!({"type": sort, "reason": reason, "message": message, "lastUpdateTime": rfc3339(*time)})
                 .to_string()
         });
+        // A requester can nest this deeper than a parser goes.
+        let nested = if uid.ends_with('0') { "[".repeat(130) + &"]".repeat(130) } else { "{}".into() };
         let object = format!(
             r#"{{"metadata": {{"name": "{uid}", "uid": "{uid}", "resourceVersion": "{version}", "creationTimestamp": "{created}",
+                "managedFields": [{{"fieldsV1": {nested}}}],
                 "annotations": {{{mark}}}}}, "spec": {spec}, "status": {{"conditions": [{condition}], "certificate": "{certificate}"}}}}"#
         );
         serde_json::from_str::<Object<_>>(&object).unwrap().try_into().unwrap()
