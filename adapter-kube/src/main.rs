@@ -35,7 +35,7 @@ async fn main() -> ExitCode {
         Some(Command::Doctor(args)) => (doctor::run(args).await, 2),
         Some(Command::Certificates(args)) => (certificates::run(args).await, 2),
         Some(Command::Import(args)) => (import::run(args), 2),
-        Some(Command::Manifests(args)) => (manifests::run(&args), 2),
+        Some(Command::Manifests(args)) => (manifests::run(&args, cli.log_format), 2),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "csr-approver", &mut script);

@@ -13,7 +13,7 @@ use super::Outcome;
 use crate::net::cluster::permissions;
 use crate::shared::input::{Source, decode, load_spec};
 use crate::shared::names::{DEFAULT_NAMESPACE, GATE, NAME, STATIC_POD, account, namespace};
-use crate::shared::output;
+use crate::shared::{log, output};
 
 const FILE_PREFIX: &str = "csr-approver-";
 /// The `spec` of each of [`GATE`].
@@ -97,10 +97,11 @@ enum Mode {
     StaticPod,
 }
 
-pub fn run(args: &Args) -> Result<Outcome> {
+/// The pods log in the format that this command was given.
+pub fn run(args: &Args, log_format: log::Format) -> Result<Outcome> {
     match args.mode {
-        Mode::Cronjob => install(args, permissions::Mode::Cronjob),
-        Mode::Controller => install(args, permissions::Mode::Controller),
+        Mode::Cronjob => install(args, permissions::Mode::Cronjob, log_format),
+        Mode::Controller => install(args, permissions::Mode::Controller, log_format),
         Mode::StaticPod => static_pod(args),
     }?;
     Ok(Outcome::Success)
@@ -122,7 +123,7 @@ fn static_pod(args: &Args) -> Result<()> {
     output::print(&templates()?.get_template("static-pod")?.render(values)?)
 }
 
-fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
+fn install(args: &Args, mode: permissions::Mode, log_format: log::Format) -> Result<()> {
     if args.output_dir.is_some() {
         ensure!(
             args.webhook_fail_closed != Some(true),
@@ -156,7 +157,7 @@ fn install(args: &Args, mode: permissions::Mode) -> Result<()> {
         );
     }
 
-    let manifests = render(args, mode, &policy, &spec)?;
+    let manifests = render(args, mode, log_format, &policy, &spec)?;
     match &args.output_dir {
         Some(dir) => write_files(dir, &manifests).with_context(|| format!("--output-dir {}", dir.display())),
         None => output::print(&manifests),
@@ -219,7 +220,13 @@ fn templates() -> Result<Environment<'static>> {
     Ok(templates)
 }
 
-fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> Result<String> {
+fn render(
+    args: &Args,
+    mode: permissions::Mode,
+    log_format: log::Format,
+    policy: &Policy,
+    spec: &str,
+) -> Result<String> {
     let permissions = [permissions::needed(policy, mode), permissions::optional(mode)].concat();
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
@@ -244,6 +251,7 @@ fn render(args: &Args, mode: permissions::Mode, policy: &Policy, spec: &str) -> 
         ns => args.namespace,
         with_namespace => !args.no_namespace && !is_the_clusters(&args.namespace),
         mode => args.mode,
+        logs_json => log_format == log::Format::Json,
         host_network => args.host_network,
         api_server => args.api_server,
         webhook => args.webhook,

@@ -103,6 +103,7 @@ fn its_objects_are_those_of_manifests() {
         (String::new(), String::new()),
         ("--set gate.enabled=false,webhook.enabled=true".into(), "--no-gate --webhook cert-manager".into()),
         ("--set webhook.alsoExempt={robot}".into(), "--also-exempt robot".into()),
+        ("--set extraArgs={--log-format=json}".into(), "--log-format json".into()),
         ("--set hostNetwork=true".into(), "--host-network".into()),
         ("--set apiServer.host=10.0.0.1".into(), "--api-server 10.0.0.1:6443".into()),
         ("--set webhook.enabled=true".into(), "--webhook cert-manager".into()),
