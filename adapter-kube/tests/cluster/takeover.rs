@@ -44,6 +44,7 @@ fn somebody_approves_at_every_step_of_a_takeover() {
     is_approved(bad("blind"));
     dry_run.logs(&["blind", "somebody else approved this against the spec"]);
     assert!(dry_run.lines(&["INFO approved"]).is_empty());
+    assert!(testbed::plain_get(&dry_run.address(), "/metrics").1.contains(r#"dry_run="true""#));
     let compared = step(&plane, "csr-approver doctor").stdout;
     assert!(
         compared.contains("is a dry run") && compared.contains("approved-against-spec csr/blind"),

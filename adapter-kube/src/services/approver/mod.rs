@@ -47,7 +47,8 @@ pub async fn controller(
     listener: Option<TcpListener>,
     stop: impl Future<Output = ()>,
 ) {
-    let (metrics, common) = (Arc::new(Metrics::default()), Arc::new(Common::new(spec.in_force())));
+    let metrics = Arc::new(Metrics::default());
+    let common = Arc::new(Common { is_a_dry_run: write_mode.dry_run, ..Common::new(spec.in_force()) });
     if let Some(listener) = listener {
         tokio::spawn(metrics.clone().serve(common.clone(), listener));
     }

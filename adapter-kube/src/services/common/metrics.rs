@@ -16,6 +16,7 @@ pub const READY: &str = "1 while it is in sync, lacks no permission, and its wri
 
 pub struct Common {
     pub spec: InForce,
+    pub is_a_dry_run: bool,
     pub spec_errors: Counter,
     pub spec_stale: Gauge,
     pub api_errors: Counter,
@@ -24,7 +25,7 @@ pub struct Common {
 impl Common {
     pub fn new(spec: InForce) -> Self {
         let (spec_errors, spec_stale, api_errors) = Default::default();
-        Self { spec, spec_errors, spec_stale, api_errors }
+        Self { spec, is_a_dry_run: false, spec_errors, spec_stale, api_errors }
     }
 
     /// The page, with whatever `own` registers.
@@ -33,10 +34,11 @@ impl Common {
         own(&mut registry);
         // A gauge, since Prometheus' older text format has no type for information.
         let info = Family::<_, Gauge>::default();
-        let labels = [
+        let mut labels = vec![
             ("version", env!("CARGO_PKG_VERSION").to_owned()),
             ("spec_sha256", self.spec.borrow().sha256.clone()),
         ];
+        labels.extend(self.is_a_dry_run.then(|| ("dry_run", "true".into())));
         info.get_or_create(&labels).set(1);
         registry.register("info", "The version, and the digest of the spec in force", info);
         registry.register(
