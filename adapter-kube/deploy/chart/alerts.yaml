@@ -15,7 +15,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The last edit of the spec is not in force. The log says why.
-          description: Run `oc logs -l app.kubernetes.io/name=openshift-csr-approver --tail -1` in the approver's namespace, and look for "the last good spec stays in force". See docs/troubleshooting.md#alerts.
+          description: Run `kubectl logs -l app.kubernetes.io/name=openshift-csr-approver --tail -1` in the approver's namespace, and look for "the last good spec stays in force". See docs/troubleshooting.md#alerts.
       - alert: CSRApproverGateStale
         expr: csr_approver_gate_stale == 1
         for: 5m
@@ -27,14 +27,14 @@ groups:
         expr: csr_approver_oldest_pending_seconds > 600
         labels: {severity: warning}
         annotations:
-          summary: A node's CSR has waited ten minutes. `oc describe csr` says why.
+          summary: A node's CSR has waited ten minutes. `kubectl describe csr` says why.
           description: Run `csr-approver doctor`. It names each CSR and the reason. See docs/troubleshooting.md#a-csr-is-pending.
       - alert: NodeCSRNotSigned
         expr: csr_approver_oldest_unsigned_seconds > 300
         labels: {severity: warning}
         annotations:
           summary: A node's CSR was approved five minutes ago, and has no certificate.
-          description: Run `oc get csr`, and read kube-controller-manager's log. See docs/troubleshooting.md#a-csr-is-approved-but-has-no-certificate.
+          description: Run `kubectl get csr`, and read kube-controller-manager's log. See docs/troubleshooting.md#a-csr-is-approved-but-has-no-certificate.
       # A series starts at 1, which increase() would miss.
       - alert: NodeBootstrapApproved
         expr: >-
@@ -43,7 +43,7 @@ groups:
         labels: {severity: info}
         annotations:
           summary: A machine was given a node's identity. Make sure that you expected it.
-          description: Run `oc get csr` to see who asked. If you did not add or recover a machine, see docs/compromised-node.md.
+          description: Run `kubectl get csr` to see who asked. If you did not add or recover a machine, see docs/compromised-node.md.
       - alert: NodeIdentityAskedByTheSideDoor
         expr: >-
           csr_approver_verdicts_total{code="wrong-signer"}
@@ -57,13 +57,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The webhook could not read a Node. If it fails open, it may have passed a bootstrap for a running one.
-          description: Run `oc logs -l app.kubernetes.io/name=openshift-csr-approver-webhook --tail -1` in the approver's namespace, and check each node that it names. See docs/compromised-node.md.
+          description: Run `kubectl logs -l app.kubernetes.io/name=openshift-csr-approver-webhook --tail -1` in the approver's namespace, and check each node that it names. See docs/compromised-node.md.
       - alert: CSRApproverLosesLogLines
         expr: increase(csr_approver_log_lines_lost_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: Nothing reads the log fast enough, so it has gaps.
-          description: Run `oc describe node` for the approver's node, and look for a full disk. See docs/record.md.
+          description: Run `kubectl describe node` for the approver's node, and look for a full disk. See docs/record.md.
       - alert: NodeJoinContested
         expr: >-
           csr_approver_contested_joins_total > 0

@@ -85,12 +85,9 @@ impl Metrics {
         self.missing_permissions.set(status.missing_permissions.try_into().unwrap_or(i64::MAX));
     }
 
-    /// Takes the time at which each pending CSR was created.
-    pub fn set_pending(&self, created: impl Iterator<Item = SystemTime>, now: SystemTime) {
-        let (count, oldest) =
-            created.fold((0, now), |(count, oldest), created| (count + 1, oldest.min(created)));
-        self.pending.set(count);
-        self.oldest_pending.set(age(oldest, now));
+    pub fn set_pending(&self, count: usize, oldest: Option<SystemTime>, now: SystemTime) {
+        self.pending.set(count.try_into().unwrap_or(i64::MAX));
+        self.oldest_pending.set(oldest.map_or(0, |time| age(time, now)));
     }
 
     pub fn set_oldest_unsigned(&self, approved: Option<SystemTime>, now: SystemTime) {
@@ -131,7 +128,11 @@ impl Metrics {
             );
             for (name, help, gauge) in [
                 ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),
-                ("oldest_pending_seconds", "The age of the oldest of them", &self.oldest_pending),
+                (
+                    "oldest_pending_seconds",
+                    "The age of the oldest of them, or of a kubelet's CSR that no approver takes",
+                    &self.oldest_pending,
+                ),
                 (
                     "oldest_unsigned_seconds",
                     "The age of the oldest approval that the signer has not answered",

@@ -64,7 +64,7 @@ pub async fn controller(
     let others = stream::select(edits, stop.map(|()| Input::Stop).into_stream());
     let show_progress = |machine: &Machine| {
         metrics.set_status(machine.status());
-        metrics.set_pending(machine.pending(), cluster.now());
+        metrics.set_pending(machine.pending(), machine.oldest_pending(), cluster.now());
         metrics.set_oldest_unsigned(machine.oldest_unsigned(), cluster.now());
     };
     let keep_the_gate = async {

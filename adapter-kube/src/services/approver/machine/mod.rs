@@ -219,9 +219,13 @@ impl Machine {
         Some(Summary { failed: counted.failed + self.pending.len() + unwritten, ..counted })
     }
 
-    /// When each pending CSR that is not somebody else's was created.
-    pub fn pending(&self) -> impl Iterator<Item = SystemTime> {
-        self.pending.creation_times()
+    /// How many pending CSRs are not somebody else's.
+    pub fn pending(&self) -> usize {
+        self.pending.ours()
+    }
+
+    pub fn oldest_pending(&self) -> Option<SystemTime> {
+        self.pending.oldest()
     }
 
     pub fn oldest_unsigned(&self) -> Option<SystemTime> {

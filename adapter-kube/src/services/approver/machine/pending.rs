@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::time::{Duration, SystemTime};
 
-use policy_core::{Decision, Request, Verdict};
+use policy_core::{Code, Decision, Kind, Request, Verdict};
 use serde_json::value::RawValue;
 
 use super::fair_queue::digest;
@@ -30,8 +30,16 @@ struct Tracked {
     node: Option<u64>,
     /// The decision that was last reported, and a digest of its verdict.
     reported: Option<(Decision, u64)>,
+    /// It is a kubelet's, of a kind that the spec leaves to another approver.
+    is_not_enabled: bool,
     /// Cleared when a new list begins. What that list lacks was deleted unseen.
     is_listed: bool,
+}
+
+impl Tracked {
+    fn is_ours(&self) -> bool {
+        !matches!(self.reported, Some((Decision::Ignore, _)))
+    }
 }
 
 /// What never changes about a CSR.
@@ -48,11 +56,18 @@ impl Pending {
         self.csrs.len()
     }
 
-    /// When each CSR that is not somebody else's was created.
-    pub fn creation_times(&self) -> impl Iterator<Item = SystemTime> {
-        let ours =
-            self.csrs.values().filter(|tracked| !matches!(tracked.reported, Some((Decision::Ignore, _))));
-        ours.map(|tracked| tracked.created)
+    /// How many are not somebody else's.
+    pub fn ours(&self) -> usize {
+        self.csrs.values().filter(|tracked| tracked.is_ours()).count()
+    }
+
+    /// When the oldest was created that is ours, or that a kubelet waits for in vain.
+    pub fn oldest(&self) -> Option<SystemTime> {
+        self.csrs
+            .values()
+            .filter(|tracked| tracked.is_ours() || tracked.is_not_enabled)
+            .map(|tracked| tracked.created)
+            .min()
     }
 
     pub fn origin(&self, uid: &str) -> Option<Origin> {
@@ -77,8 +92,15 @@ impl Pending {
             return;
         }
         let origin = Origin { signer, requester: digest(csr.request.username()), first_seen: now.uptime };
-        let tracked =
-            Tracked { json, created: csr.created, origin, node: None, reported: None, is_listed: true };
+        let tracked = Tracked {
+            json,
+            created: csr.created,
+            origin,
+            node: None,
+            reported: None,
+            is_not_enabled: false,
+            is_listed: true,
+        };
         self.csrs.insert(csr.uid.clone(), Box::new(tracked));
     }
 
@@ -105,6 +127,7 @@ impl Pending {
     /// Notes what can change this verdict: its Node, and the time.
     pub fn judged(&mut self, uid: &Uid, verdict: &Verdict) {
         let Some(tracked) = self.csrs.get_mut(uid) else { return };
+        tracked.is_not_enabled = verdict.has(Code::NotEnabled) && verdict.kind() != Some(Kind::Agent);
         if let (None, Some(node)) = (tracked.node, verdict.node()) {
             tracked.node = Some(digest(node));
             self.by_node.insert((digest(node), uid.clone()));

@@ -152,7 +152,7 @@ impl Rig {
         for replica in &self.replicas {
             assert!(replica.machine.status().ready && replica.machine.oldest_unsigned().is_none());
             assert!(replica.lines_owed.is_empty(), "{:?} have no line", replica.lines_owed);
-            assert_eq!(replica.machine.pending().count(), ours.len());
+            assert_eq!(replica.machine.pending(), ours.len());
         }
     }
 }

@@ -95,7 +95,7 @@ fn a_dry_run_writes_nothing_and_records_no_certificate() {
     }
     rig.run(10);
     assert!(rig.world.csrs.values().all(|filed| filed.is_pending() && filed.explained.is_none()));
-    assert_eq!(rig.machine().pending().count(), 3);
+    assert_eq!(rig.machine().pending(), 3);
     let later = rig.file(0, Asks::ToJoin);
     rig.decide(&later, "Approved", "ByHand", String::new());
     rig.run(10);
@@ -297,4 +297,15 @@ fn rejoin_ends_after_an_hour_even_if_the_spec_is_edited_and_an_approval_says_tha
     assert_eq!(rig.tally.approved, in_time);
     let says_so = |uid: String| rig.world.csrs[&uid].condition.as_ref().unwrap().message.contains("--rejoin");
     assert_eq!(in_time.map(says_so), [false, true]);
+}
+
+#[test]
+fn a_kubelets_request_that_is_not_enabled_ages_until_somebody_approves_it() {
+    let mut rig = Rig::new(0, Spec { bootstrap: false, ..EVERYBODY }, WriteMode::default());
+    let join = rig.file(0, Asks::ToJoin);
+    rig.run(5);
+    assert_eq!((rig.machine().pending(), rig.machine().oldest_pending()), (0, Some(UNIX_EPOCH)));
+    rig.decide(&join, "Approved", "ByHand", String::new());
+    rig.run(1);
+    assert_eq!(rig.machine().oldest_pending(), None);
 }
