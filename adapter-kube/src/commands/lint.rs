@@ -18,7 +18,7 @@ pub struct Args {
     now: Option<String>,
 
     /// Leave out findings of this code; repeat it for more
-    #[arg(long, value_name = "CODE")]
+    #[arg(long, value_name = "CODE", value_parser = tools::LINT_CODES, hide_possible_values = true)]
     ignore: Vec<String>,
 
     /// Text, or one JSON array

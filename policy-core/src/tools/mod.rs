@@ -15,7 +15,7 @@ pub use audit::{Audit, Evidence, audit, node_for_audit};
 pub use diff::{Change, diff};
 pub use drift::drift;
 pub use import::{Import, Platform};
-pub use lint::lint;
+pub use lint::{LINT_CODES, lint};
 
 pub use crate::spec::{Finding, Severity};
 pub use crate::watch::batch::Batch;

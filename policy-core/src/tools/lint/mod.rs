@@ -14,6 +14,35 @@ use crate::common::collections::Map;
 use crate::spec::{Budget, Entry, Finding, Severity, Spec};
 use crate::{Facts, Policy};
 
+/// Every code that [`lint`] can give.
+pub const LINT_CODES: [&str; 25] = [
+    "api-server-address",
+    "api-server-name",
+    "ban-matches-nothing",
+    "hidden-line",
+    "ignored-machine",
+    "loopback-address",
+    "no-address",
+    "no-credential",
+    "not-examined",
+    "open-bootstrap",
+    "open-join",
+    "overlapping-patterns",
+    "regex-key",
+    "reserved-granted",
+    "shared-address",
+    "shared-credential",
+    "shared-name",
+    "shared-template",
+    "short-rejoin",
+    "too-many-bans",
+    "unknown-key",
+    "unusable-key",
+    "wide-cidr",
+    "window-passed",
+    "window-too-long",
+];
+
 /// What the spec allows that its author may not mean, [`Policy::warnings`] included. Windows
 /// are examined only if `facts` has the time. A sound spec has only notes.
 pub fn lint(policy @ Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
