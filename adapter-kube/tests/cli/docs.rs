@@ -115,3 +115,24 @@ fn the_pull_request_check_works_from_the_commit_that_adds_the_spec() {
     check(&release.replace("spec: |", "spec:")).exits(2).logs("write `spec: |`");
     assert!(check(&release).success().stdout.contains("no usable spec"));
 }
+
+#[test]
+fn ignore_takes_exactly_the_codes_of_the_manual() {
+    let page = read("docs/commands.md");
+    for command in ["lint", "doctor"] {
+        let section = page.split("\n## ").find(|section| section.starts_with(command)).unwrap();
+        let rows = section
+            .split("| Code | Finding |")
+            .nth(1)
+            .unwrap()
+            .lines()
+            .filter_map(|row| row.split('|').nth(1));
+        let mut documented: Vec<_> = rows.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        if command == "lint" {
+            documented.extend(["no-address", "no-credential"]);
+        }
+        documented.sort_unstable();
+        let refusal = Dir::with(&[]).run(&format!("{command} --ignore typo --spec -"), "").exits(2);
+        refusal.logs(&format!("[possible values: {}]", documented.join(", ")));
+    }
+}

@@ -77,7 +77,7 @@ fn it_answers_for_a_node_a_serial_and_an_expiry_and_never_with_a_bare_none() {
     let brief = |csr: Csr, name: &str| Csr { expiration_seconds: Some(86_400 * 9), ..csr.named(name) };
     issue(&plane, &brief(Csr::bootstrap("m1"), "replaced"));
     issue(&plane, &Csr::renewal("m1").named("renewed"));
-    issue(&plane, &brief(Csr::renewal("Odd_\u{1b}name"), "soon"));
+    issue(&plane, &brief(Csr::bootstrap("Odd_\u{1b}name"), "soon"));
     issue(&plane, &Csr::agent("ovn", "m1").named("agent"));
     run(&plane, &format!("{PASS} --dry-run")).success();
     assert!(plane.api.items(RECORDS).is_empty());

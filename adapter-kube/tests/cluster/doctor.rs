@@ -9,6 +9,8 @@ use crate::{NAME, PLAIN, bad, good, joining, run};
 pub fn install(plane: &ControlPlane, spec: &str) {
     crate::install(plane, spec);
     crate::report_rolled_out(plane, "csr-approver");
+    let role = "system:certificates.k8s.io:certificatesigningrequests:selfnodeclient";
+    plane.kubectl(&format!("create clusterrolebinding renew --clusterrole {role} --group system:nodes"), "");
     // One pass writes the gate's parameters.
     run(plane, "run --spec-configmap csr-approver --kubeconfig account/kubeconfig").success();
 }
@@ -48,8 +50,8 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
         brief,
         Csr::bootstrap("gone").named("young"),
     ]);
+    plane.kubectl("certificate approve blind fine", "").success();
     for name in ["blind", "fine", "brief"] {
-        plane.api.approve(plane.api.csr(name));
         plane.api.certificate(name);
     }
     let role = "system:certificates.k8s.io:certificatesigningrequests:nodeclient";
@@ -78,7 +80,7 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
             && report.contains("csr/young: 1 pending"),
         "{report}"
     );
-    assert_eq!(proxy.count("GET /") + proxy.count("selfsubjectaccessreviews"), proxy.count(""));
+    assert_eq!(proxy.count("GET /") + proxy.count("/selfsubject"), proxy.count(""));
 
     let (findings, _) = doctor(&plane, "--spec config/spec.yaml --kubeconfig account/kubeconfig");
     assert!(findings.contains(&"not-examined nodes".into()), "{findings:?}");
@@ -151,21 +153,43 @@ fn it_finds_who_could_go_around_bound_credentials() {
     );
     plane.kubectl("create clusterrolebinding any-verb --clusterrole any --user robot", "").success();
     assert_eq!(doctor(&plane, "").0.len(), 1);
+    plane.kubectl("create namespace openshift-cluster-machine-approver", "").success();
+    finish(&mut plane.documented(crate::BIN, &[("joining.md", "machine-approver-config")]), "").success();
+    assert_eq!(doctor(&plane, "").0, [""; 0]);
+    plane
+        .kubectl(
+            &format!("create clusterrolebinding alike --clusterrole any --serviceaccount default:{NAME}"),
+            "",
+        )
+        .success();
     plane.apply(&crate::manifests(&plane, bound, "--no-gate"));
     assert_eq!(
-        doctor(&plane, "").0[..2],
-        ["gate-off validatingadmissionpolicies", "other-approver clusterrolebinding/any-verb"]
+        doctor(&plane, "").0,
+        [
+            "gate-off validatingadmissionpolicies",
+            "other-approver clusterrolebinding/alike",
+            "other-approver clusterrolebinding/any-verb"
+        ]
     );
 }
 
 #[test]
 fn with_no_arguments_it_finds_the_spec_and_the_approver() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     plane.api.add_node("m1", "True", &[]);
-    run(&plane, "doctor").exits(2).logs("error: there is no ConfigMap");
+    let (findings, report) = doctor(&plane, "--probe");
+    assert_eq!(
+        findings,
+        [
+            format!("approver-absent deployment/{NAME}"),
+            "nodeclient-binding clusterrolebinding/kubeadm:node-autoapprove-bootstrap".into()
+        ]
+    );
+    assert!(report.contains("write one with `kubectl get nodes"), "{report}");
+    plane.kubectl("delete clusterrolebinding kubeadm:node-autoapprove-bootstrap", "").success();
     plane.apply(&crate::manifests(&plane, PLAIN, "-n elsewhere"));
     assert_eq!(doctor(&plane, "").0, [format!("approver-not-ready deployment/{NAME}")]);
-    run(&plane, "doctor -n default").exits(2).logs("there is no ConfigMap");
+    run(&plane, "doctor -n default --ignore approver-absent").success();
     plane.kubectl(&format!("delete deployment {NAME} -n elsewhere"), "").success();
     assert_eq!(doctor(&plane, "-n elsewhere").0, [format!("approver-absent deployment/{NAME}")]);
     plane.apply(&crate::manifests(&plane, PLAIN, "-n elsewhere --mode cronjob"));
@@ -235,7 +259,7 @@ fn it_notes_what_would_keep_the_cluster_from_recovering_by_itself() {
     let plane = ControlPlane::start();
     install(
         &plane,
-        "apiVersion: csr-approver/v1\nnodes: {m1: {}}\nclient: {bootstrap: {groups: 'system:bootstrappers:node:{host}', rejoinAfter: 2d}}",
+        "apiVersion: csr-approver/v1\nnodes: {m1: {}, m2: {}}\nclient: {bootstrap: {groups: 'system:bootstrappers:node:{host}', rejoinAfter: 2d}}",
     );
     let token = |id: &str, more: &str| {
         let args = format!(
@@ -250,16 +274,65 @@ fn it_notes_what_would_keep_the_cluster_from_recovering_by_itself() {
         "{report}"
     );
 
-    token("bbbbbb", "");
+    plane.api.add_node("m1", "True", &[]);
+    plane.api.add_node("m2", "True", &[]);
+    token("bbbbbb", "--from-literal auth-extra-groups=system:bootstrappers:node:m1");
     let pod = run(&plane, "manifests --mode static-pod --image i").success().stdout;
     let mut pod: Value = serde_yaml::from_str(&pod).unwrap();
     pod["metadata"]["annotations"] = json!({"kubernetes.io/config.mirror": "hash"});
     pod["spec"]["nodeName"] = "m1".into();
     plane.api.ok("POST", "/api/v1/namespaces/kube-system/pods", &pod);
     let (findings, report) = doctor(&plane, "");
+    assert!(
+        report.contains("after a long outage: m2\"")
+            && report.contains("is on m1, which is no control-plane node"),
+        "{report}"
+    );
     assert!(findings.contains(&format!("static-pod-differs pod/{NAME}-static")), "{report}");
     assert!(
         report.contains("static pods of the approver: 1") && report.contains("never expire: 1"),
         "{report}"
     );
+}
+
+#[test]
+fn it_checks_the_installed_account_and_its_remedies_fit_the_install() {
+    let plane = ControlPlane::start();
+    plane.write("spec.yaml", &joining("{m1: {}}"));
+    plane
+        .helm("install", "--create-namespace --set image.repository=i,rbac.clientCertificates=false")
+        .success();
+    let (findings, report) = doctor(&plane, "");
+    for finding in ["missing-permission signers", "renewals-unapproved clusterrolebindings"] {
+        assert!(findings.contains(&finding.into()), "{report}");
+    }
+    assert!(
+        report.contains("helm upgrade") && report.contains("`kubectl -n") && !report.contains("manifests"),
+        "{report}"
+    );
+
+    plane
+        .kubectl(&format!("label configmap {NAME} -n csr-approver helm.toolkit.fluxcd.io/name=it"), "")
+        .success();
+    plane.kubectl("create namespace openshift-config-managed", "").success();
+    let report = doctor(&plane, "").1;
+    assert!(
+        report.contains("Flux") && report.contains("`oc -n") && !report.contains("helm upgrade"),
+        "{report}"
+    );
+    assert!(!report.contains("namespace-unsafe"));
+
+    let is_unsafe = |why: &str| {
+        let (findings, report) = doctor(&plane, "");
+        assert!(
+            findings.contains(&"namespace-unsafe namespace/csr-approver".into()) && report.contains(why),
+            "{report}"
+        );
+    };
+    plane.kubectl("annotate namespace csr-approver openshift.io/requester=developer", "").success();
+    is_unsafe("developer requested it");
+    plane
+        .kubectl(&format!("delete --wait=false -n csr-approver configmap/{NAME} namespace/csr-approver"), "")
+        .success();
+    is_unsafe("it is gone");
 }

@@ -7,7 +7,9 @@ use crate::{BIN, report_rolled_out};
 
 #[test]
 fn each_step_prints_what_the_page_shows() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
+    // The page says that this one is a finding until the spec says who may join.
+    plane.kubectl("delete clusterrolebinding kubeadm:node-autoapprove-bootstrap", "").success();
     // What step 2 has a kubelet do.
     plane.api.add_node("worker-01", "True", &["worker-01", "10.42.1.1"]);
     plane.api.submit(&Csr::serving("worker-01", &["worker-01", "10.42.1.1"]).named("csr-4wq8d"));

@@ -1,5 +1,6 @@
 //! What `doctor` says of kubelets that never ask, a signer that never answers, and served certificates.
 
+use std::io::{Read, Write};
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
@@ -23,8 +24,7 @@ fn it_finds_kubelets_that_never_ask_a_dry_run_and_a_dead_signer() {
     assert_eq!(doctor(&plane, "").0, [""; 0]);
     set_config("# serverTLSBootstrap: true\nrotateCertificates: true");
     let (findings, report) = doctor(&plane, "--node m1");
-    assert_eq!(findings, ["serving-bootstrap-off configmap/kubelet-config"]);
-    assert!(report.contains("next step: set serverTLSBootstrap"), "{report}");
+    assert!(findings.is_empty() && report.contains("kubelet-config lacks serverTLSBootstrap"), "{report}");
 
     plane.stop("kube-controller-manager");
     plane.api.submit(&good("asked"));
@@ -51,8 +51,14 @@ fn it_finds_kubelets_that_never_ask_a_dry_run_and_a_dead_signer() {
 fn the_probe_dials_only_what_the_spec_grants_and_reports_what_is_served() {
     let plane = ControlPlane::start();
     let granted =
-        ["good", "self-signed", "expired", "silent"].map(|node| format!("{node}: {{ips: 127.0.0.1}}\n"));
-    install(&plane, &(granted.concat() + "liar: {ips: 10.0.0.1}"));
+        ["good", "self-signed", "expired", "silent", "other-ca", "other-address", "early", "none", "no-ip"];
+    install(
+        &plane,
+        &(granted.map(|node| format!("{node}: {{names: {node}, ips: 127.0.0.1}}\n")).concat()
+            + "liar: {ips: 10.0.0.1}"),
+    );
+    plane.api.add_node("no-ip", "True", &["no-ip"]);
+    plane.kubectl("create configmap kubelet-config -n kube-system --from-literal kubelet={}", "").success();
     let add_node = |name: &str, address: &str| {
         let mut node = testkit::node(name, "True", &["127.0.0.1"]);
         let port: u16 = address.rsplit_once(':').unwrap().1.parse().unwrap();
@@ -60,13 +66,18 @@ fn the_probe_dials_only_what_the_spec_grants_and_reports_what_is_served() {
         plane.api.ok("POST", "/api/v1/nodes", &node);
     };
     // Our webhook is a TLS server that is at hand. A real kubelet is probed in the tests of .ci/node.
+    plane.issue("test-ca", None, 30);
     let _servers = [
-        ("good", "system:node:good", "-days 30"),
-        ("self-signed", "self-signed@1700000000", "-days 30"),
-        ("expired", "system:node:expired", "-enddate 20210101000000Z"),
+        ("good", "system:node:good", "127.0.0.1", "-days 30"),
+        ("self-signed", "self-signed@1700000000", "127.0.0.1", "-days 30"),
+        ("expired", "system:node:expired", "127.0.0.1", "-enddate 20210101000000Z"),
+        ("other-ca", "system:node:other-ca", "127.0.0.1", "-days 30 -cert test-ca.crt -keyfile test-ca.key"),
+        ("other-address", "system:node:other-address", "127.0.0.9", "-days 1"),
+        ("early", "system:node:early", "127.0.0.1", "-startdate 20480101000000Z -enddate 20490101000000Z"),
     ]
-    .map(|(node, name, validity)| {
-        plane.issue_since_2020(node, &format!("/CN={name}"), validity);
+    .map(|(node, name, address, flags)| {
+        plane.write("san.cnf", &format!("subjectAltName=IP:{address}"));
+        plane.issue_since_2020(node, &format!("/CN={name}"), &format!("{flags} -extfile san.cnf"));
         let args = format!(
             "webhook --spec config/spec.yaml --listen 127.0.0.1:0 --tls-cert {node}.crt --tls-key admin.key"
         );
@@ -81,20 +92,57 @@ fn the_probe_dials_only_what_the_spec_grants_and_reports_what_is_served() {
         listener
     });
 
-    assert_eq!(doctor(&plane, "").0, ["address-not-in-spec liar.ips"]);
+    // This is what a kubelet answers until it has a certificate: the alert internal_error.
+    let waiting = TcpListener::bind("127.0.0.1:0").unwrap();
+    add_node("none", &waiting.local_addr().unwrap().to_string());
+    std::thread::spawn(move || {
+        for mut stream in waiting.incoming().flatten() {
+            let _ = stream.read(&mut [0; 4096]).and_then(|_| stream.write_all(&[21, 3, 3, 0, 2, 2, 80]));
+        }
+    });
+
+    assert_eq!(doctor(&plane, "").0, ["address-not-in-spec liar.ips", "node-has-no-address node/no-ip"]);
     assert!(silent.accept().is_err());
     let (findings, report) = doctor(&plane, "--probe");
     let expected = [
         "address-not-in-spec liar.ips",
+        "serving-bootstrap-off configmap/kubelet-config",
+        "certificate-untrusted node/early kubelet",
         "certificate-expired node/expired serving certificate",
         "not-examined node/liar kubelet",
+        "no-serving-certificate node/none kubelet",
+        "certificate-untrusted node/other-address kubelet",
+        "certificate-untrusted node/other-ca kubelet",
         "kubelet-self-signed node/self-signed kubelet",
         "not-examined node/silent kubelet",
+        "node-has-no-address node/no-ip",
     ];
     assert_eq!(findings, expected);
     assert!(silent.accept().is_ok() && forbidden.accept().is_err());
     assert!(report.contains("good: the certificate that it serves expires in 29 days"), "{report}");
-    assert_eq!(serde_json::from_str::<Value>(&report).unwrap()["findings"][3]["node"], "self-signed");
+    for why in ["it is not valid yet", "it lacks the address 127.0.0.1", "no trusted CA has signed it"] {
+        assert!(report.contains(why), "{why}");
+    }
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(
+        (report["served"].as_array().unwrap().len(), &report["findings"][8]["node"]),
+        (6, &json!("self-signed"))
+    );
+    for (node, step) in
+        [("good", "none\""), ("none", "read the kubelet's log"), ("no-ip", "set its kubelet's --node-ip")]
+    {
+        assert!(
+            doctor(&plane, &format!("--probe --node {node}")).1.contains(&format!("next step: {step}")),
+            "{node}"
+        );
+    }
+    let trusts_the_other_ca =
+        |flags: &str| doctor(&plane, &format!("--probe --node other-ca {flags}")).0.is_empty();
+    assert!(trusts_the_other_ca("--kubelet-ca test-ca.crt"));
+    plane.kubectl("create namespace openshift-config-managed", "").success();
+    plane.write("both.crt", &(plane.read("test-ca.crt") + &plane.read("ca.crt")));
+    plane.kubectl("create configmap kubelet-serving-ca -n openshift-config-managed --from-file ca-bundle.crt=both.crt", "").success();
+    assert!(trusts_the_other_ca("") && !trusts_the_other_ca("--kubelet-ca ca.crt"));
     assert_eq!(
         doctor(&plane, "--probe --node good --warn-days 40").0,
         ["certificate-expiring node/good serving certificate"]

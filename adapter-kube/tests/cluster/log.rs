@@ -16,7 +16,8 @@ fn a_log_that_refuses_its_lines_fails_the_pass_but_stops_no_approval() {
     finish(plane.command("sh", "-c").arg(format!("{BIN} run --spec spec.yaml 2>/dev/full")), "").exits(1);
     assert_eq!(plane.api.state("good"), "Approved");
 
-    plane.api.submit(&Csr::serving("m1", &["m1"]).by("कुमार").named("สวัสดี"));
+    let csr = Csr::serving("m1", &["m1"]).named("สวัสดี").object();
+    plane.kubectl("create --as कुमार --validate=false -f -", &csr.to_string()).success();
     for format in ["text", "json"] {
         run(&plane, &format!("run --spec spec.yaml --deny --dry-run --log-format {format}"))
             .success()

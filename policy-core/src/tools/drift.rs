@@ -70,23 +70,25 @@ pub fn drift(Policy { spec }: &Policy, nodes: &[Node]) -> Vec<Finding> {
         )
         .about_entry(entry)
     }));
-    findings.extend(bans_without_a_node(spec, nodes));
     findings
 }
 
-/// That is right once the Node has been deleted, so it is only a note.
-fn bans_without_a_node(spec: &Spec, nodes: &[Node]) -> Option<Finding> {
-    let names: Set<_> = nodes.iter().map(|node| node.name.as_str()).collect();
-    let labels: Set<_> = nodes.iter().map(|node| host(&node.name)).collect();
+/// A note of the bans that fit none of these nodes. They may be mistyped.
+pub fn unused_bans<'a>(
+    Policy { spec }: &Policy,
+    nodes: impl IntoIterator<Item = &'a str>,
+) -> Option<Finding> {
+    let names: Set<_> = nodes.into_iter().collect();
+    let labels: Set<_> = names.iter().map(|name| host(name)).collect();
     let fits =
         |ban: &str| if spec.bans_first_label(ban) { labels.contains(ban) } else { names.contains(ban) };
     let unused: Vec<_> = spec.banned.iter().filter(|ban| !fits(ban)).collect();
-    let message = format!("no Node fits the ban of {}", listed(&unused));
+    let message = format!("no Node and no record fits the ban of {}", listed(&unused));
     let note = Finding::new(
         "ban-without-node",
         "banned",
         message,
-        "unless you have deleted that Node, check the name",
+        "check the name, unless that node is older than the record",
     );
     (!unused.is_empty()).then_some(Finding { severity: Severity::Note, ..note })
 }

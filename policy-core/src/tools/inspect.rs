@@ -1,10 +1,11 @@
 //! What `doctor` asks about a spec or a certificate.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use crate::Policy;
 use crate::common::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
-use crate::spec::is_template;
+use crate::spec::{filled, is_template};
 use crate::watch::Certificate;
 
 /// The key of the entry that this node has, if it has one.
@@ -40,7 +41,23 @@ pub fn has_rejoin_after(Policy { spec }: &Policy) -> bool {
 
 /// Whether any of the spec's bootstrap users and groups is a bootstrap token's.
 pub fn takes_bootstrap_tokens(policy: &Policy) -> bool {
-    policy.spec.joiners.all().any(|(_, name)| is_a_tokens_group(name) || name.starts_with(TOKEN_USER))
+    policy.spec.joiners.all().any(|(_, name)| is_a_tokens(name))
+}
+
+/// Whether this node has `rejoinAfter` and only bootstrap tokens to come back with, of which none has
+/// one of these users and groups.
+pub fn lacks_a_lasting_token(Policy { spec }: &Policy, node: &str, lasting: &BTreeSet<&str>) -> bool {
+    let Some(entry) = spec.entry(node) else { return false };
+    let is_a_token_that_ends =
+        |(_, name): (_, &str)| is_a_tokens(name) && !lasting.contains(&*filled(name, node));
+    let credentials = spec.listed_credentials(Some(entry));
+    spec.rejoin_after(entry).is_some()
+        && !spec.bans(node)
+        && credentials.is_some_and(|all| all.all().all(is_a_token_that_ends))
+}
+
+fn is_a_tokens(name: &str) -> bool {
+    is_a_tokens_group(name) || name.starts_with(TOKEN_USER)
 }
 
 /// Whether it can approve any bootstrap request.

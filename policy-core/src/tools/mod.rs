@@ -13,7 +13,7 @@ pub mod record;
 
 pub use audit::{Audit, Evidence, audit, node_for_audit};
 pub use diff::{Change, diff};
-pub use drift::drift;
+pub use drift::{drift, unused_bans};
 pub use import::{Import, Platform};
 pub use lint::{LINT_CODES, lint};
 

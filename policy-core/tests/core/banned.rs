@@ -59,11 +59,11 @@ fn a_ban_unpins_nothing_and_its_node_should_go() {
     let policy = full("nodes: {w1: {ips: 10.0.0.1}, '*': {ips: 10.0.0.0/24}}\nbanned: [w1, a.lab]");
     assert_eq!(outcome(&policy, &Csr::serving("w2", &["10.0.0.1"])), "ip-not-allowed");
     let found = tools::drift(&policy, &["w2", "a.lab"].map(|name| Node::new(name, Ready::True)));
+    assert_eq!(Vec::from_iter(found.iter().map(|found| found.code)), ["banned-node-registered"]);
     assert_eq!(
-        Vec::from_iter(found.iter().map(|found| found.code)),
-        ["banned-node-registered", "ban-without-node"]
+        tools::unused_bans(&policy, ["a.lab"]).unwrap().message,
+        "no Node and no record fits the ban of w1"
     );
-    assert_eq!(found[1].message, "no Node fits the ban of w1");
 }
 
 #[test]

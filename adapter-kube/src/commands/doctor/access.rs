@@ -1,20 +1,67 @@
 //! Permissions that the approver lacks.
 
-use super::Report;
-use super::reading::Permissions;
+use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use policy_core::Policy;
 
-pub fn permissions(Permissions { who, needed: missing, optional }: &Permissions, report: &mut Report) {
-    if missing.is_empty() {
+use super::Report;
+use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
+use crate::net::cluster::{Cluster, retry};
+use crate::shared::errors::status_code;
+use crate::shared::names::{NAME, account};
+
+pub struct Lacking {
+    who: String,
+    /// The installed account was meant, but only the caller could be checked.
+    is_a_stand_in: bool,
+    needed: Vec<Permission>,
+    optional: Vec<Permission>,
+}
+
+/// Whose permissions to check, and for what.
+pub struct Subject<'a> {
+    pub user: Option<&'a str>,
+    pub installed_in: Option<&'a str>,
+    pub mode: Mode,
+    pub has_the_gate: bool,
+}
+
+pub async fn read(cluster: &Cluster, policy: &Policy, subject: Subject<'_>) -> Result<Lacking> {
+    let installed = subject.installed_in.map(account);
+    let check = async |user: Option<&str>, is_a_stand_in| {
+        let mut needs = needed(policy, subject.mode);
+        if let Some(namespace) = subject.installed_in
+            && subject.has_the_gate
+            && user == installed.as_deref()
+        {
+            needs.push(Permission {
+                name: Some(NAME.into()),
+                ..Permission::on::<ServiceAccount>("patch").within(namespace)
+            });
+        }
+        anyhow::Ok(Lacking {
+            who: user.unwrap_or("the caller").into(),
+            is_a_stand_in,
+            needed: retry(|| lacking(cluster, user, needs.clone())).await?,
+            optional: retry(|| lacking(cluster, user, optional(subject.mode))).await?,
+        })
+    };
+    match check(subject.user.or(installed.as_deref()), false).await {
+        Err(error) if subject.user.is_none() && status_code(&error) == Some(403) => check(None, true).await,
+        found => found,
+    }
+}
+
+pub fn examine(Lacking { who, is_a_stand_in, needed, optional }: &Lacking, report: &mut Report) {
+    if *is_a_stand_in {
+        report.note("you may not impersonate the approver's account, so your own permissions are checked in its place");
+    }
+    if needed.is_empty() {
         report.note(format!("{who} has every permission that this spec needs"));
     }
-    for permission in missing {
+    for permission in needed {
         let message = format!("{who} may not {permission}, which this spec needs");
-        report.find(
-            "missing-permission",
-            &permission.resource,
-            &message,
-            "apply `csr-approver manifests` for this spec",
-        );
+        report.find("missing-permission", &permission.resource, &message, report.site.install());
     }
     for permission in optional {
         let what = if permission.resource == "events" { "reasons show" } else { "certificates may be" };

@@ -8,17 +8,30 @@ use policy_core::tools::inspect;
 
 use super::Report;
 use super::gate::Gate;
-use crate::shared::names::NAME;
 
 const GROUP: &str = "certificates.k8s.io";
+/// It goes by the two other kinds of binding.
+const KUBERNETES: &str = "system:serviceaccount:kube-system:certificate-controller";
+
+pub const MACHINE_APPROVER: &str =
+    "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa";
+
+/// What else decides whether a binding matters.
+pub struct Context<'a> {
+    pub policy: Option<&'a Policy>,
+    pub gate: &'a Gate,
+    /// Approvers that are ours, or are turned off for joins.
+    pub harmless: Vec<String>,
+    pub we_renew: bool,
+}
 
 pub fn examine(
-    policy: &Policy,
-    gate: &Gate,
+    context: &Context,
     roles: &[ClusterRole],
     bindings: &[ClusterRoleBinding],
     report: &mut Report,
 ) {
+    let mut kubernetes_renews = false;
     for binding in bindings {
         let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
         let binding = Binding {
@@ -26,13 +39,30 @@ pub fn examine(
             rules: role.and_then(|role| role.rules.as_deref()).unwrap_or_default(),
             subjects: binding.subjects.as_deref().unwrap_or_default(),
         };
-        binding.other_approver(policy, gate, report);
-        if !(gate.is_in_force() && decides_joins(policy)) {
-            binding.joins_anybody(report);
+        if context.policy.is_some_and(inspect::binds_credentials) {
+            binding.other_approver(context, report);
         }
-        if !gate.is_in_force() {
+        if !(context.gate.is_in_force() && context.policy.is_some_and(decides_joins)) {
+            binding.joins_anybody(context, report);
+        }
+        if let Some(policy) = context.policy
+            && !context.gate.is_in_force()
+        {
             binding.renews_anybody(policy, report);
         }
+        let is_a_node = |name: &str| {
+            ["system:nodes", "system:authenticated"].contains(&name) || name.starts_with("system:node:")
+        };
+        kubernetes_renews |=
+            binding.who_may_create("selfnodeclient").is_some_and(|names| names.split(", ").any(is_a_node));
+    }
+    if !kubernetes_renews && !context.we_renew {
+        report.find(
+            "renewals-unapproved",
+            "clusterrolebindings",
+            "neither csr-approver nor Kubernetes' own approver would renew a node's client certificate, so each node will drop out",
+            "put Kubernetes' binding back as docs/migrating.md#put-the-bindings-back says, or set client.renew in the spec",
+        );
     }
 }
 
@@ -43,8 +73,8 @@ struct Binding<'a> {
 }
 
 impl Binding<'_> {
-    fn other_approver(&self, policy: &Policy, gate: &Gate, report: &mut Report) {
-        if !inspect::binds_credentials(policy) || !self.rules.iter().any(approves_joins) {
+    fn other_approver(&self, context: &Context, report: &mut Report) {
+        if !self.rules.iter().any(approves_joins) {
             return;
         }
         for subject in self.subjects {
@@ -52,26 +82,37 @@ impl Binding<'_> {
                 Some(namespace) => format!("system:serviceaccount:{namespace}:{}", subject.name),
                 None => subject.name.clone(),
             };
-            if [NAME, "certificate-controller"].contains(&&*subject.name) || gate.refuses_joins_by(&user) {
+            if user == KUBERNETES || context.harmless.contains(&user) || context.gate.refuses_joins_by(&user)
+            {
                 continue;
             }
             report.find(
                 "other-approver",
                 &self.path,
-                &format!("{} may approve bootstrap requests too, and knows nothing of the spec's bound credentials", subject.name),
-                "turn its approval of client certificates off; the gate refuses it unless it is OpenShift's own, or under --also-exempt",
+                &format!("{user} may approve bootstrap requests too, and knows nothing of the spec's bound credentials"),
+                if user == MACHINE_APPROVER {
+                    "turn its approval of new nodes off, as docs/joining.md#openshift-and-other-platforms says"
+                } else if context.gate.is_in_force() {
+                    "remove it from the exempt users, or turn its approval of client certificates off"
+                } else {
+                    "put the gate in force, or turn its approval of client certificates off"
+                },
             );
         }
     }
 
     /// Kubernetes' own approver gives any node's name to whoever may create `nodeclient`.
-    fn joins_anybody(&self, report: &mut Report) {
+    fn joins_anybody(&self, context: &Context, report: &mut Report) {
         if let Some(names) = self.who_may_create("nodeclient") {
             report.find(
                 "nodeclient-binding",
                 &self.path,
                 &format!("Kubernetes' own approver lets {names} join under any node's name, listed or not"),
-                "set client.bootstrap in the spec, and install it with the gate; see docs/gate.md",
+                if context.policy.is_some_and(decides_joins) {
+                    "put the gate in force; see docs/gate.md"
+                } else {
+                    "set client.bootstrap in the spec, so that the gate stops this; see docs/joining.md"
+                },
             );
         }
     }

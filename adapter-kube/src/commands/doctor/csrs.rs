@@ -189,7 +189,7 @@ fn denials(history: &[Filed], report: &mut Report) {
             "csr-denied",
             &format!("csr/{}", newest.verdict.name()),
             &format!("{} denied for this node and kind, and none approved since", denied.len()),
-            "`oc get csr NAME -o yaml` says why; a denial is final, so fix the cause, or stop the approver that denies",
+            &format!("`{} get csr NAME -o yaml` says why; a denial is final, so fix the cause, or stop the approver that denies", report.site.kubectl()),
         );
     }
 }

@@ -14,8 +14,6 @@ use crate::shared::errors::status_code;
 use crate::shared::names::{GATE, NAME, account, gate_is_off};
 use crate::shared::output::reasons;
 
-const INSTALL: &str = "install this spec with Helm or `csr-approver manifests`, and leave the gate on";
-
 pub enum Gate {
     /// The spec bans nobody, and does not decide who joins.
     NotNeeded,
@@ -25,7 +23,8 @@ pub enum Gate {
     },
     Off {
         why: String,
-        remedy: &'static str,
+        /// `None` if installing the spec again is the remedy.
+        remedy: Option<&'static str>,
     },
 }
 
@@ -39,7 +38,7 @@ impl Gate {
     }
 }
 
-fn off(why: impl Into<String>, remedy: &'static str) -> Result<Gate> {
+fn off(why: impl Into<String>, remedy: Option<&'static str>) -> Result<Gate> {
     Ok(Gate::Off { why: why.into(), remedy })
 }
 
@@ -53,52 +52,57 @@ pub async fn read(cluster: &Cluster, policy: &Policy, namespace: Option<&str>) -
             Err(error) if status_code(&error) == Some(404) => {
                 return off(
                     "this cluster is older than Kubernetes 1.30",
-                    "install with --no-gate, and see docs/gate.md#without-the-gate",
+                    Some("follow docs/gate.md#without-the-gate, and give doctor --ignore gate-off"),
                 );
             }
             Ok(Some(bound)) if Some(&*bound.namespace) == namespace => {
                 let validations = bound.policy.spec.and_then(|spec| spec.validations).unwrap_or_default();
                 policies.extend(validations.into_iter().map(|rule| rule.expression));
             }
-            Ok(_) => return off(format!("the policy {name} or its binding is missing"), INSTALL),
+            Ok(_) => return off(format!("the policy {name} or its binding is missing"), None),
             Err(error) => return Err(error),
         }
     }
     let Some(ours) = cluster.get::<ServiceAccount>(namespace, NAME).await? else {
-        return off("the approver's ServiceAccount is missing", INSTALL);
+        return off("the approver's ServiceAccount is missing", None);
     };
     if gate_is_off(&ours) {
-        return off("the approver was installed with no gate, or as a dry run", INSTALL);
+        return off("the approver was installed with no gate, or as a dry run", None);
     }
     let parameters = match gate::parameters(policy) {
         Ok(parameters) => parameters,
-        Err(error) => return off(error.to_string(), "shorten the list"),
+        Err(error) => return off(error.to_string(), Some("shorten the list")),
     };
     if parameters.iter().any(|(key, value)| ours.annotations().get(*key) != Some(value)) {
         return off(
             "its parameters differ from this spec",
-            "install this spec, and check that the approver runs; its log says if it cannot write them",
+            Some(
+                "check that this spec is the installed one, and that the approver runs; its log says if it cannot write them",
+            ),
         );
     }
     // Only somebody who may impersonate the account can ask this.
     let user = namespace.map(account);
     let lacks = lacking(cluster, user.as_deref(), vec![Permission::approve(JOIN_SIGNER)]).await;
     if gate::decides_joins(policy) && lacks.is_ok_and(|lacks| !lacks.is_empty()) {
-        return off("the approver may not approve joins, so the gate leaves them to others", INSTALL);
+        return off("the approver may not approve joins, so the gate leaves them to others", None);
     }
     Ok(Gate::InForce { policies })
 }
 
 pub fn examine(policy: &Policy, installed: &Gate, csrs: &[Csr], report: &mut Report) {
-    for note in gate::entries_without_a_credential(policy) {
-        report.note(note.to_string());
-    }
+    report.extend(gate::entries_without_a_credential(policy));
     match installed {
         Gate::NotNeeded => {}
         Gate::InForce { .. } => report.note("the gate is in force"),
         Gate::Off { why, remedy } => {
             let message = format!("the API server does not enforce this spec's bans and joins: {why}");
-            report.find("gate-off", "validatingadmissionpolicies", &message, remedy);
+            report.find(
+                "gate-off",
+                "validatingadmissionpolicies",
+                &message,
+                remedy.unwrap_or(report.site.install()),
+            );
             if gate::decides_joins(policy) {
                 for verdict in csrs.iter().filter_map(|csr| gate::refusal_of_join(policy, &csr.request)) {
                     report.note(format!(

@@ -28,7 +28,10 @@ pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut
             ),
         },
     };
-    let remedy = "`csr-approver diff` shows all that differs; install the right one";
+    let remedy = &format!(
+        "`csr-approver diff` shows all that differs; if --spec is the right one, {}",
+        report.site.install()
+    );
     report.find("spec-differs", &format!("configmap/{NAME}"), &message, remedy);
 }
 
@@ -44,7 +47,11 @@ pub fn is_a_dry_run((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>)) 
     all.map(has_the_flag).reduce(|a, b| a && b).unwrap_or(false)
 }
 
-pub fn approver((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), report: &mut Report) {
+pub fn approver(
+    (deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>),
+    has_a_spec: bool,
+    report: &mut Report,
+) {
     let path = format!("deployment/{NAME}");
     let ready = |deployment: &Deployment| deployment.status.as_ref()?.ready_replicas;
     let ready: i32 = deployments.iter().filter_map(ready).sum();
@@ -62,13 +69,19 @@ pub fn approver((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), repo
             "approver-not-ready",
             &path,
             "no replica is ready, or the CronJob is suspended, so nothing is approved",
-            &format!("see `oc -n {namespace} describe pods` and their logs; meanwhile `csr-approver run` works from here"),
+            &format!("see `{} -n {namespace} describe pods` and their logs; meanwhile `csr-approver run` works from here", report.site.kubectl()),
+        ),
+        None if !has_a_spec => report.find(
+            "approver-absent",
+            &path,
+            "csr-approver is not installed, so nothing approves serving CSRs unless another approver does",
+            "follow docs/getting-started.md",
         ),
         None => report.find(
             "approver-absent",
             &path,
             "there is no such Deployment or CronJob, so nothing is approved unless it runs elsewhere",
-            "install it with Helm or `csr-approver manifests`; meanwhile `csr-approver run` works from here",
+            &format!("{}; meanwhile `csr-approver run` works from here", report.site.install()),
         ),
     }
 }

@@ -9,26 +9,29 @@ mod expiry;
 mod gate;
 mod install;
 mod kubelets;
+mod namespaces;
 mod node_report;
 mod probe;
 mod reading;
 mod recovery;
 mod report;
+mod site;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use policy_core::tools::{Evidence, Severity};
+use policy_core::tools::{Evidence, inspect};
 use policy_core::{Facts, Node, Policy, tools};
 
 use super::Outcome;
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
 use crate::shared::input::Source;
-use crate::shared::names::namespace;
+use crate::shared::names::{account, namespace};
 use crate::shared::output::{DAY, Format};
 use expiry::ExpiryCheck;
+use gate::Gate;
 use node_report::{Approver, NodeReport};
 use probe::Probed;
 use reading::Seen;
@@ -52,15 +55,23 @@ pub struct Args {
     #[arg(long)]
     probe: bool,
 
-    /// Check this user's or service account's permissions instead of yours
+    /// The CAs that --probe verifies with, as PEM [default: OpenShift's kubelet-serving-ca, or else the connection's]
+    #[arg(long, value_name = "FILE", requires = "probe")]
+    kubelet_ca: Option<PathBuf>,
+
+    /// Leave out findings of this code; repeat it for more
+    #[arg(long, value_name = "CODE", value_parser = report::CODES, hide_possible_values = true)]
+    ignore: Vec<String>,
+
+    /// Check this user's permissions [default: the installed approver's, or else yours]
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
 
-    /// The mode to check the permissions for
-    #[arg(long, default_value = "controller")]
-    mode: Mode,
+    /// The mode to check the permissions for [default: the installed one]
+    #[arg(long)]
+    mode: Option<Mode>,
 
-    /// Report certificates that expire within this many days
+    /// Report CAs and your own certificate this many days before they expire, and a node's if it is also in the last tenth of its life
     #[arg(long, value_name = "DAYS", default_value_t = 14)]
     warn_days: u32,
 
@@ -74,25 +85,22 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<Outcome> {
     let given = args.spec.as_ref().map(|path| Source::new("--spec", path).policy()).transpose()?;
-    let cluster = Cluster::connect(args.connect.credentials()?).await?;
-    let read =
-        reading::read(&cluster, given, args.namespace.as_deref(), (args.user.as_deref(), args.mode)).await;
+    let kubelet_ca = args
+        .kubelet_ca
+        .as_ref()
+        .map(|path| Source::new("--kubelet-ca", path).parse(|text| anyhow::Ok(text.into())))
+        .transpose()?;
+    let cluster = Cluster::connect(args.connect.clone().credentials()?).await?;
+    let seen = reading::read(&cluster, given, &args).await;
     let expiry =
         ExpiryCheck { now: cluster.now(), warn_within: Duration::from_secs(u64::from(args.warn_days) * DAY) };
-    let mut report = Report::default();
+    let mut report = Report { served: args.probe.then(Vec::new), ..Report::default() };
     expiry.authorities(&cluster.authorities().await, &mut report);
     if let Some(certificate) = cluster.client_certificate().await {
         expiry.kubeconfig(&certificate, &mut report);
     }
-
-    match read {
-        Ok((policy, mut seen)) => {
-            let node = args.node.as_deref();
-            let mut kubelets = std::mem::take(&mut seen.kubelets);
-            kubelets.retain(|(name, _)| args.probe && node.is_none_or(|node| node == name));
-            let probes = probe::all(&policy, kubelets).await?;
-            examine(&policy, &seen, &probes, expiry, node, &mut report);
-        }
+    let seen = match seen {
+        Ok(seen) => seen,
         Err(error) => {
             // An expired certificate may be the very reason.
             if !report.findings.is_empty() {
@@ -100,83 +108,153 @@ pub async fn run(args: Args) -> Result<Outcome> {
             }
             return Err(error);
         }
+    };
+
+    report.site = seen.site;
+    let mut probes = Vec::new();
+    if let (Some(policy), true) = (&seen.policy, args.probe) {
+        let wanted =
+            seen.kubelets.iter().filter(|kubelet| args.covers(&kubelet.node) && !kubelet.lacks_an_ip);
+        probes = probe::all(policy, wanted.collect(), &probe::roots(&cluster, kubelet_ca).await?, expiry.now)
+            .await?;
     }
+    examine(&args, &seen, &probes, expiry, &mut report);
     report.print(args.output)?;
     Ok(if report.findings.is_empty() { Outcome::Success } else { Outcome::Failure })
 }
 
-fn examine_approver(policy: &Policy, seen: &Seen, report: &mut Report) -> Approver {
-    let before = report.findings.len();
-    install::spec(policy, &seen.spec, report);
-    if let Some(workloads) = report.examined("deployments", &seen.workloads) {
-        install::approver(workloads, report);
+impl Args {
+    fn covers(&self, node: &str) -> bool {
+        self.node.as_ref().is_none_or(|only| only == node)
     }
-    access::permissions(&seen.permissions, report);
+}
+
+fn examine(args: &Args, seen: &Seen, probes: &[(String, Probed)], expiry: ExpiryCheck, report: &mut Report) {
+    let approver = examine_approver(seen, report);
+    let gate = report.examined("validatingadmissionpolicies", &seen.gate).unwrap_or(&Gate::NotNeeded);
+    let mut of_the_node = None;
+    match &seen.policy {
+        Some(policy) => {
+            gate::examine(policy, gate, seen.csrs.as_deref().unwrap_or_default(), report);
+            of_the_node = examine_nodes(policy, args, seen, probes, expiry, report);
+            recovery::static_pods(policy, &seen.static_pods, &seen.kubelets, report);
+            if let Some(tokens) = &seen.lasting_tokens {
+                recovery::tokens(policy, tokens, &seen.kubelets, report);
+            }
+        }
+        None => without_a_spec(seen, report),
+    }
+    for kubelet in seen.kubelets.iter().filter(|kubelet| kubelet.lacks_an_ip && args.covers(&kubelet.node)) {
+        kubelets::without_an_address(kubelet, report);
+    }
+    examine_bindings(seen, gate, approver, report);
+    report.findings.retain(|finding| !args.ignore.iter().any(|code| code == finding.code));
+    if let Some(node) = of_the_node {
+        node.put_first(approver, expiry, report);
+    }
+}
+
+fn examine_approver(seen: &Seen, report: &mut Report) -> Approver {
+    let before = report.findings.len();
+    if let Some(policy) = &seen.policy {
+        install::spec(policy, &seen.spec, report);
+    }
+    if let Some(workloads) = report.examined("deployments", &seen.workloads) {
+        install::approver(workloads, seen.policy.is_some(), report);
+    }
+    if let Some(permissions) = &seen.permissions {
+        access::examine(permissions, report);
+    }
+    let is_working = report.findings.len() == before;
+    if let (Ok((deployments, _)), Ok(pods)) = (&seen.workloads, &seen.static_pods) {
+        install::static_pods(deployments, pods, report);
+    }
     if seen.workloads.as_ref().is_ok_and(install::is_a_dry_run) {
         report.note("the installed approver is a dry run: it logs its verdicts and approves nothing");
         return Approver::DryRun;
     }
-    if report.findings.len() == before { Approver::Working } else { Approver::Broken }
+    if is_working { Approver::Working } else { Approver::Broken }
 }
 
-fn examine(
-    policy: &Policy,
-    seen: &Seen,
+fn without_a_spec(seen: &Seen, report: &mut Report) {
+    let import = format!("{} get nodes -o json | csr-approver import - > spec.yaml", report.site.kubectl());
+    report.notes.insert(0, format!("next step: there is no spec, so write one with `{import}`, and run doctor again with --spec spec.yaml"));
+    report.note("with no spec, no Node, request or kubelet is judged");
+    if let Some(csrs) = report.examined("certificatesigningrequests", &seen.csrs) {
+        report.note(format!(
+            "CSRs that are pending: {}",
+            csrs.iter().filter(|csr| csr.request.is_pending()).count()
+        ));
+        if csrs.is_empty() {
+            kubelets::serving_bootstrap(&seen.kubelet_config, &[], report);
+        }
+    }
+}
+
+/// Returns the report on the node of `--node`.
+fn examine_nodes<'a>(
+    policy: &'a Policy,
+    args: &'a Args,
+    seen: &'a Seen,
     probes: &[(String, Probed)],
     expiry: ExpiryCheck,
-    node: Option<&str>,
     report: &mut Report,
-) {
-    let approver = examine_approver(policy, seen, report);
-    if let (Ok((deployments, _)), Ok(pods)) = (&seen.workloads, &seen.static_pods) {
-        install::static_pods(deployments, pods, report);
-    }
-    let gate = report.examined("validatingadmissionpolicies", &seen.gate).unwrap_or(&gate::Gate::NotNeeded);
-    gate::examine(policy, gate, seen.csrs.as_deref().unwrap_or_default(), report);
+) -> Option<NodeReport<'a>> {
+    let only = args.node.as_deref();
     let mut facts = Facts::default().with_time(expiry.now);
     let nodes = report.examined("nodes", &seen.nodes);
     if let Some(nodes) = nodes {
         report.note(format!("Nodes compared with the spec: {}", nodes.len()));
-        let drift = match node {
+        report.extend(match only {
             Some(node) => node_report::drift(policy, nodes, node),
             None => tools::drift(policy, nodes),
-        };
-        let (notes, findings) =
-            drift.into_iter().partition::<Vec<_>, _>(|found| found.severity == Severity::Note);
-        report.notes.extend(notes.iter().map(ToString::to_string));
-        report.findings.extend(findings);
+        });
+        let known = nodes.iter().map(Node::name).chain(seen.records.iter().map(|record| record.node()));
+        report.extend(tools::unused_bans(policy, known));
         facts = facts.with_nodes(nodes.clone());
     }
-    let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(_)));
+    let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(..)));
     let probed = probed.map(|(node, _)| node.as_str()).collect();
-    let mut of_the_node = None;
+    let mut histories = csrs::Histories::new();
     if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
         let spec_edited = seen.spec.iter().flatten().find_map(|installed| installed.edited);
         let evidence = Evidence { nodes: facts, guarded_since: seen.guarded_since, spec_edited };
-        let mut histories = csrs::histories(policy, all, &evidence);
-        csrs::contests(policy, all, node, expiry.now, report);
+        histories = csrs::histories(policy, all, &evidence);
+        csrs::contests(policy, all, only, expiry.now, report);
         if !histories.keys().any(|(_, purpose)| *purpose == "serving") {
-            kubelets::serving_bootstrap(&seen.kubelet_config, report);
+            kubelets::serving_bootstrap(&seen.kubelet_config, probes, report);
         }
-        histories.retain(|(of, _), _| node.is_none() || of.as_deref() == node);
+        histories.retain(|(of, _), _| only.is_none() || of.as_deref() == only);
         csrs::examine(&histories, &probed, expiry, report);
-        of_the_node = node.zip(nodes).map(|(name, nodes)| NodeReport {
-            policy,
-            name,
-            ready: nodes.iter().find(|node| node.name() == name).map(Node::ready),
-            histories,
-            was_probed: probed.contains(name),
-            approver,
-        });
     }
-    kubelets::served(probes, expiry, report);
-    if let Some((roles, bindings)) = report.examined("clusterrolebindings", &seen.roles) {
-        bindings::examine(policy, gate, roles, bindings, report);
+    let is_waiting = |node: &str| {
+        let newest = histories.get(&(Some(node.into()), "serving")).and_then(|history| history.last());
+        newest.is_some_and(|filed| matches!(filed.state, csrs::State::Pending))
+    };
+    kubelets::served(probes, is_waiting, expiry, report);
+    let (name, nodes) = only.zip(nodes)?;
+    seen.csrs.is_ok().then(|| NodeReport {
+        policy,
+        name,
+        ready: nodes.iter().find(|node| node.name() == name).map(Node::ready),
+        record: seen.records.iter().find(|record| record.node() == name),
+        histories,
+        was_probed: probed.contains(name),
+    })
+}
+
+fn examine_bindings(seen: &Seen, gate: &Gate, approver: Approver, report: &mut Report) {
+    let Some((roles, all)) = report.examined("clusterrolebindings", &seen.roles) else { return };
+    let (policy, namespace) = (seen.policy.as_ref(), seen.namespace.as_deref());
+    let mut harmless = Vec::from_iter(namespace.map(account));
+    if seen.machine_approver_is_off {
+        harmless.push(bindings::MACHINE_APPROVER.into());
     }
-    if let Some(preparation) = &seen.recovery {
-        recovery::examine(preparation, &seen.static_pods, report);
-    }
-    if let Some(node) = of_the_node {
-        node.put_first(expiry, report);
+    let we_renew = policy.is_some_and(inspect::approves_renewals) && !matches!(approver, Approver::DryRun);
+    bindings::examine(&bindings::Context { policy, gate, harmless, we_renew }, roles, all, report);
+    if (seen.site.is_openshift || seen.namespaces.is_ok())
+        && let Some(found) = report.examined("namespaces", &seen.namespaces)
+    {
+        namespaces::examine(found, namespace, all, report);
     }
 }

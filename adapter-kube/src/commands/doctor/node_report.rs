@@ -1,12 +1,13 @@
 //! `--node`: the next step for one node, and the facts that lead to it.
 
+use policy_core::tools::record::Record;
 use policy_core::tools::{Audit, Finding, inspect};
 use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
 use super::expiry::ExpiryCheck;
-use crate::shared::output::{reasons, sha256, span};
+use crate::shared::output::{reasons, sha256, span, timestamp};
 
 /// For each purpose, only the newest requests are shown.
 const MAX_SHOWN: usize = 5;
@@ -25,7 +26,7 @@ pub struct NodeReport<'a> {
     pub ready: Option<Ready>,
     pub histories: Histories,
     pub was_probed: bool,
-    pub approver: Approver,
+    pub record: Option<&'a Record>,
 }
 
 /// The findings that are there because of this Node.
@@ -38,15 +39,18 @@ pub fn drift(policy: &Policy, nodes: &[Node], name: &str) -> Vec<Finding> {
 
 impl NodeReport<'_> {
     /// Call this last, since the next step depends on the findings.
-    pub fn put_first(&self, expiry: ExpiryCheck, report: &mut Report) {
+    pub fn put_first(&self, approver: Approver, expiry: ExpiryCheck, report: &mut Report) {
         let mut lines = vec![
-            format!("next step: {}", self.next_step(report)),
+            format!("next step: {}", self.next_step(approver, report)),
             inspect::entry(self.policy, self.name)
                 .map_or("no entry matches it".into(), |key| format!("its entry is {key}")),
             self.ready
                 .map_or("there is no such Node".into(), |ready| format!("its Node's Ready is {ready:?}")),
         ];
         lines.extend(inspect::bans(self.policy, self.name).then(|| "the spec bans it".into()));
+        lines.extend(self.record.map(|record| {
+            format!("its last recorded certificate expires at {}", timestamp(record.last_expiry().get()))
+        }));
         for ((_, purpose), history) in &self.histories {
             let newest = history.iter().skip(history.len().saturating_sub(MAX_SHOWN));
             lines.extend(newest.map(|filed| format!("{purpose} {}", describe(filed, expiry))));
@@ -57,12 +61,13 @@ impl NodeReport<'_> {
         report.notes.splice(..0, lines.iter().map(|line| escape(&format!("{}: {line}", self.name))));
     }
 
-    fn next_step(&self, report: &Report) -> &'static str {
+    fn next_step<'r>(&self, approver: Approver, report: &'r Report) -> &'r str {
         let is_banned = inspect::bans(self.policy, self.name);
         // The client certificate comes before the serving one, here as on the node.
         let mut newest = self.histories.values().filter_map(|history| history.last());
         let unsettled = newest.find(|filed| !matches!(filed.state, State::Approved { .. }));
         let has_asked_to_serve = self.histories.keys().any(|(_, purpose)| *purpose == "serving");
+        let its_own = report.findings.iter().find(|finding| finding.node.as_deref() == Some(self.name));
         match (unsettled, self.ready) {
             (_, Some(_)) if is_banned => {
                 "delete its Node and replace its credential; see docs/compromised-node.md"
@@ -79,7 +84,7 @@ impl NodeReport<'_> {
             (Some(Filed { state: State::Denied, .. }), _) => {
                 "find who denies its requests, and why; the kubelet will ask again"
             }
-            (Some(Filed { verdict, .. }), _) => match (verdict.decision(), self.approver) {
+            (Some(Filed { verdict, .. }), _) => match (verdict.decision(), approver) {
                 (Decision::Approve, Approver::Working) => "wait a moment, and then read the approver's log",
                 (Decision::Approve, Approver::DryRun) => "remove --dry-run from the installed approver",
                 (Decision::Approve, Approver::Broken) => "fix the approver, as the findings say",
@@ -97,10 +102,10 @@ impl NodeReport<'_> {
             (None, None) => {
                 "start its kubelet with a bootstrap credential; it has no pending request, so read the kubelet's log"
             }
-            (None, Some(_)) if report.has("kubelet-self-signed") || report.has("serving-bootstrap-off") => {
-                "set serverTLSBootstrap: true for its kubelet, and restart the kubelet"
+            (None, Some(_)) if let Some(finding) = its_own => &finding.remedy,
+            (None, Some(Ready::True)) if !report.findings.is_empty() => {
+                "none for this node, but see the findings"
             }
-            (None, Some(Ready::True)) if !report.findings.is_empty() => "see the findings",
             (None, Some(Ready::True)) if has_asked_to_serve || self.was_probed => "none",
             (None, Some(Ready::True)) => {
                 "if its logs or metrics fail, add --probe; a kubelet without serverTLSBootstrap: true never asks for a serving certificate"

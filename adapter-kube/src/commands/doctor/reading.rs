@@ -1,106 +1,187 @@
 //! All that `doctor` asks of the cluster. Most of it may be refused, and the rest is still examined.
 
-use std::net::SocketAddr;
+use std::collections::BTreeMap;
+use std::net::{IpAddr, SocketAddr};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
+use futures::future::try_join;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::{self, ConfigMap, Pod};
+use k8s_openapi::api::core::v1::{self, ConfigMap, Namespace, Pod};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
+use policy_core::tools::record::Record;
 use policy_core::{Node, Policy, SpecError};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
+use super::access::{self, Lacking, Subject};
+use super::gate::{self, Gate};
+use super::site::{self, Installer, Site};
+use super::{Args, recovery};
 use crate::net::cluster::install::{spec_edited, spec_text};
-use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
-use crate::net::cluster::{Cluster, Csr, Object, Query, retry};
+use crate::net::cluster::permissions::Mode;
+use crate::net::cluster::{Cluster, Csr, NodeRecord, Object, Query, retry};
+use crate::shared::errors::describe;
 use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
 
 pub struct Seen {
+    pub site: Site,
+    /// Where the approver is installed.
+    pub namespace: Option<String>,
     pub spec: Result<Option<Installed>>,
+    /// The spec to judge by: the one given, or else the installed one.
+    pub policy: Option<Policy>,
     pub workloads: Result<(Vec<Deployment>, Vec<CronJob>)>,
-    pub permissions: Permissions,
+    pub permissions: Option<Lacking>,
     pub nodes: Result<Vec<Node>>,
-    /// Each Node's name, and where its kubelet listens.
-    pub kubelets: Vec<(String, Vec<SocketAddr>)>,
+    pub kubelets: Vec<Kubelet>,
     pub kubelet_config: Result<Vec<ConfigMap>>,
     pub csrs: Result<Vec<Csr>>,
+    pub records: Vec<Record>,
     pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
+    pub namespaces: Result<Vec<Namespace>>,
+    pub machine_approver_is_off: bool,
     pub guarded_since: Option<SystemTime>,
-    pub gate: Result<super::gate::Gate>,
+    pub gate: Result<Gate>,
     /// The mirror pods of our static pods.
     pub static_pods: Result<Vec<Pod>>,
-    pub recovery: Option<super::recovery::Preparation>,
+    pub lasting_tokens: Option<Result<Vec<Vec<String>>>>,
 }
 
 pub struct Installed {
     pub namespace: String,
     pub policy: Result<Policy, SpecError>,
     pub edited: Option<SystemTime>,
+    installer: Installer,
 }
 
-pub struct Permissions {
-    pub who: String,
-    pub needed: Vec<Permission>,
-    pub optional: Vec<Permission>,
+/// What a Node says of its kubelet.
+pub struct Kubelet {
+    pub node: String,
+    /// Each InternalIP, with the port.
+    pub addresses: Vec<SocketAddr>,
+    /// Its kubelet has reported, or waits for the cloud controller, and there is no IP address.
+    pub lacks_an_ip: bool,
+    pub is_uninitialized: bool,
+    pub is_control_plane: bool,
 }
 
-/// Also gives the spec to judge by: the one given, or else the installed one.
-pub async fn read(
-    cluster: &Cluster,
-    given: Option<Policy>,
-    namespace: Option<&str>,
-    (user, mode): (Option<&str>, Mode),
-) -> Result<(Policy, Seen)> {
+impl From<&Object<v1::Node>> for Kubelet {
+    fn from(object: &Object<v1::Node>) -> Self {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Head {
+            metadata: Labelled,
+            spec: v1::NodeSpec,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Labelled {
+            labels: BTreeMap<String, IgnoredAny>,
+        }
+        let Head { metadata, spec } = serde_json::from_slice(object.json()).unwrap_or_default();
+        let has_role = |role| metadata.labels.contains_key(&format!("node-role.kubernetes.io/{role}"));
+        let is_uninitialized = spec
+            .taints
+            .iter()
+            .flatten()
+            .any(|taint| taint.key == "node.cloudprovider.kubernetes.io/uninitialized");
+        let v1::NodeStatus { addresses, daemon_endpoints, .. } = object.status();
+        let reported = addresses.unwrap_or_default();
+        let port = daemon_endpoints
+            .and_then(|all| u16::try_from(all.kubelet_endpoint?.port).ok())
+            .filter(|&port| port > 0);
+        let internal = reported.iter().filter(|address| address.type_ == "InternalIP");
+        let has_an_ip = reported
+            .iter()
+            .any(|found| found.type_.ends_with("IP") && found.address.parse::<IpAddr>().is_ok());
+        Self {
+            node: object.name_any(),
+            addresses: internal
+                .filter_map(|ip| Some(SocketAddr::new(ip.address.parse().ok()?, port?)))
+                .collect(),
+            lacks_an_ip: !has_an_ip && (is_uninitialized || !reported.is_empty()),
+            is_uninitialized,
+            is_control_plane: has_role("control-plane") || has_role("master"),
+        }
+    }
+}
+
+pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Result<Seen> {
     // The first call, so that a cluster that cannot be reached is one error.
-    let optional = retry(|| lacking(cluster, user, optional(mode))).await?;
+    retry(|| cluster.user()).await?;
     // Approvals are audited by what is read after them.
     let csrs = cluster.list_csrs().try_collect().await;
-    let spec = installed(cluster, namespace).await;
+    let spec = installed(cluster, args.namespace.as_deref()).await;
     let policy = match (given, &spec) {
-        (Some(policy), _) => policy,
-        (None, Ok(Some(Installed { namespace, policy, .. }))) => {
-            policy.clone().with_context(|| format!("the installed spec, ConfigMap {namespace}/{NAME}"))?
-        }
-        (None, Ok(None)) => {
-            bail!("there is no ConfigMap {NAME} with a spec.yaml; install the approver, or give --spec")
-        }
-        (None, Err(error)) => bail!(
-            "cannot read the installed spec, so give --namespace or --spec: {}",
-            crate::shared::errors::describe(error)
+        (Some(policy), _) => Some(policy),
+        (None, Ok(Some(Installed { namespace, policy, .. }))) => Some(
+            policy.clone().with_context(|| format!("the installed spec, ConfigMap {namespace}/{NAME}"))?,
         ),
+        (None, Ok(None)) => None,
+        (None, Err(error)) => {
+            bail!("cannot read the installed spec, so give --namespace or --spec: {}", describe(error))
+        }
     };
-    let needed = retry(|| lacking(cluster, user, needed(&policy, mode))).await?;
-    let namespace = namespace.or(spec.iter().flatten().map(|spec| spec.namespace.as_str()).next());
+    let installed = spec.as_ref().ok().and_then(Option::as_ref);
+    let installed_in = installed.map(|installed| installed.namespace.as_str());
+    let namespace = args.namespace.as_deref().or(installed_in);
+    let workloads: Result<(Vec<Deployment>, Vec<CronJob>)> =
+        try_join(cluster.list_all(ours(namespace)), cluster.list_all(ours(namespace))).await;
+    let is_a_cron_job =
+        workloads.as_ref().is_ok_and(|(deployments, jobs)| deployments.is_empty() && !jobs.is_empty());
+
+    let (mut gate, mut permissions, mut lasting_tokens) = (Ok(Gate::NotNeeded), None, None);
+    let guarded_since = cluster.guarded_since().await.unwrap_or_default();
+    if let Some(policy) = &policy {
+        gate = gate::read(cluster, policy, namespace).await;
+        let mode = args.mode.unwrap_or(if is_a_cron_job { Mode::Cronjob } else { Mode::Controller });
+        let subject =
+            Subject { user: args.user.as_deref(), installed_in, mode, has_the_gate: guarded_since.is_some() };
+        permissions = Some(access::read(cluster, policy, subject).await?);
+        lasting_tokens = recovery::lasting_tokens(cluster, policy).await;
+    }
     let mut kubelets = Vec::new();
     let read_node = |object: Object<v1::Node>| {
-        kubelets.push((object.name_any(), object.kubelet_addresses()));
+        kubelets.push(Kubelet::from(&object));
         object.node()
     };
-    let seen = Seen {
-        workloads: futures::future::try_join(
-            cluster.list_all(ours(namespace)),
-            cluster.list_all(ours(namespace)),
-        )
-        .await,
-        permissions: Permissions { who: user.unwrap_or("the caller").into(), needed, optional },
+    let namespaces = cluster.list_all(Query::default()).await;
+    let records = cluster.list_all::<NodeRecord>(Query::default()).await.unwrap_or_default();
+    Ok(Seen {
+        site: Site {
+            is_openshift: site::is_openshift(cluster, namespaces.as_deref().unwrap_or_default()).await,
+            installer: installed.map(|installed| installed.installer).unwrap_or_default(),
+        },
+        namespace: namespace.map(String::from),
         nodes: cluster.list(Query::default()).map_ok(read_node).try_collect().await,
         kubelets,
         kubelet_config: cluster.list_all(Query::named("kubelet-config").within("kube-system")).await,
-        csrs,
-        roles: futures::future::try_join(
-            cluster.list_all(Query::default()),
-            cluster.list_all(Query::default()),
-        )
-        .await,
-        guarded_since: cluster.guarded_since().await.unwrap_or_default(),
-        gate: super::gate::read(cluster, &policy, namespace).await,
+        records: records.iter().filter_map(|object| object.read().ok()?.unexpired(cluster.now())).collect(),
+        roles: try_join(cluster.list_all(Query::default()), cluster.list_all(Query::default())).await,
+        machine_approver_is_off: machine_approver_is_off(cluster).await.unwrap_or(false),
         static_pods: static_pods(cluster).await,
-        recovery: super::recovery::read(cluster, &policy).await,
         spec,
-    };
-    Ok((policy, seen))
+        policy,
+        workloads,
+        permissions,
+        csrs,
+        namespaces,
+        guarded_since,
+        gate,
+        lasting_tokens,
+    })
+}
+
+/// Whether OpenShift's own approver is told to leave new nodes alone.
+async fn machine_approver_is_off(cluster: &Cluster) -> Option<bool> {
+    let found: ConfigMap =
+        cluster.get(Some("openshift-cluster-machine-approver"), "machine-approver-config").await.ok()??;
+    let config: serde_yaml::Value = serde_yaml::from_str(found.data?.get("config.yaml")?).ok()?;
+    config.get("nodeClientCert")?.get("disabled")?.as_bool()
 }
 
 async fn static_pods(cluster: &Cluster) -> Result<Vec<Pod>> {
@@ -129,5 +210,6 @@ async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<
         namespace: config_map.namespace().unwrap_or_default(),
         policy: Policy::from_yaml(text),
         edited: spec_edited(config_map),
+        installer: Installer::of(config_map),
     }))
 }

@@ -1,54 +1,87 @@
 //! What would keep a cluster with `rejoinAfter` from recovering by itself. These are notes, since
 //! an admin may have prepared in another way.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::ResourceExt;
 use policy_core::Policy;
 use policy_core::tools::inspect;
 
 use super::Report;
+use super::reading::Kubelet;
 use crate::net::cluster::{Cluster, Query};
 use crate::shared::errors::describe;
 
-pub struct Preparation {
-    /// How many bootstrap tokens never expire, if the spec takes such tokens.
-    lasting_tokens: Option<Result<usize>>,
-}
-
-pub async fn read(cluster: &Cluster, policy: &Policy) -> Option<Preparation> {
-    if !inspect::has_rejoin_after(policy) {
+/// The user and the groups of each bootstrap token that never expires, if the spec relies on such tokens.
+pub async fn lasting_tokens(cluster: &Cluster, policy: &Policy) -> Option<Result<Vec<Vec<String>>>> {
+    if !(inspect::has_rejoin_after(policy) && inspect::takes_bootstrap_tokens(policy)) {
         return None;
     }
-    let lasting_tokens =
-        if inspect::takes_bootstrap_tokens(policy) { Some(lasting_tokens(cluster).await) } else { None };
-    Some(Preparation { lasting_tokens })
-}
-
-async fn lasting_tokens(cluster: &Cluster) -> Result<usize> {
-    let query = Query::fields("type=bootstrap.kubernetes.io/token");
-    let tokens = cluster.list_all::<Secret>(query.within("kube-system")).await?;
-    let tokens = tokens.iter().filter_map(|token| token.data.as_ref());
-    Ok(tokens.filter(|token| token.get("expiration").is_none_or(|time| time.0.is_empty())).count())
-}
-
-pub fn examine(preparation: &Preparation, static_pods: &Result<Vec<Pod>>, report: &mut Report) {
-    let mut note = |what: &str, count: Result<usize, &anyhow::Error>, if_none: &str| {
-        report.note(match count {
-            Ok(0) => format!("the spec has rejoinAfter, but {if_none}; see docs/recovery.md"),
-            Ok(count) => format!("{what}: {count}"),
-            Err(error) => format!("{what}: unknown, because of this error: {}", describe(error)),
-        });
+    let identities = |token: Secret| {
+        let data = token.data?;
+        let text = |key| {
+            data.get(key).map(|value| String::from_utf8_lossy(&value.0).into_owned()).unwrap_or_default()
+        };
+        let own = [format!("system:bootstrap:{}", text("token-id")), "system:bootstrappers".into()];
+        let all = text("auth-extra-groups").split(',').map(String::from).chain(own).collect();
+        text("expiration").is_empty().then_some(all)
     };
-    note(
-        "static pods of the approver",
-        static_pods.as_ref().map(Vec::len),
-        "the approver has no static pod, so nothing would run it if all kubelets' certificates expired",
-    );
-    if let Some(count) = &preparation.lasting_tokens {
-        note(
-            "bootstrap tokens that never expire",
-            count.as_ref().copied(),
-            "every bootstrap token expires, so a node that relies on one could not ask again after a long outage",
-        );
+    let tokens =
+        cluster.list_all(Query::fields("type=bootstrap.kubernetes.io/token").within("kube-system")).await;
+    Some(tokens.map(|tokens| tokens.into_iter().filter_map(identities).collect()))
+}
+
+pub fn tokens(
+    policy: &Policy,
+    lasting: &Result<Vec<Vec<String>>>,
+    kubelets: &[Kubelet],
+    report: &mut Report,
+) {
+    let tokens = match lasting {
+        Ok(tokens) => tokens,
+        Err(error) => {
+            return report.note(format!(
+                "bootstrap tokens that never expire: unknown, because of this error: {}",
+                describe(error)
+            ));
+        }
+    };
+    report.note(match tokens.len() {
+        0 => "the spec has rejoinAfter, but every bootstrap token expires; see docs/recovery.md".into(),
+        count => format!("bootstrap tokens that never expire: {count}"),
+    });
+    let identities: BTreeSet<_> = tokens.iter().flatten().map(String::as_str).collect();
+    let names = kubelets.iter().map(|kubelet| kubelet.node.as_str());
+    let stranded: Vec<_> =
+        names.filter(|node| inspect::lacks_a_lasting_token(policy, node, &identities)).collect();
+    for some in stranded.chunks(20) {
+        report.note(format!(
+            "these nodes have no token that lasts, so they would not come back after a long outage: {}",
+            some.join(", ")
+        ));
+    }
+}
+
+pub fn static_pods(policy: &Policy, pods: &Result<Vec<Pod>>, kubelets: &[Kubelet], report: &mut Report) {
+    if inspect::has_rejoin_after(policy) {
+        report.note(match pods.as_ref().map(Vec::len) {
+            Ok(0) => "the spec has rejoinAfter, but the approver has no static pod, so nothing would run it if all kubelets' certificates expired; see docs/recovery.md".into(),
+            Ok(count) => format!("static pods of the approver: {count}"),
+            Err(error) => format!("static pods of the approver: unknown, because of this error: {}", describe(error)),
+        });
+    }
+    for pod in pods.iter().flatten() {
+        let node = pod.spec.as_ref().and_then(|spec| spec.node_name.as_deref());
+        if let Some(worker) =
+            kubelets.iter().find(|kubelet| Some(&*kubelet.node) == node && !kubelet.is_control_plane)
+        {
+            report.note(format!(
+                "the static pod {} is on {}, which is no control-plane node, though its token can approve any node; move it, and replace that token",
+                pod.name_any(),
+                worker.node
+            ));
+        }
     }
 }

@@ -2,17 +2,58 @@
 
 use anyhow::Result;
 use policy_core::escape;
-use policy_core::tools::Finding;
+use policy_core::tools::{Finding, Severity};
 use serde::Serialize;
+use serde_json::Value;
 
+use super::site::Site;
 use crate::shared::errors::describe;
 use crate::shared::output::{self, Format};
+
+/// Every code that `doctor` can give.
+pub const CODES: [&str; 30] = [
+    "address-not-in-spec",
+    "approved-against-spec",
+    "approver-absent",
+    "approver-not-ready",
+    "banned-node-registered",
+    "ca-expired",
+    "ca-expiring",
+    "certificate-expired",
+    "certificate-expiring",
+    "certificate-untrusted",
+    "contested-join",
+    "csr-denied",
+    "csr-not-signed",
+    "csr-pending",
+    "entry-without-node",
+    "gate-off",
+    "kubelet-self-signed",
+    "missing-permission",
+    "namespace-unsafe",
+    "no-serving-certificate",
+    "node-has-no-address",
+    "node-not-in-spec",
+    "nodeclient-binding",
+    "not-examined",
+    "other-approver",
+    "renewals-unapproved",
+    "selfnodeclient-binding",
+    "serving-bootstrap-off",
+    "spec-differs",
+    "static-pod-differs",
+];
 
 #[derive(Default, Serialize)]
 pub struct Report {
     pub findings: Vec<Finding>,
     /// What was looked at and is in order, and the report on one node.
     pub notes: Vec<String>,
+    /// With `--probe`: the certificate of each kubelet that answered.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served: Option<Vec<Value>>,
+    #[serde(skip)]
+    pub site: Site,
 }
 
 impl Report {
@@ -30,6 +71,16 @@ impl Report {
     ) {
         let finding = Finding::new(code, escape(path), escape(message), escape(remedy));
         self.findings.push(Finding { node: node.map(escape), ..finding });
+    }
+
+    /// Takes findings and notes from the core.
+    pub fn extend(&mut self, found: impl IntoIterator<Item = Finding>) {
+        for finding in found {
+            match finding.severity {
+                Severity::Note => self.notes.push(finding.to_string()),
+                Severity::Problem => self.findings.push(finding),
+            }
+        }
     }
 
     pub fn has(&self, code: &str) -> bool {

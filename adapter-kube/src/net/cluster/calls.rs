@@ -91,6 +91,18 @@ impl Cluster {
         self.call(CALL_TIMEOUT, &Permission::on::<K>("get"), found).await
     }
 
+    pub async fn api_groups(&self) -> Result<Vec<String>> {
+        let needs = Permission {
+            verb: "get",
+            group: String::new(),
+            resource: "/apis".into(),
+            name: None,
+            namespace: None,
+        };
+        let list = self.call(CALL_TIMEOUT, &needs, async |client| client.list_api_groups().await).await?;
+        Ok(list.groups.into_iter().map(|group| group.name).collect())
+    }
+
     /// Who the caller is. Before Kubernetes 1.28, which is too old for the gate, that is unknown.
     pub async fn user(&self) -> Result<Option<String>> {
         let request = requests::<SelfSubjectReview>(None).create(&PostParams::default(), b"{}".into())?;

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -39,15 +38,8 @@ impl Object<v1::Node> {
         Node::from_json(self.json()).unwrap_or_else(|_| Node::new(name, Ready::False))
     }
 
-    /// Where its kubelet says that it listens: each InternalIP, with the port.
-    pub fn kubelet_addresses(&self) -> Vec<SocketAddr> {
-        let status = status(&self.json);
-        let v1::NodeStatus { addresses, daemon_endpoints, .. } = status.unwrap_or_default();
-        let port = daemon_endpoints.and_then(|all| u16::try_from(all.kubelet_endpoint?.port).ok());
-        let internal = addresses.into_iter().flatten().filter(|address| address.type_ == "InternalIP");
-        internal
-            .filter_map(|ip| Some(SocketAddr::new(ip.address.parse().ok()?, port.filter(|&port| port > 0)?)))
-            .collect()
+    pub fn status(&self) -> v1::NodeStatus {
+        status(&self.json).unwrap_or_default()
     }
 }
 

@@ -30,11 +30,23 @@ pub struct Permission {
     /// With its subresource, if any, after a slash.
     pub resource: String,
     pub name: Option<String>,
+    /// Where it is needed, if not in the whole cluster.
+    pub namespace: Option<String>,
 }
 
 impl Permission {
     pub fn on<K: Resource<DynamicType = ()>>(verb: &'static str) -> Self {
-        Self { verb, group: K::group(&()).into(), resource: K::plural(&()).into(), name: None }
+        Self {
+            verb,
+            group: K::group(&()).into(),
+            resource: K::plural(&()).into(),
+            name: None,
+            namespace: None,
+        }
+    }
+
+    pub fn within(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
     }
 
     pub fn update_approval() -> Self {
@@ -51,19 +63,14 @@ impl Permission {
             Some(_) => ("impersonate", "users"),
             None => ("create", "selfsubjectaccessreviews"),
         };
-        Self { verb, group: String::new(), resource: resource.into(), name: None }
+        Self { verb, group: String::new(), resource: resource.into(), name: None, namespace: None }
     }
 
     pub(super) fn attributes(&self) -> Value {
         let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
-        let namespace = match resource {
-            "events" => "default",
-            "leases" => policy_core::Lease::NAMESPACE,
-            _ => "",
-        };
         json!({
             "verb": self.verb, "group": self.group, "resource": resource, "subresource": subresource,
-            "name": self.name, "namespace": namespace,
+            "name": self.name, "namespace": self.namespace,
         })
     }
 
@@ -111,7 +118,7 @@ pub fn needed(policy: &Policy, mode: Mode) -> Vec<Permission> {
         needed.extend(on_nodes.iter().copied().map(Permission::on::<Node>));
     }
     if inspect::approves_joins(policy) {
-        needed.push(Permission::on::<Lease>("get"));
+        needed.push(Permission::on::<Lease>("get").within(policy_core::Lease::NAMESPACE));
     }
     needed
 }
@@ -120,7 +127,7 @@ pub fn needed(policy: &Policy, mode: Mode) -> Vec<Permission> {
 pub fn optional(mode: Mode) -> Vec<Permission> {
     let mut optional = Vec::new();
     if mode == Mode::Controller {
-        optional.extend(["create", "patch"].map(Permission::on::<Event>));
+        optional.extend(["create", "patch"].map(|verb| Permission::on::<Event>(verb).within("default")));
     }
     optional.extend(["get", "list", "create", "update", "delete"].map(Permission::on::<NodeRecord>));
     optional
@@ -156,5 +163,5 @@ pub async fn missing(cluster: &Cluster, permissions: Vec<Permission>) -> Result<
 
 pub fn describe_missing(missing: &[Permission]) -> String {
     let names: Vec<_> = missing.iter().map(ToString::to_string).collect();
-    format!("missing permission: {}; apply `csr-approver manifests` for this spec", names.join(", "))
+    format!("missing permission: {}; install this spec again, which updates the role", names.join(", "))
 }
