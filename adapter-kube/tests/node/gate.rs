@@ -42,6 +42,9 @@ pub fn a_banned_kubelet_can_neither_register_nor_renew_until_the_ban_is_lifted(
 
 /// This ends the guest's life as worker-1.
 pub fn a_plain_token_cannot_join_as_another_machine(plane: &ControlPlane, guest: &Guest) {
+    let joins =
+        "get serviceaccount openshift-csr-approver -n csr-approver -o jsonpath={..csr-approver/joins}";
+    slowly("the gate's parameters", || (plane.kubectl(joins, "").stdout == "gated").then_some(()));
     let before = filed(plane, KUBELET_CLIENT, TOKEN);
     guest.reset();
     guest.set_hostname("worker-2");

@@ -6,6 +6,7 @@ mod gate;
 mod image;
 mod joining;
 mod probe;
+mod record;
 mod recovery;
 
 use serde_json::Value;
@@ -33,6 +34,7 @@ fn a_node_joins_runs_the_chart_rotates_and_recovers() {
     probe::it_sees_the_expiry_as_the_kubelets_own_metrics_do(&plane, &guest);
     chart::an_upgrade_with_a_broken_spec_changes_nothing(&plane);
     chart::with_a_network_it_runs_restricted_and_guards(&plane, &guest);
+    record::it_has_the_serial_that_the_kubelet_serves(&plane, &guest);
     chart::both_certificates_rotate(&plane);
 
     recovery::install_the_static_pod(&plane, &guest);
@@ -40,6 +42,7 @@ fn a_node_joins_runs_the_chart_rotates_and_recovers() {
     recovery::after_rejoin_after_it_recovers_by_itself(&plane, &mut guest);
 
     gate::a_banned_kubelet_can_neither_register_nor_renew_until_the_ban_is_lifted(&plane, &guest);
+    record::it_outlives_an_uninstall(&plane, &guest);
     gate::a_plain_token_cannot_join_as_another_machine(&plane, &guest);
 }
 

@@ -5,15 +5,19 @@ use testbed::{ControlPlane, Guest};
 
 use crate::{slowly, write_spec};
 
-/// The messages of the findings about the kubelet, and the notes.
-fn probe(plane: &ControlPlane, guest: &Guest) -> (String, String) {
+pub fn report(plane: &ControlPlane, guest: &Guest) -> Value {
     let installed = plane.read("spec.yaml");
     write_spec(plane, Guest::ADDRESS, "1h");
     guest.write("/spec.yaml", &plane.read("spec.yaml"));
     plane.write("spec.yaml", &installed);
     let report =
         guest.sh("csr-approver doctor --probe --spec /spec.yaml --kubeconfig /admin.conf -o json; true");
-    let report: Value = serde_json::from_str(&report).unwrap();
+    serde_json::from_str(&report).unwrap()
+}
+
+/// The messages of the findings about the kubelet, and the notes.
+fn probe(plane: &ControlPlane, guest: &Guest) -> (String, String) {
+    let report = report(plane, guest);
     let findings = report["findings"]
         .as_array()
         .unwrap()
