@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use policy_core::tools;
 use serde_json::json;
 use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
-use testkit::{BOOTSTRAPPER, Csr};
+use testkit::BOOTSTRAPPER;
 
 use crate::fleet;
 use crate::install::{AS_INSTALLED, install, start};
-use crate::measure::{approver, cost, medians, percentile, row, time, timed};
+use crate::measure::{approver, medians, percentile, row, time, timed};
 
 const NODES: usize = 5_000;
 
@@ -26,31 +26,6 @@ pub fn run() {
     let account = install(&plane, &format!("apiVersion: csr-approver/v1\nnodes:\n  {entries}\n{client}"), "");
     latency(&plane);
     backlog(&plane, &account);
-
-    // Each node asks for an address that is not its own, and a thief asks for its name.
-    let numbers: Vec<_> = (0..NODES).map(fleet::name).collect();
-    in_parallel(16, &numbers, |node| {
-        plane.api.add_node(node, "True", &[node]);
-        plane.api.submit(&Csr::serving(node, &[node, "192.0.2.1"]).named(format!("foreign-{node}")));
-        plane.api.submit(&Csr::bootstrap(node).named(format!("thief-{node}")));
-    });
-    let loaded = start(&plane);
-    loaded.wait_until_ready();
-    eventually("all to be pending", || (loaded.metric("pending")? >= 10_000.0).then_some(()));
-    memory("Peak memory, 5,000 Nodes and 10,000 pending CSRs", &plane, loaded, 64.0);
-
-    let pass = cost(&mut plane.command(&approver(), &format!("run {AS_INSTALLED}")));
-    assert_eq!(pass.code, 0, "{}", pass.log);
-    let baseline =
-        format!("`kubectl get csr`: {:.0} MiB", cost(&mut plane.command("kubectl", "get csr")).mib);
-    row(
-        "The same, one pass",
-        &format!("{:.1} MiB", pass.mib),
-        &baseline,
-        "",
-        "under 64 MiB",
-        pass.mib < 64.0,
-    );
 }
 
 pub fn controller(plane: &ControlPlane, spec: &str) -> Process {
@@ -59,7 +34,7 @@ pub fn controller(plane: &ControlPlane, spec: &str) -> Process {
     )
 }
 
-fn memory(measure: &str, plane: &ControlPlane, controller: Process, limit: f64) {
+pub fn memory(measure: &str, plane: &ControlPlane, controller: Process, limit: f64) {
     let kubectl = Process::start(&mut plane.command("kubectl", "get csr --watch"));
     sleep(Duration::from_secs(15));
     let [ours, theirs] = [controller, kubectl].map(|process| process.peak_mib().unwrap());

@@ -9,6 +9,7 @@ mod limits;
 mod measure;
 mod opa;
 mod probe;
+mod record;
 mod scale;
 mod trouble;
 mod verdict;
@@ -25,6 +26,7 @@ fn main() {
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),
             "gate" => gate::run(),
+            "record" => record::run(),
             "opa" => opa::run(),
             "probe" => probe::run(),
             "trouble" => trouble::run(),
