@@ -30,7 +30,10 @@ pub fn a_banned_kubelet_can_neither_register_nor_renew_until_the_ban_is_lifted(
     kubelet_is_refused(guest, "leases");
     plane.kubectl("delete node worker-1", "").success();
     guest.sh("restart-kubelet");
-    kubelet_is_refused(guest, "Unable to register node");
+    // After a refusal, a kubelet looks for an existing Node, and logs only that there is none.
+    let attempts =
+        "grep 'Unable to register node' /var/log/kubelet.log | grep -E 'not found|has banned'; true";
+    slowly("it to try to register", || (!guest.sh(attempts).is_empty()).then_some(()));
     kubelet_is_refused(guest, "certificatesigningrequests");
     plane.kubectl("get node worker-1", "").exits(1);
     assert_eq!(count_issued(plane, KUBELET_CLIENT, NODE), renewals);
