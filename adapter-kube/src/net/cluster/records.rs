@@ -54,8 +54,7 @@ impl Cluster {
     }
 
     /// The write names the version that was read, so another replica's is never lost.
-    async fn merge_into_the_record(&self, record: Record) -> Result<Recorded> {
-        let Some(mut record) = record.unexpired(self.now()) else { return Ok(Recorded::Yes) };
+    async fn merge_into_the_record(&self, mut record: Record) -> Result<Recorded> {
         let (name, records) = (object_name(record.node()), requests::<NodeRecord>(None));
         let (verb, request) = match self.get::<NodeRecord>(None, &name).await? {
             None => {

@@ -55,9 +55,13 @@ impl Records {
         if self.busy.len() >= at_once || now.uptime < self.paused_until {
             return None;
         }
-        let (node, record) = self.due.remove_entry(&self.queue.pop_front()?)?;
-        self.busy.insert(node, record.clone());
-        Some(Action::WriteRecord(record))
+        loop {
+            let (node, record) = self.due.remove_entry(&self.queue.pop_front()?)?;
+            if let Some(record) = record.unexpired(now.clock) {
+                self.busy.insert(node, record.clone());
+                return Some(Action::WriteRecord(record));
+            }
+        }
     }
 
     /// Returns the line to log. A spell of failures has one.
