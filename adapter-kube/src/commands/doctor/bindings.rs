@@ -56,6 +56,9 @@ pub fn examine(
         kubernetes_renews |=
             binding.who_may_create("selfnodeclient").is_some_and(|names| names.split(", ").any(is_a_node));
     }
+    if !kubernetes_renews && context.we_renew && context.gate.is_in_force() {
+        report.note("only csr-approver renews certificates, which the gate has made needless; see docs/migrating.md#put-the-bindings-back");
+    }
     if !kubernetes_renews && !context.we_renew {
         report.find(
             "renewals-unapproved",

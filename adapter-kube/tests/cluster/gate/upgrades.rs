@@ -89,6 +89,7 @@ fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back() {
     testbed::eventually("its record", || {
         (plane.kubectl("get noderecord new", "").code == Some(0)).then_some(())
     });
+    assert!(doctor(&plane, "").1.contains("put-the-bindings-back"));
     documented(&plane, "migrating.md", "bind()");
     assert!(!doctor(&plane, "").0.concat().contains("binding"));
     drop(pod);
