@@ -11,7 +11,11 @@ use crate::doctor::doctor;
 use crate::webhook::guard;
 use crate::{bad, many};
 
-on_both_versions!(the_runbook_shuts_a_node_out_and_no_other);
+on_both_versions!(
+    the_runbook_shuts_a_node_out_and_no_other,
+    a_ban_is_in_force_though_its_edit_needs_a_permission_that_we_lack,
+    a_burst_of_edits_during_a_backlog_skips_to_the_newest,
+);
 
 fn the_runbook_shuts_a_node_out_and_no_other(plane: &ControlPlane) {
     let pod = install(plane, &spec(""), "");
@@ -59,31 +63,27 @@ fn the_runbook_shuts_a_node_out_and_no_other(plane: &ControlPlane) {
     is_issued(plane, Csr::renewal("stolen"), "lifted");
 }
 
-#[test]
-fn a_ban_is_in_force_though_its_edit_needs_a_permission_that_we_lack() {
-    let plane = ControlPlane::kubeadm();
-    plane.apply(&crate::manifests(&plane, crate::PLAIN, ""));
-    let pod = crate::start_the_pod(&plane);
+fn a_ban_is_in_force_though_its_edit_needs_a_permission_that_we_lack(plane: &ControlPlane) {
+    plane.apply(&crate::manifests(plane, crate::PLAIN, ""));
+    let pod = crate::start_the_pod(plane);
     edit(
-        &plane,
+        plane,
         "apiVersion: csr-approver/v1\nnodes: {m1: {names: m1}, m2: {names: m2}}\nbanned: m1\nclient: {renew: true}",
     );
-    writes_become(&plane, "m1", Refused);
+    writes_become(plane, "m1", Refused);
     pod.logs(&["missing permission", "kube-apiserver-client-kubelet"]);
-    is_issued(&plane, Csr::serving("m2", &["m2"]), "other");
+    is_issued(plane, Csr::serving("m2", &["m2"]), "other");
 }
 
-#[test]
-fn a_burst_of_edits_during_a_backlog_skips_to_the_newest() {
-    let plane = ControlPlane::kubeadm();
-    let pod = install(&plane, &spec(""), "");
+fn a_burst_of_edits_during_a_backlog_skips_to_the_newest(plane: &ControlPlane) {
+    let pod = install(plane, &spec(""), "");
     plane.api.submit_all(&many(1500, "backlog-", bad));
     eventually("the backlog", || (pod.metric("pending")? >= 1500.0).then_some(()));
     for number in 0..400 {
-        edit(&plane, &format!("{}# {number}", spec("")));
+        edit(plane, &format!("{}# {number}", spec("")));
     }
-    edit(&plane, &spec("stolen"));
-    writes_become(&plane, "stolen", Refused);
+    edit(plane, &spec("stolen"));
+    writes_become(plane, "stolen", Refused);
     plane.api.submit(&plain_token("stolen").named("late"));
     pod.logs(&["late", "node-banned"]);
     let reloads = pod.lines(&["spec reloaded"]).len();

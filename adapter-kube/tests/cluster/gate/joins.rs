@@ -13,7 +13,7 @@ use crate::{NAME, PLAIN, good, manifests, run};
 const OURS: &str = "CSRApproverApprove";
 const MACHINE_APPROVER: &str = "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa";
 
-on_both_versions!(a_token_becomes_only_its_own_machine);
+on_both_versions!(a_token_becomes_only_its_own_machine, an_admins_run_and_openshifts_installer_pass,);
 
 /// This user may approve for every signer, and is no admin.
 fn approver(plane: &ControlPlane, user: &str) -> Api {
@@ -81,18 +81,16 @@ fn a_token_becomes_only_its_own_machine(plane: &ControlPlane) {
     joins_become(plane, Passes);
 }
 
-#[test]
-fn an_admins_run_and_openshifts_installer_pass() {
-    let plane = ControlPlane::kubeadm();
-    manifests(&plane, &spec(""), "--output-dir out");
+fn an_admins_run_and_openshifts_installer_pass(plane: &ControlPlane) {
+    manifests(plane, &spec(""), "--output-dir out");
     plane.kubectl("create -f out", "").success();
-    let pod = crate::start_the_pod(&plane);
-    joins_become(&plane, Refused);
+    let pod = crate::start_the_pod(plane);
+    joins_become(plane, Refused);
     drop(pod);
-    let installer = approver(&plane, "system:admin");
+    let installer = approver(plane, "system:admin");
     plane.api.submit(&Csr::bootstrap("master").named("master"));
-    assert_eq!(approval(&plane, &installer, "master", ""), Passes);
+    assert_eq!(approval(plane, &installer, "master", ""), Passes);
 
     plane.api.submit(&own_token().named("own"));
-    run(&plane, "run --spec-configmap csr-approver").success().logs("approved=1");
+    run(plane, "run --spec-configmap csr-approver").success().logs("approved=1");
 }

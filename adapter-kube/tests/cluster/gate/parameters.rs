@@ -11,7 +11,11 @@ use super::{
 use crate::doctor::doctor;
 use crate::{NAME, installed_command, manifests, run, start_the_pod};
 
-on_both_versions!(no_mishap_opens_it_for_long_or_stops_anybody_else);
+on_both_versions!(
+    no_mishap_opens_it_for_long_or_stops_anybody_else,
+    only_the_installed_approver_writes_them_and_it_may_write_no_policy,
+    a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows,
+);
 
 fn annotate(plane: &ControlPlane, annotations: &Value) {
     plane.api.ok("PATCH", ACCOUNT, &json!({"metadata": {"annotations": annotations}}));
@@ -71,16 +75,14 @@ fn no_mishap_opens_it_for_long_or_stops_anybody_else(plane: &ControlPlane) {
     others_can_write(plane, "no-account");
 }
 
-#[test]
-fn only_the_installed_approver_writes_them_and_it_may_write_no_policy() {
-    let plane = ControlPlane::kubeadm();
-    plane.apply(&manifests(&plane, &spec("stolen"), "--mode cronjob"));
-    run(&plane, "run --spec-configmap csr-approver").success();
-    finish(installed_command(&plane).arg("--dry-run"), "").success();
-    assert_eq!(banned(&plane), Value::Null);
-    is_issued(&plane, Csr::renewal("stolen"), "before-the-first-pass");
-    finish(&mut installed_command(&plane), "").success();
-    writes_become(&plane, "stolen", Refused);
+fn only_the_installed_approver_writes_them_and_it_may_write_no_policy(plane: &ControlPlane) {
+    plane.apply(&manifests(plane, &spec("stolen"), "--mode cronjob"));
+    run(plane, "run --spec-configmap csr-approver").success();
+    finish(installed_command(plane).arg("--dry-run"), "").success();
+    assert_eq!(banned(plane), Value::Null);
+    is_issued(plane, Csr::renewal("stolen"), "before-the-first-pass");
+    finish(&mut installed_command(plane), "").success();
+    writes_become(plane, "stolen", Refused);
 
     for what in
         ["validatingadmissionpolicies", "validatingadmissionpolicybindings", "serviceaccounts/default"]
@@ -90,16 +92,14 @@ fn only_the_installed_approver_writes_them_and_it_may_write_no_policy() {
         assert_eq!(may.stdout, "no\n", "{what}");
     }
 
-    plane.apply(&manifests(&plane, &spec("stolen"), "--mode cronjob --no-gate"));
-    writes_become(&plane, "stolen", Passes);
-    joins_become(&plane, Passes);
-    assert!(!finish(&mut installed_command(&plane), "").success().stderr.contains("gate"));
+    plane.apply(&manifests(plane, &spec("stolen"), "--mode cronjob --no-gate"));
+    writes_become(plane, "stolen", Passes);
+    joins_become(plane, Passes);
+    assert!(!finish(&mut installed_command(plane), "").success().stderr.contains("gate"));
 }
 
-#[test]
-fn a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows() {
-    let plane = ControlPlane::kubeadm();
-    let pod = install(&plane, &spec(""), "");
+fn a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows(plane: &ControlPlane) {
+    let pod = install(plane, &spec(""), "");
     // Without the right to watch the spec, this replica keeps the one with no ban.
     let role = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/csr-approver/roles/{NAME}");
     let grant = |on_the_spec: Value, on_the_account: Value| {
@@ -114,31 +114,31 @@ fn a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows() {
         |pod: &Process, name, value| eventually(name, || (pod.metric(name) == Some(value)).then_some(()));
     grant(json!(["get"]), json!(["get", "patch"]));
     metric_becomes(&pod, "spec_stale", 1.0);
-    edit(&plane, &spec("stolen"));
-    writes_become(&plane, "stolen", Refused);
+    edit(plane, &spec("stolen"));
+    writes_become(plane, "stolen", Refused);
     assert!(pod.lines(&["spec reloaded"]).is_empty());
     drop(pod);
 
     grant(json!(["*"]), json!(["get"]));
-    let pod = start_the_pod(&plane);
-    edit(&plane, &spec("stolen, new"));
+    let pod = start_the_pod(plane);
+    edit(plane, &spec("stolen, new"));
     metric_becomes(&pod, "gate_stale", 1.0);
     pod.logs(&["the gate is not in step", "missing permission: patch serviceaccounts"]);
     grant(json!(["*"]), json!(["*"]));
     metric_becomes(&pod, "gate_stale", 0.0);
-    assert_eq!(banned(&plane), " new stolen ");
+    assert_eq!(banned(plane), " new stolen ");
 
     // A broken spec lifts nothing, even when the parameters are wiped.
-    edit(&plane, "banned: [");
+    edit(plane, "banned: [");
     metric_becomes(&pod, "spec_stale", 1.0);
-    annotate(&plane, &Value::Null);
-    eventually("the last good bans", || (banned(&plane) == " new stolen ").then_some(()));
+    annotate(plane, &Value::Null);
+    eventually("the last good bans", || (banned(plane) == " new stolen ").then_some(()));
 
     let names =
         |count| (0..count).map(|n| format!("worker-{n:05}.example.com")).collect::<Vec<_>>().join(",");
-    edit(&plane, &spec(&names(10_000)));
-    writes_become(&plane, "worker-09999.example.com", Refused);
-    edit(&plane, &spec(&names(10_001)));
+    edit(plane, &spec(&names(10_000)));
+    writes_become(plane, "worker-09999.example.com", Refused);
+    edit(plane, &spec(&names(10_001)));
     pod.logs(&["the gate is not in step", "limit is 250000"]);
-    assert_eq!(filing(&plane, &Csr::renewal("worker-09999.example.com")), Refused);
+    assert_eq!(filing(plane, &Csr::renewal("worker-09999.example.com")), Refused);
 }

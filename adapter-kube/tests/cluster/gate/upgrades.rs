@@ -14,7 +14,7 @@ use crate::{manifests, start_the_pod};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
-on_both_versions!(helm_turns_it_on_and_off);
+on_both_versions!(helm_turns_it_on_and_off, manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back,);
 
 fn unpack_the_last_release(plane: &ControlPlane) {
     let unpack = format!("git archive 26357ee:adapter-kube/deploy | tar -x -C {}", plane.path("").display());
@@ -74,36 +74,34 @@ fn helm_turns_it_on_and_off(plane: &ControlPlane) {
     nodes_work(plane, plain_token("new"), "uninstalled");
 }
 
-#[test]
-fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back() {
-    let plane = ControlPlane::kubeadm();
-    unpack_the_last_release(&plane);
+fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back(plane: &ControlPlane) {
+    unpack_the_last_release(plane);
     plane.kubectl("apply -f deployment.yaml", "").success();
     plane.kubectl("delete clusterrolebinding kubeadm:node-autoapprove-bootstrap kubeadm:node-autoapprove-certificate-rotation", "").success();
     let renewing = spec("stolen").replace("client: {", "client: {renew: true, ");
-    let new = manifests(&plane, &renewing, "");
+    let new = manifests(plane, &renewing, "");
     plane.apply(&new);
-    let pod = start_the_pod(&plane);
-    joins_become(&plane, Refused);
-    nodes_work(&plane, own_token(), "upgraded");
+    let pod = start_the_pod(plane);
+    joins_become(plane, Refused);
+    nodes_work(plane, own_token(), "upgraded");
     testbed::eventually("its record", || {
         (plane.kubectl("get noderecord new", "").code == Some(0)).then_some(())
     });
-    assert!(doctor(&plane, "").1.contains("put-the-bindings-back"));
-    documented(&plane, "migrating.md", "bind()");
-    assert!(!doctor(&plane, "").0.concat().contains("binding"));
+    assert!(doctor(plane, "").1.contains("put-the-bindings-back"));
+    documented(plane, "migrating.md", "bind()");
+    assert!(!doctor(plane, "").0.concat().contains("binding"));
     drop(pod);
 
-    documented(&plane, "migrating.md", "delete validatingadmissionpolicybinding");
+    documented(plane, "migrating.md", "delete validatingadmissionpolicybinding");
     plane.kubectl("apply -f deployment.yaml", "").success();
-    joins_become(&plane, Passes);
-    nodes_work(&plane, plain_token("new"), "gone-back");
+    joins_become(plane, Passes);
+    nodes_work(plane, plain_token("new"), "gone-back");
 
     plane.apply(&new);
-    joins_become(&plane, Refused);
+    joins_become(plane, Refused);
     plane.write("spec.yaml", &renewing);
-    documented(&plane, "migrating.md", "csr-approver/keep");
+    documented(plane, "migrating.md", "csr-approver/keep");
     plane.kubectl("get noderecord new", "").success();
-    joins_become(&plane, Passes);
-    nodes_work(&plane, plain_token("new"), "uninstalled");
+    joins_become(plane, Passes);
+    nodes_work(plane, plain_token("new"), "uninstalled");
 }
