@@ -4,6 +4,7 @@
 mod chart;
 mod check;
 mod docs;
+mod helm_agrees;
 mod layers;
 mod links;
 mod manifests;

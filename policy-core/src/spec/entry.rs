@@ -44,6 +44,10 @@ pub(crate) struct Grants {
 }
 
 impl Grants {
+    pub fn is_empty(&self) -> bool {
+        self.names.is_empty() && self.templates.is_empty() && self.ips.is_empty() && self.nets.is_empty()
+    }
+
     pub fn has_name(&self, name: &str) -> bool {
         self.names.binary_search_by(|literal| (**literal).cmp(name)).is_ok()
     }

@@ -1,133 +1,194 @@
 //! Files that hold a spec as text: a ConfigMap, the chart's values, a HelmRelease and an Application.
+//!
+//! This lists each thing in a file that could be the spec, or could change it. Nothing here knows
+//! which of two would win, since each tool has its own order.
 
-use std::borrow::Cow;
-
-use super::SpecError;
+use crate::common::text::Shown;
 use crate::formats::yaml::Yaml;
 
-const NOT_TEXT: &str =
-    "the chart's value `spec` must be text, not a mapping; write `spec: |` and indent the spec below it";
+/// The ConfigMap that the approver reads.
+const INSTALLED: &str = "openshift-csr-approver";
+/// These can install or patch anything.
+const INSTALLERS: [&str; 5] =
+    ["ApplicationSet", "Kustomization", "ResourceSet", "HelmChart", "HelmChartConfig"];
 
-/// A text inside a file, and the key that it stands at.
-pub(super) struct Inner<'a> {
-    pub key: &'a str,
-    pub text: &'a str,
-    /// It is the chart's values, which in turn hold the spec. Argo CD takes them so.
-    pub is_values: bool,
+pub(super) const NOT_TEXT: &str =
+    "a value `spec` that is not text (write `spec: |`, and indent the spec below it)";
+
+pub(super) enum Found<'a> {
+    /// A spec's text, and the key that it stands at.
+    Spec { key: &'a str, text: &'a str, place: String },
+    /// The chart's values as text, as Argo CD takes them, and what sets the spec if they do not.
+    Values { key: &'a str, text: &'a str, otherwise: Option<String> },
+    /// What may set the spec, and cannot be read here.
+    Unreadable(String),
 }
 
-type Found<'a> = Result<Option<Inner<'a>>, SpecError>;
-
-/// `None` if the documents are the spec itself.
-pub(super) fn find<'a>(documents: &'a [Yaml]) -> Found<'a> {
+/// Empty if the documents can only be the spec itself.
+pub(super) fn in_file<'a>(documents: &'a [Yaml]) -> Vec<Found<'a>> {
     // In a plain spec, `kind` could only be a node, whose value is no text.
-    if !documents.iter().any(|document| kind(document).is_some() && document.get("nodes").is_none()) {
-        return match documents {
-            [only] if only.get("apiVersion").is_none() && !has_a_node_called_spec(only) => in_values(only),
-            _ => Ok(None),
-        };
+    if documents.iter().any(|document| text(document, "kind").is_some() && document.get("nodes").is_none()) {
+        let objects: Vec<_> = documents.iter().flat_map(|it| it.get("items").unwrap_or(it).items()).collect();
+        let found = in_objects(&objects);
+        let none = "Kubernetes objects, of which none is a ConfigMap with a spec.yaml, or a HelmRelease or Application with the value `spec`";
+        return if found.is_empty() { vec![Found::Unreadable(none.into())] } else { found };
     }
-    let objects = || documents.iter().flat_map(|document| document.get("items").unwrap_or(document).items());
-    if let Some(found) = in_config_map(objects())? {
-        return Ok(Some(found));
+    if documents.iter().any(|document| matches!(document.get("releases"), Some(Yaml::List(_)))) {
+        return vec![Found::Unreadable("a helmfile's releases".into())];
     }
-    // Other charts' releases may stand beside ours, so a fault counts only if no spec is found.
-    let (mut specs, mut fault) = (Vec::new(), None);
-    for found in objects().flat_map(in_release) {
-        match found {
-            Ok(found) => specs.extend(found),
-            Err(error) => fault = fault.or(Some(error)),
+    let mut found: Vec<_> = documents.iter().flat_map(in_values).collect();
+    // Otherwise `spec` is a node's name.
+    if !documents.iter().any(holds_text) {
+        found.clear();
+    } else if let Some((node, _)) =
+        documents.iter().flat_map(Yaml::pairs).find(|(_, value)| is_an_entry(value))
+    {
+        found.push(Found::Unreadable(format!("the entry {} beside it", Shown(node))));
+    }
+    found
+}
+
+pub(super) fn in_values<'a>(values: &'a Yaml) -> Vec<Found<'a>> {
+    let own = values.each("spec").into_iter().map(|(key, value)| match value.text() {
+        Some(text) => Found::Spec { key, text, place: "a value `spec`".into() },
+        None => Found::Unreadable(NOT_TEXT.into()),
+    });
+    let nested = in_subchart(values).map(|name| format!("a value `spec` under {}", Shown(name)));
+    own.chain(nested.map(Found::Unreadable)).collect()
+}
+
+pub(super) fn is_an_entry(value: &Yaml) -> bool {
+    value.pairs().iter().any(|(key, _)| key.eq_ignore_ascii_case("names") || key.eq_ignore_ascii_case("ips"))
+}
+
+fn holds_text(values: &Yaml) -> bool {
+    text(values, "spec").is_some() || in_subchart(values).is_some()
+}
+
+/// The key under which a parent chart passes on a spec. A label called `spec` has no colon.
+fn in_subchart<'a>(values: &'a Yaml) -> Option<&'a str> {
+    fn has_spec(yaml: &Yaml) -> bool {
+        match yaml {
+            Yaml::List(items) => items.iter().any(has_spec),
+            _ => yaml.pairs().iter().any(|(key, value)| {
+                (key == "spec" && value.text().is_some_and(|text| text.contains(':'))) || has_spec(value)
+            }),
         }
     }
-    if specs.len() > 1 {
-        return Err(SpecError::whole(
-            "several releases have a value `spec`; give a file with only csr-approver's",
-        ));
-    }
-    let none = "these are Kubernetes objects, and none is a ConfigMap with a spec.yaml, or a HelmRelease or Application with the value `spec`";
-    specs.pop().map(Some).ok_or_else(|| fault.unwrap_or_else(|| SpecError::whole(none)))
+    values.pairs().iter().find_map(|(key, value)| match &**key {
+        "<<" => value.items().iter().find_map(in_subchart),
+        key => has_spec(value).then_some(key),
+    })
 }
 
-pub(super) fn in_values<'a>(values: &'a Yaml) -> Found<'a> {
-    let mut specs = values.pairs().iter().filter(|(key, _)| key == "spec");
-    match (specs.next(), specs.next()) {
-        (Some(_), Some(_)) => Err(SpecError::whole("the chart's values have `spec` twice; keep one")),
-        (Some((key, Yaml::Text(text))), _) => Ok(Some(Inner { key, text, is_values: false })),
-        (Some((_, Yaml::Map(_))), _) => Err(SpecError::whole(NOT_TEXT)),
-        _ => Ok(None),
+fn in_objects<'a>(objects: &[&'a Yaml]) -> Vec<Found<'a>> {
+    let is_a_config_map = |object: &&Yaml| text(object, "kind").is_none_or(|kind| kind == "ConfigMap");
+    let mut config_maps: Vec<_> = objects.iter().copied().filter(is_a_config_map).collect();
+    if config_maps.iter().any(|it| metadata(it, "name") == Some(INSTALLED)) {
+        config_maps.retain(|it| metadata(it, "name") == Some(INSTALLED));
     }
+    let mut found: Vec<_> = config_maps.iter().flat_map(|it| in_config_map(it)).collect();
+    config_maps.retain(|it| !in_config_map(it).is_empty());
+    for object in objects {
+        match text(object, "kind").unwrap_or_default() {
+            "HelmRelease" => found.extend(in_helm_release(object, config_maps.first().copied())),
+            "Application" => {
+                let sources = [at(object, &["spec", "source"]), at(object, &["spec", "sources"])].concat();
+                let helms = sources.into_iter().flat_map(|source| at(source, &["helm"]));
+                found.extend(helms.flat_map(|helm| in_argo(object, helm)));
+            }
+            kind if INSTALLERS.contains(&kind) => found.push(Found::Unreadable(named(object))),
+            _ => {}
+        }
+    }
+    found
 }
 
-/// An entry has `names` or `ips`, or else holds no mapping. A spec does the opposite.
-fn has_a_node_called_spec(document: &Yaml) -> bool {
-    let Some(Yaml::Map(fields)) = document.get("spec") else { return false };
-    let is_an_entrys =
-        |(key, _): &(Cow<str>, _)| key.eq_ignore_ascii_case("names") || key.eq_ignore_ascii_case("ips");
-    let is_a_specs = |(key, value): &(_, Yaml)| {
-        key == "apiVersion" || (matches!(value, Yaml::Map(_)) && key != "bootstrap")
+fn in_config_map<'a>(object: &'a Yaml) -> Vec<Found<'a>> {
+    let specs = at(object, &["data"]).into_iter().flat_map(|data| data.each("spec.yaml"));
+    let found = |(key, value): (_, &'a Yaml)| match value.text() {
+        Some(text) => Found::Spec { key, text, place: named(object) },
+        None => Found::Unreadable("a spec.yaml that is not text (write `spec.yaml: |`)".into()),
     };
-    fields.iter().any(is_an_entrys) || !fields.iter().any(is_a_specs)
+    specs.map(found).collect()
 }
 
-fn kind<'a>(object: &'a Yaml) -> Option<&'a str> {
-    object.get("kind")?.text()
-}
-
-fn in_config_map<'a>(objects: impl Iterator<Item = &'a Yaml<'a>>) -> Found<'a> {
-    let mut specs = objects
-        .filter(|object| kind(object).is_none_or(|kind| kind == "ConfigMap"))
-        .filter_map(|config_map| config_map.get("data"))
-        .flat_map(Yaml::pairs)
-        .filter(|(key, _)| key == "spec.yaml");
-    match (specs.next(), specs.next()) {
-        (Some((key, Yaml::Text(text))), None) => Ok(Some(Inner { key, text, is_values: false })),
-        (Some(_), None) => {
-            Err(SpecError::whole("the ConfigMap's spec.yaml is not text; write `spec.yaml: |`"))
-        }
-        (Some(_), Some(_)) => {
-            Err(SpecError::whole("there are several ConfigMaps with a spec.yaml; give one"))
-        }
-        (None, _) => Ok(None),
+fn in_helm_release<'a>(release: &'a Yaml, config_map: Option<&Yaml>) -> Vec<Found<'a>> {
+    let unreadable = |what| Found::Unreadable(format!("{what} in {}", named(release)));
+    let mut found: Vec<_> = at(release, &["spec", "values"]).into_iter().flat_map(in_values).collect();
+    if found.iter().any(|found| matches!(found, Found::Spec { text, .. } if text.contains("${"))) {
+        found.push(unreadable("a ${VARIABLE} for `flux envsubst`"));
     }
-}
-
-fn in_release<'a>(object: &'a Yaml) -> Vec<Found<'a>> {
-    let list = |key| object.at(&["spec", key]).into_iter().flat_map(Yaml::items);
-    match kind(object) {
-        Some("HelmRelease") if sets_spec(list("valuesFrom"), "targetPath") => {
-            vec![Err(set_elsewhere("valuesFrom"))]
-        }
-        Some("HelmRelease") => list("values").map(in_values).collect(),
-        Some("Application") => list("source")
-            .chain(list("sources"))
-            .filter_map(|source| source.get("helm"))
-            .map(in_argo)
-            .collect(),
-        _ => Vec::new(),
+    let (beside, elsewhere): (Vec<_>, Vec<_>) =
+        at(release, &["spec", "valuesFrom"]).into_iter().partition(|reference| {
+            let wanted = [
+                ("kind", "ConfigMap"),
+                ("valuesKey", "spec.yaml"),
+                ("targetPath", "spec"),
+                ("literal", "true"),
+            ];
+            let namespaces =
+                config_map.and_then(|it| metadata(it, "namespace")).zip(metadata(release, "namespace"));
+            wanted.iter().all(|(key, value)| text(reference, key) == Some(value))
+                && config_map.is_some_and(|it| metadata(it, "name") == text(reference, "name"))
+                && namespaces.is_none_or(|(one, other)| one == other)
+        });
+    let has_spec = !found.is_empty() || !beside.is_empty();
+    // Flux lets the release's own values win over all but a targetPath.
+    let has_files =
+        !elsewhere.is_empty() || !at(release, &["spec", "chart", "spec", "valuesFiles"]).is_empty();
+    if (has_files && !has_spec) || elsewhere.iter().any(|reference| names_spec(reference, &["targetPath"])) {
+        found.push(unreadable("valuesFrom or valuesFiles"));
     }
+    if has_spec && !at(release, &["spec", "postRenderers"]).is_empty() {
+        found.push(unreadable("postRenderers"));
+    }
+    found
 }
 
-/// In Argo CD's order of precedence.
-fn in_argo<'a>(helm: &'a Yaml) -> Found<'a> {
+fn in_argo<'a>(application: &Yaml, helm: &'a Yaml) -> Vec<Found<'a>> {
+    let place = |what| format!("{what} in {}", named(application));
+    let files = (!at(helm, &["valueFiles"]).is_empty()).then(|| place("valueFiles"));
+    let objects = at(helm, &["valuesObject"]);
+    let mut found: Vec<_> = objects.iter().flat_map(|values| in_values(values)).collect();
+    // Argo CD reads `values` only where there is no `valuesObject`.
+    for (key, value) in helm.each("values").into_iter().filter(|_| objects.is_empty()) {
+        found.extend(value.text().map(|text| Found::Values { key, text, otherwise: files.clone() }));
+    }
     for key in ["parameters", "fileParameters"] {
-        if sets_spec(helm.get(key).into_iter().flat_map(Yaml::items), "name") {
-            return Err(set_elsewhere(key));
+        if at(helm, &[key]).iter().any(|parameter| names_spec(parameter, &["name", "value"])) {
+            found.push(Found::Unreadable(place(key)));
         }
     }
-    if let Some(values @ Yaml::Map(_)) = helm.get("valuesObject") {
-        return in_values(values);
+    if found.is_empty() {
+        found.extend(files.map(Found::Unreadable));
     }
-    Ok(helm.pairs().iter().find_map(|(key, value)| {
-        let text = value.text().filter(|text| key == "values" && text.contains("spec"))?;
-        Some(Inner { key, text, is_values: true })
-    }))
+    found
 }
 
-fn sets_spec<'a>(mut references: impl Iterator<Item = &'a Yaml<'a>>, key: &str) -> bool {
-    references.any(|reference| reference.get(key).and_then(Yaml::text) == Some("spec"))
+/// These fields go to `helm --set`, which drops backslashes and takes several settings at once.
+fn names_spec(setting: &Yaml, keys: &[&str]) -> bool {
+    let mut texts = keys.iter().flat_map(|key| at(setting, &[key])).filter_map(Yaml::text);
+    texts.any(|text| text.replace('\\', "").split([',', '=', '.', '[']).any(|word| word.trim() == "spec"))
 }
 
-/// That overrides any spec in the object, which a reviewer must then not take for the real one.
-fn set_elsewhere(key: &str) -> SpecError {
-    SpecError::whole(&format!("this release gets its spec from {key}; give the file that holds that spec"))
+/// Everything that these keys lead to, with each list taken apart.
+fn at<'a>(yaml: &'a Yaml, keys: &[&str]) -> Vec<&'a Yaml<'a>> {
+    keys.iter().fold(vec![yaml], |parents, key| {
+        parents.into_iter().flat_map(|parent| parent.each(key)).flat_map(|(_, value)| value.items()).collect()
+    })
+}
+
+fn text<'a>(yaml: &'a Yaml, key: &str) -> Option<&'a str> {
+    yaml.each(key).into_iter().rev().find_map(|(_, value)| value.text())
+}
+
+fn metadata<'a>(object: &'a Yaml, key: &str) -> Option<&'a str> {
+    text(at(object, &["metadata"]).pop()?, key)
+}
+
+fn named(object: &Yaml) -> String {
+    let kind = Shown(text(object, "kind").unwrap_or("ConfigMap"));
+    metadata(object, "name")
+        .map_or_else(|| format!("the {kind}"), |name| format!("the {kind} {}", Shown(name)))
 }

@@ -44,6 +44,12 @@ pub(super) fn spec(yaml: &Yaml, lines: &Lines) -> Result<Spec> {
         let why = spec.warnings.first().map(|warning| format!(" ({warning})")).unwrap_or_default();
         return Err(SpecError::whole(&format!("the spec is empty: it lists no node{why}")));
     }
+    // The plain form takes any key, so it would also take any other program's file.
+    if let Some(unknown) = spec.warnings.iter().find(|warning| warning.code == "unknown-key")
+        && spec.entries.iter().all(|entry| entry.grants.is_empty())
+    {
+        return Err(SpecError::whole(&format!("it is not a spec: it grants nothing ({unknown})")));
+    }
     if spec.unlisted_warnings > 0 {
         let message = format!("{} more keys have no effect", spec.unlisted_warnings);
         spec.warnings.push(Finding::new("unknown-key", "...", message, "fix the keys above first"));

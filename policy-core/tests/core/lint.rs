@@ -54,7 +54,7 @@ fn each_way_to_anothers_identity_is_found() {
         ),
         ("a: {names: api-int.lab}", "api-server-name at a.names"),
         ("a: {ips: '::1'}", "loopback-address at a.ips"),
-        ("a: {nmaes: a}", "unknown-key at a.nmaes"),
+        ("a: {nmaes: a, ips: 10.0.0.1}", "unknown-key at a.nmaes"),
     ] {
         assert_eq!(summary(&problems(&policy(spec), &now())), expected, "{spec}");
     }
@@ -97,7 +97,8 @@ fn like_findings_are_grouped() {
     );
     assert!(findings[0].message.ends_with("(and 49 more like it here)"));
 
-    let findings = problems(&policy(&format!("a: &all {{{}}}\n{copies}", names.join(","))), &now());
+    let findings =
+        problems(&policy(&format!("z: {{names: z}}\na: &all {{{}}}\n{copies}", names.join(","))), &now());
     assert_eq!((findings.len(), &*findings[100].message), (101, "100 more keys have no effect"));
 }
 

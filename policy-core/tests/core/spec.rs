@@ -127,7 +127,9 @@ fn the_plain_form_warns_of_unknown_keys_and_approves_only_serving() {
     let warnings: Vec<_> = policy.warnings().iter().map(ToString::to_string).collect();
     assert_eq!(warnings[0], "a.name: this key is unknown, and has no effect (line 2); did you mean names?");
     assert!(warnings[1].contains("full form") && warnings[2].starts_with("b_c: "), "{warnings:?}");
-    assert!(crate::policy("a: {}\nclient: {renew: true}").warnings()[0].to_string().contains("full form"));
+    assert!(
+        crate::policy("a: {names: a}\nclient: {renew: true}").warnings()[0].to_string().contains("full form")
+    );
     assert_eq!(outcome(&policy, &Csr::agent("ovn", "a")), "not-enabled");
     assert_eq!(outcome(&policy, &Csr::serving("b_c", &["10.0.0.1"])), "unknown-node");
     assert_eq!(outcome(&policy, &Csr::serving("d", &["10.0.0.1"])), "ip-not-allowed");

@@ -52,7 +52,7 @@ fn a_sloppy_line_loads_and_turns_no_guard_off() {
 #[test]
 fn input_past_a_limit_is_refused_by_name() {
     let long = "x".repeat(1 << 20);
-    let copies = |text: &str, count| format!("a: {{x: &a {text}, y: [{}]}}", "*a,".repeat(count));
+    let copies = |text: &str, count| format!("a: {{names: a, x: &a {text}, y: [{}]}}", "*a,".repeat(count));
     assert!(Policy::from_yaml(&copies(&long, 30)).is_ok());
     for (spec, expected) in [
         (copies(&long, 31), "aliases expand past the limit"),

@@ -43,6 +43,11 @@ kind: ClusterRole
 {{ include "metadata" (merge (dict "cluster" true) .) }}
 {{- end }}
 
+{{/* Helm deletes the text <no value> from all that it renders, unless it is escaped. */}}
+{{- define "spec" -}}
+  {{- required "give the list of nodes: --set-file spec=spec.yaml" .Values.spec | quote | replace "<no value>" `\x3cno value>` }}
+{{- end }}
+
 {{- define "image" -}}
   {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
   {{- /* A number in a values file is a float, which would print as 2.0270105e+07. */}}

@@ -8,7 +8,7 @@ apiVersion: v1
 kind: ConfigMap
 {{ include "metadata" $it }}
 data:
-  spec.yaml: {{ required "give the list of nodes: --set-file spec=spec.yaml" .Values.spec | quote }}
+  spec.yaml: {{ include "spec" . }}
 ---
 {{ include "account" (merge (dict "onAccount" (ternary (dict "csr-approver/gate" "off") dict $isOff)) $it) }}
 rules:

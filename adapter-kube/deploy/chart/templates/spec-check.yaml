@@ -11,7 +11,7 @@ apiVersion: v1
 kind: ConfigMap
 {{ include "metadata" (dict "root" . "name" $name "annotations" (merge (dict "helm.sh/hook-weight" "-1") $hook)) }}
 data:
-  spec.yaml: {{ quote .Values.spec }}
+  spec.yaml: {{ include "spec" . }}
   no-csrs.json: '{"items": []}'
 ---
 apiVersion: batch/v1

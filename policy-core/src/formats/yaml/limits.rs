@@ -20,14 +20,20 @@ pub(crate) struct Limits {
     /// With aliases expanded.
     pub(super) bytes: usize,
     pub(super) values: usize,
+    /// Whether a scalar may be `!!binary`. Helm decodes those, and serde_yaml does not.
+    pub(super) binary: bool,
 }
 
 impl Limits {
-    pub const SPEC: Self = Self { bytes: SIZE_LIMIT, values: VALUE_LIMIT };
+    pub const SPEC: Self = Self { bytes: SIZE_LIMIT, values: VALUE_LIMIT, binary: false };
 
     /// A file of objects may be larger than any spec, but not much denser.
     pub fn of_objects(text: &str) -> Self {
-        Self { bytes: text.len().saturating_add(SIZE_LIMIT), values: VALUE_LIMIT.max(text.len() / 8) }
+        Self {
+            bytes: text.len().saturating_add(SIZE_LIMIT),
+            values: VALUE_LIMIT.max(text.len() / 8),
+            binary: true,
+        }
     }
 
     pub(super) fn check(self, text: &str) -> Result<(), Error> {

@@ -18,7 +18,7 @@ pub(crate) enum Yaml<'a> {
     Null,
     Text(Cow<'a, str>),
     List(Vec<Yaml<'a>>),
-    /// In the order written, duplicates included, and then what merge keys bring.
+    /// In the order written, duplicates included. After [`Yaml::merge`], what merge keys bring comes last.
     Map(Vec<(Cow<'a, str>, Yaml<'a>)>),
 }
 
@@ -53,6 +53,7 @@ impl<'a> Source<'a> {
         Ok(Self { masks: text.len() - typed.len(), text })
     }
 
+    /// Their merge keys are left in place.
     pub fn documents(&self) -> Result<Vec<Yaml<'_>>, Error> {
         let limits = Limits { bytes: Limits::SPEC.bytes + self.masks, ..Limits::SPEC };
         parse(&self.text, limits, self.masks > 0)
@@ -62,7 +63,9 @@ impl<'a> Source<'a> {
 pub(crate) fn parse_objects(text: &str) -> Result<Vec<Yaml<'_>>, Error> {
     let limits = Limits::of_objects(text);
     limits.check(text)?;
-    parse(text, limits, false)
+    let mut documents = parse(text, limits, false)?;
+    documents.iter_mut().try_for_each(Yaml::merge)?;
+    Ok(documents)
 }
 
 fn parse(text: &str, limits: Limits, masked: bool) -> Result<Vec<Yaml<'_>>, Error> {
@@ -75,6 +78,23 @@ fn parse(text: &str, limits: Limits, masked: bool) -> Result<Vec<Yaml<'_>>, Erro
 impl<'a> Yaml<'a> {
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.pairs().iter().find(|(k, _)| k == key).map(|(_, value)| value)
+    }
+
+    /// Each pair with this key, be it a duplicate or behind a merge key.
+    pub fn each(&self, wanted: &str) -> Vec<(&str, &Self)> {
+        let mut found = Vec::new();
+        for (key, value) in self.pairs() {
+            if key == wanted {
+                found.push((&**key, value));
+            } else if key == "<<" {
+                found.extend(value.items().iter().flat_map(|brought| brought.each(wanted)));
+            }
+        }
+        found
+    }
+
+    pub fn merge(&mut self) -> Result<(), Error> {
+        tree::merge(self)
     }
 
     /// Follows keys down from here.

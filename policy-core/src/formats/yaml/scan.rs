@@ -24,6 +24,11 @@ pub(super) fn is_well_formed(text: &str, limits: Limits) -> Result<bool, Error> 
         let Ok(event) = event else { return Ok(false) };
         // The parser has read at most one token further.
         let near = || read.get().saturating_sub(1);
+        if !limits.binary
+            && matches!(&event, Event::Scalar { tag: Some(tag), .. } if tag.ends_with(":binary"))
+        {
+            return Err(Error::whole("a key or value is hidden by !!binary; write it as plain text"));
+        }
         match tally.add(event) {
             // After a name is used twice, serde_yaml resolves aliases to the wrong values.
             Err(anchor) => {

@@ -25,7 +25,6 @@ pub(super) fn build(text: &str, limit: usize, masked: bool) -> Result<Vec<Yaml<'
     if masked {
         documents.iter_mut().for_each(unmask);
     }
-    documents.iter_mut().try_for_each(merge)?;
     Ok(documents)
 }
 
@@ -65,7 +64,7 @@ fn unmask(yaml: &mut Yaml) {
 }
 
 /// Replaces each `<<` by the pairs that it brings. A key written in place wins, then the first.
-fn merge(yaml: &mut Yaml) -> Result<(), Error> {
+pub(super) fn merge(yaml: &mut Yaml) -> Result<(), Error> {
     let pairs = match yaml {
         Yaml::List(items) => return items.iter_mut().try_for_each(merge),
         Yaml::Map(pairs) => pairs,
