@@ -6,11 +6,10 @@ specCheck:
   enabled: true
 
 # What the approver may approve, besides serving certificates. Either one also lets it read Nodes.
-# If one is unset, the chart looks for these keys in the spec's text.
 rbac:
-  # For `client` and `bootstrap`.
+  # If unset, it is true when the spec renews or bootstraps.
   clientCertificates:
-  # For `agents`. This permission is close to cluster-admin.
+  # This permission is close to cluster-admin. If the spec lists an agent, set it to true or false.
   agents:
 
 # Has the API server refuse a banned node's writes, and joins that the spec does not allow.

@@ -20,12 +20,20 @@ fn chart(spec: &str, flags: &str) -> Vec<Value> {
     parse(&helm_template(spec, &format!("--no-hooks {flags}")).success().stdout)
 }
 
+fn signers(objects: &[Value]) -> Vec<&str> {
+    let rules = of_kind(objects, "ClusterRole")["rules"].as_array().unwrap();
+    rules
+        .iter()
+        .filter_map(|rule| rule["resourceNames"][0].as_str()?.strip_prefix("kubernetes.io/"))
+        .collect()
+}
+
 #[test]
-fn its_role_has_all_that_manifests_grants_for_every_spec() {
+fn it_grants_the_signers_that_manifests_grants_and_asks_only_about_agents() {
     let full = |rest: &str| format!("apiVersion: csr-approver/v1\n{rest}");
     let typed = [
         "\u{feff}# note\r\n---\r\na: {ips: [::1, fd00::], agents: ovn}\r\n---\r\n".into(),
-        "client: {renew: true}\nnodes: {}\napiVersion: {}\nError: {}".into(),
+        "client: {renew: true}\nnodes: {names: a}\napiVersion: {}\nError: {}".into(),
         "APIVERSION: CSR-Approver/V1\nNodes: {a: {Agents: ' WICD'}}\nClient: {Renew: 'Yes'}".into(),
         full("nodes: {a: {agents: [[], null]}, b: }\nclient: {renew: off, bootstrap: }"),
         full("nodes: {a: {}}\nclient: {bootstrap: {}}"),
@@ -38,9 +46,24 @@ fn its_role_has_all_that_manifests_grants_for_every_spec() {
         full("nodes: {a: {names: a}}\nignore: {users: 'a #b'}\r\"client\" : {renew: true}"),
         r#"{"apiVersion":"csr-approver/v1","nodes":{"a":{"agents":["ovn"]}},"client":{"renew":true}}"#.into(),
         testkit::odd::SPEC.into(),
+        full("nodes: {ovn-db-1: {agents: []}, bootstrap: {names: client}}\nclient: {renew: false}"),
+        full("nodes: {a: {ips: [::1, fd00::]}} # it's \"agents: ovn\", isn't it? client: {renew: true}"),
+        "a: {names: a} # <no value> <no <no value>value>".into(),
     ];
     for spec in testkit::cases::all().into_iter().map(|case| case.spec).chain(typed) {
-        let (ours, theirs) = (chart(&spec, ""), objects(&spec, ""));
+        let theirs = objects(&spec, "");
+        let has_agents = signers(&theirs).contains(&"kube-apiserver-client");
+        // Helm lets a merge key win over `agents: []`, so there it asks needlessly.
+        let flags = if has_agents || spec.contains("<<") {
+            format!("--set rbac.agents={has_agents}")
+        } else {
+            String::new()
+        };
+        if has_agents {
+            helm_template(&spec, "").exits(1).logs("set rbac.agents to true or false");
+        }
+        let ours = chart(&spec, &flags);
+        assert_eq!(signers(&ours), signers(&theirs), "{spec}");
         let granted = of_kind(&ours, "ClusterRole")["rules"].as_array().unwrap();
         for needed in of_kind(&theirs, "ClusterRole")["rules"].as_array().unwrap() {
             assert!(granted.contains(needed), "{needed} for {spec}");
@@ -74,6 +97,11 @@ fn a_bare_lint_passes_and_bad_values_are_refused() {
         ("", "", "--set-file spec=spec.yaml"),
         ("a: {}", "--set image.repository=", "set image.repository"),
         ("a: {}", "--set replica=2", "replica"),
+        (
+            "apiVersion: csr-approver/v1\nnodes: {null: {}}\nclient: {}",
+            "",
+            "set rbac.clientCertificates to true or false",
+        ),
         ("a: {}", "--set webhook.issuer=other", "issuer"),
     ] {
         helm_template(spec, flags).exits(1).logs(expected);
@@ -117,15 +145,17 @@ fn its_objects_are_those_of_manifests() {
             format!("--webhook cert-manager {also} --exempt="),
         ),
     ] {
-        let [ours, theirs] = [chart("a: {}", &values), objects("a: {}", &format!("--no-namespace {flags}"))]
-            .map(|all| {
+        for (spec, rbac) in [("a: {}", ""), (testkit::odd::SPEC, "--set rbac.agents=true")] {
+            let ours = chart(spec, &format!("{values} {rbac}"));
+            let [ours, theirs] = [ours, objects(spec, &format!("--no-namespace {flags}"))].map(|all| {
                 let mut all: Vec<_> = all.into_iter().map(comparable).collect();
                 all.sort_by_key(|object| format!("{} {}", object["kind"], object["metadata"]["name"]));
                 all
             });
-        assert_eq!(ours.len(), theirs.len(), "{flags}");
-        for (ours, theirs) in ours.iter().zip(&theirs) {
-            assert_eq!(ours.to_string(), theirs.to_string(), "{flags}");
+            assert_eq!(ours.len(), theirs.len(), "{flags}");
+            for (ours, theirs) in ours.iter().zip(&theirs) {
+                assert_eq!(ours.to_string(), theirs.to_string(), "{flags}");
+            }
         }
     }
 }
@@ -212,12 +242,46 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
 }
 
 #[test]
-fn it_takes_a_parent_charts_switch_and_a_tag_of_digits() {
-    let values = "enabled: true\nimage: {repository: r, tag: 20270105}\nspec: 'a: {}'";
-    let args = ["template", "it", &format!("{ROOT}/adapter-kube/deploy/chart"), "-f", "-"];
-    assert!(
-        finish(Command::new("helm").args(args), values).success().stdout.contains("image: \"r:20270105\"")
+fn it_takes_a_parent_charts_switch_and_no_tag_that_yaml_may_have_changed() {
+    let render = |tag| {
+        let args = ["template", "it", &format!("{ROOT}/adapter-kube/deploy/chart"), "-f", "-"];
+        let values = format!("enabled: true\nimage: {{repository: r, tag: {tag}}}\nspec: 'a: {{}}'");
+        finish(Command::new("helm").args(args), &values)
+    };
+    for (tag, expected) in [("20270105", "20270105"), ("'0123'", "0123"), ("''", env!("CARGO_PKG_VERSION"))] {
+        assert!(render(tag).success().stdout.contains(&format!("image: \"r:{expected}\"")), "{tag}");
+    }
+    for tag in ["0123", "1.0", "1.10", "0", "999999", "1234567.5", "1234e56"] {
+        render(tag).exits(1).logs("put quotes around image.tag");
+    }
+}
+
+#[test]
+fn its_check_can_run_wherever_the_approver_can() {
+    let selector =
+        json!({"matchLabels": {"app": "ours"}, "matchExpressions": [{"key": "tier", "operator": "Exists"}]});
+    let apart = json!({"requiredDuringSchedulingIgnoredDuringExecution": [{"labelSelector": selector}]});
+    let affinity = json!({"nodeAffinity": {"a": "b"}, "podAntiAffinity": apart});
+    let flags = format!(
+        "--set hostNetwork=true,podLabels.app=ours,labels.tier=1a,podLabels.team=a --set-json affinity={affinity}"
     );
+    let rendered = helm_template("a: {}", &flags).success().stdout;
+    assert!(!rendered.contains("hook-output-log-policy"));
+    let (hooks, others): (Vec<_>, Vec<_>) = parse(&rendered)
+        .into_iter()
+        .partition(|it| it["metadata"]["annotations"]["helm.sh/hook"].is_string());
+    assert_eq!(of_kind(&others, "Deployment")["spec"]["template"]["spec"]["affinity"], affinity);
+    let (job, name) = (&of_kind(&hooks, "Job")["spec"]["template"], "openshift-csr-approver-spec-check");
+    assert_eq!(job["spec"]["affinity"], json!({"nodeAffinity": {"a": "b"}}));
+    assert_eq!(job["metadata"]["labels"], json!({"app.kubernetes.io/name": name, "team": "a"}));
+    assert_eq!(
+        [&job["spec"]["serviceAccountName"], &of_kind(&hooks, "RoleBinding")["subjects"][0]["name"]],
+        [name; 2]
+    );
+    assert_eq!(of_kind(&hooks, "Role")["rules"][0]["resourceNames"], json!(["hostnetwork-v2"]));
+    for kind in ["ServiceAccount", "Role", "RoleBinding"] {
+        assert_eq!(of_kind(&hooks, kind)["metadata"]["annotations"]["helm.sh/hook-weight"], "-1");
+    }
 }
 
 #[test]

@@ -155,7 +155,7 @@ fn helm_installs_upgrades_and_uninstalls() {
     }
     plane.write("spec.yaml", PLAIN);
     plane
-        .helm("install", "--create-namespace --set image.repository=example/image --set image.tag=1")
+        .helm("install", "--create-namespace --set image.repository=example/image --set-string image.tag=1")
         .success();
     plane.sign_in("account", "csr-approver", NAME);
     plane.api.submit_all(&[good("good"), testkit::Csr::bootstrap("m1").named("bootstrap")]);

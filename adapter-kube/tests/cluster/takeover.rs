@@ -107,7 +107,7 @@ fn upgrade_from(commit: &str) {
         format!("git archive {commit}:adapter-kube/deploy chart | tar -x -C {}", plane.path("").display());
     finish(Command::new("bash").args(["-eo", "pipefail", "-c", &unpack]).current_dir(ROOT), "").success();
     let values = json!({
-        "spec": testkit::odd::SPEC, "image": {"repository": "example/image", "tag": 7}, "labels": {"app.kubernetes.io/instance": "mine"},
+        "spec": testkit::odd::SPEC, "image": {"repository": "example/image", "tag": 20270105}, "labels": {"app.kubernetes.io/instance": "mine"},
         "webhook": {"enabled": true, "issuer": "openshift", "failClosed": true, "alsoExempt": ["robot"]},
     });
     plane.write("values.json", &values.to_string());
@@ -123,8 +123,11 @@ fn upgrade_from(commit: &str) {
     let rules =
         || plane.api.get(&format!("/apis/rbac.authorization.k8s.io/v1/clusterroles/{NAME}"))["rules"].take();
     let before = rules();
+    plane.helm("upgrade", "--reuse-values").exits(1).logs("set rbac.agents to true or false");
+    assert_eq!(rules(), before);
     for how in ["--reuse-values", "--reset-then-reuse-values", "-f values.json"] {
-        let notes = plane.helm("upgrade", &format!("{how} --no-hooks")).success().stdout;
+        let notes =
+            plane.helm("upgrade", &format!("{how} --no-hooks --set rbac.agents=true")).success().stdout;
         assert!(notes.contains("kubelet client certificates   yes"), "{notes}");
         let after = rules();
         assert_eq!(
@@ -132,7 +135,7 @@ fn upgrade_from(commit: &str) {
             None
         );
         let template = &deployment(&plane)["spec"]["template"];
-        assert_eq!(template["spec"]["containers"][0]["image"], "example/image:7");
+        assert_eq!(template["spec"]["containers"][0]["image"], "example/image:20270105");
         assert_eq!(template["spec"]["securityContext"]["runAsNonRoot"], true);
         assert_eq!(template["metadata"]["labels"]["app.kubernetes.io/instance"], "mine");
     }

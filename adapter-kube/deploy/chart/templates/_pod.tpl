@@ -49,13 +49,20 @@ kind: ClusterRole
 {{- end }}
 
 {{- define "image" -}}
-  {{- $tag := .Values.image.tag | default .Chart.AppVersion }}
-  {{- /* A number in a values file is a float, which would print as 2.0270105e+07. */}}
-  {{- if kindIs "float64" $tag }}{{ $tag = int64 $tag }}{{ end }}
+  {{- $tag := .Values.image.tag }}
+  {{- /* A number in a values file is a float. YAML has turned 0123 into 83, and 1.0 into 1. */}}
+  {{- if kindIs "float64" $tag }}
+    {{- if or (lt $tag 1e6) (ge $tag 1e15) (ne $tag (floor $tag)) }}
+      {{- fail (printf "put quotes around image.tag, or give it with --set-string: YAML has read it as the number %v" $tag) }}
+    {{- end }}
+    {{- $tag = int64 $tag }}
+  {{- else if not (kindIs "int64" $tag) }}
+    {{- $tag = $tag | default .Chart.AppVersion }}
+  {{- end }}
   {{- printf "%s:%v" (required "set image.repository to the image that you pushed" .Values.image.repository) $tag | quote }}
 {{- end }}
 
-{{/* Where a pod runs, and as whom. Takes root and onHost. */}}
+{{/* Where a pod runs, and as whom. Takes root and onHost; and isJob. */}}
 {{- define "pod" -}}
 {{- $values := .root.Values -}}
 automountServiceAccountToken: false
@@ -66,7 +73,7 @@ dnsPolicy: {{ . }}
 {{- end }}
 imagePullSecrets: {{ toJson $values.imagePullSecrets }}
 nodeSelector: {{ toJson $values.nodeSelector }}
-affinity: {{ toJson $values.affinity }}
+affinity: {{ ternary (pick ($values.affinity | default dict) "nodeAffinity") $values.affinity (.isJob | default false) | toJson }}
 tolerations:
   {{- range $values.tolerations }}
   - {{ toJson . }}
