@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::fleet;
 use crate::measure::{Cost, Scratch, approver, cost, medians, row, ten_times, time};
@@ -78,6 +78,33 @@ pub fn run() {
         [(); 2].map(|()| joining(count, 0, count / 250))
     });
     compare("`check` 50,000 CSRs", 3, &|size| command("check", &specs[0], Some(&lists[size])));
+    import(&scratch);
+}
+
+fn import(scratch: &Scratch) {
+    let list = |name: &str, count, item: &dyn Fn(usize) -> Value| {
+        scratch.write(
+            name,
+            json!({"kind": "List", "items": (0..count).map(item).collect::<Vec<_>>()}).to_string(),
+        )
+    };
+    let node = |n| testkit::node(&fleet::name(n), "True", &[&fleet::name(n), &fleet::ip(n)]);
+    let machine = |n| {
+        let status =
+            json!({"nodeRef": {"name": fleet::name(n)}, "addresses": node(n)["status"]["addresses"]});
+        json!({"kind": "Machine", "metadata": {"name": format!("machine-{n}")}, "spec": {"clusterName": "lab"}, "status": status})
+    };
+    let (nodes, machines) =
+        (list("nodes", 5_000, &node), [list("few", 5_000, &machine), list("many", 50_000, &machine)]);
+    let run = |file: &Path| {
+        let cost = cost(Command::new(approver()).arg("import").arg(file));
+        assert_eq!(cost.code, 0, "{}", cost.log);
+        cost
+    };
+    let [ours, theirs] = medians(9, [&|| run(&machines[0]).seconds, &|| run(&nodes).seconds]);
+    let (baseline, ratio) = (format!("5,000 Nodes: {}", time(theirs)), ours / theirs);
+    row("`import` 5,000 Machines", &time(ours), &baseline, &format!("{ratio:.2}×"), "about 1×", ratio < 1.25);
+    compare("`import` 50,000 Machines", 9, &|size| run(&machines[size]));
 }
 
 fn joining(nodes: usize, pools: usize, credentials: usize) -> String {

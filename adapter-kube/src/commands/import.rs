@@ -20,8 +20,8 @@ pub struct Args {
     #[arg(long = "group", value_name = "NAME", value_delimiter = ',')]
     groups: Vec<String>,
 
-    /// Nodes as JSON or YAML, the output of `ansible-inventory --list`, agent-config.yaml,
-    /// install-config.yaml or talconfig.yaml; - for standard input
+    /// Nodes, Machines, the output of `ansible-inventory --list`, agent-config.yaml,
+    /// install-config.yaml, talconfig.yaml, topf.yaml or a plain spec; - for standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

@@ -28,7 +28,7 @@ pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Silence, Window};
 pub(crate) use locate::load;
 pub(crate) use pattern::{HOST, NODE, Template, globs_overlap, matches, source};
-pub(crate) use read::{API_VERSION, OTHER_APPROVERS};
+pub(crate) use read::{API_VERSION, OTHER_APPROVERS, is_node_key};
 
 use crate::common::collections::{Map, sorted_set};
 use crate::common::identity::Identity;

@@ -153,7 +153,7 @@ fn identity(text: &str) -> std::result::Result<String, String> {
     if text.is_empty() { Err("an empty name is nobody's".into()) } else { Ok(text.into()) }
 }
 
-fn is_node_key(key: &str) -> bool {
+pub(crate) fn is_node_key(key: &str) -> bool {
     is_node_name(key) || is_node_name(&key.replace('*', "x"))
 }
 

@@ -9,7 +9,7 @@ const AGENT: &str = include_str!("../import/agent-config.yaml");
 const INSTALL: &str = include_str!("../import/install-config.yaml");
 const INVENTORY: &str = include_str!("../import/inventory.json");
 
-fn import(mut import: Import, files: &[&str]) -> (String, String) {
+pub fn import(mut import: Import, files: &[&str]) -> (String, String) {
     files.iter().for_each(|file| import.add(file).unwrap());
     let (spec, notes) = import.finish().unwrap();
     assert_eq!(problems(&policy(&spec), &now()), [], "{spec}");
@@ -95,6 +95,8 @@ fn other_files_are_named_for_what_they_are_without_being_quoted() {
         ("platform: {}\npullSecret: !not-to-be-echoed x", "not usable JSON or YAML"),
         (r#"{"items": [{"status": {"addresses": "InternalIP"}}]}"#, "it is not a Node: invalid type"),
         ("", "it is empty"),
+        ("NAME   STATUS   ROLES\nw1     Ready    <none>\n", "add -o json"),
+        ("apiVersion: csr-approver/v1\nnodes: {a: {}}", "in the full form already"),
     ] {
         let error = Import::default().add(text).unwrap_err().to_string();
         assert!(error.contains(expected) && !error.contains("not-to-be-echoed"), "{error}");
@@ -124,7 +126,12 @@ fn an_installers_inventory_gives_its_nodes_and_their_own_addresses() {
         );
         assert_eq!(
             (notes, joins(&spec)),
-            (format!("groups taken: {group}; hosts not taken: etcd1"), String::new())
+            (
+                format!(
+                    "groups taken: {group}; not taken from etcd: etcd1; if any of those is a node, name all the groups of nodes with --group"
+                ),
+                String::new()
+            )
         );
     }
     let (spec, notes) = import(talos(), &[&inventory("ours")]);
@@ -203,7 +210,7 @@ fn kubesprays_override_is_the_nodes_name() {
         spec.starts_with("b:") && spec.ends_with("rack1.lab:\n  names: [rack1.lab]\n  ips: [10.0.0.1]\n"),
         "{spec}"
     );
-    assert_eq!(notes.matches("kube_override_hostname is left out").count(), 2, "{notes}");
+    assert_eq!(notes.matches("kube_override_hostname is left out").count(), 1, "{notes}");
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod documents;
 mod gate;
 mod gitops;
 mod import;
+mod import_sources;
 mod issued;
 mod joins;
 mod ledger;

@@ -3,6 +3,7 @@
 mod csr;
 mod documents;
 mod lease;
+mod machine;
 mod node;
 
 use std::time::SystemTime;
@@ -12,6 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 pub(crate) use csr::{KIND as CSR_KIND, Outline};
+pub(crate) use machine::Machine;
 
 use crate::InputError;
 use crate::common::text::Shown;

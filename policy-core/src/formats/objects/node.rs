@@ -43,9 +43,19 @@ struct Condition {
 }
 
 #[derive(Deserialize)]
-struct Address {
+pub(super) struct Address {
     r#type: Option<String>,
     address: String,
+}
+
+/// Those that the kubelet turns into SANs. It skips an IP that it cannot parse.
+pub(super) fn sans(addresses: Option<Vec<Address>>) -> Vec<String> {
+    let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
+        Some("InternalIP" | "ExternalIP") => crate::common::name::address(&a.address).is_some(),
+        Some("Hostname" | "InternalDNS" | "ExternalDNS") => !a.address.is_empty(),
+        _ => false,
+    };
+    addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect()
 }
 
 impl Node {
@@ -69,13 +79,7 @@ impl Node {
             Some("Unknown") => Ready::Unknown,
             _ => Ready::False,
         };
-        // These are what the kubelet turns into SANs. It skips an IP that it cannot parse.
-        let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
-            Some("InternalIP" | "ExternalIP") => crate::common::name::address(&a.address).is_some(),
-            Some("Hostname" | "InternalDNS" | "ExternalDNS") => !a.address.is_empty(),
-            _ => false,
-        };
-        let addresses = addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect();
+        let addresses = sans(addresses);
         Ok(Self { name: metadata.name, ready, heartbeat, created, transition, lease: None, addresses })
     }
 

@@ -1,17 +1,18 @@
-//! The output of `ansible-inventory --list`. Only the variables named here are ever read.
+//! The output of `ansible-inventory --list`.
 
 use std::collections::BTreeSet;
+use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::{Host, Import};
+use super::variables::{Variables, text};
+use super::{Host, Import, is_true};
 use crate::InputError;
 use crate::common::name::{address, is_dns_name, normalise};
 use crate::common::text::{Shown, listed};
 
-/// kubespray gives these to the kubelet, so where there is one the SSH address is not the node's.
-const KUBESPRAY: [&str; 4] = ["ip", "ip6", "access_ip", "access_ip6"];
-const OPENSHIFT: [&str; 3] = ["openshift_public_hostname", "openshift_ip", "openshift_public_ip"];
+const MORE: [&str; 5] =
+    ["access_ip", "access_ip6", "openshift_public_hostname", "openshift_ip", "openshift_public_ip"];
 /// These are given to the kubelet as the node's name.
 const NODE_NAME: [&str; 2] = ["openshift_hostname", "kube_override_hostname"];
 const SSH: [&str; 2] = ["ansible_host", "ansible_ssh_host"];
@@ -68,13 +69,30 @@ impl Inventory {
             let closed = if import.platform.is_some() { ", and none may join" } else { "" };
             format!("no group is known to hold nodes, so every host is taken{closed}; choose with --group among {}", shown(&known))
         } else {
-            let left_out: Vec<_> = all.difference(&taken).map(|name| Shown(name).to_string()).collect();
-            let left_out = if left_out.is_empty() { "none".into() } else { left_out.join(", ") };
-            format!("groups taken: {}; hosts not taken: {left_out}", shown(&groups.iter().map(String::as_str).collect()))
+            let mut note = format!("groups taken: {}", shown(&groups.iter().map(String::as_str).collect()));
+            for group in &known {
+                let left_out: Vec<_> = self.members(group, "hosts").filter(|host| !taken.contains(host)).map(|host| Shown(host).to_string()).collect();
+                if !left_out.is_empty() {
+                    note += &format!("; not taken from {}: {}", Shown(group), left_out.join(", "));
+                }
+            }
+            if taken.len() < all.len() { note + "; if any of those is a node, name all the groups of nodes with --group" } else { note }
         });
-        for name in taken {
-            self.add_host(name, is_a_guess, import);
+        if self.0.values().any(|group| group.get("vars").is_some()) {
+            import.note("the groups' own variables are not read; run ansible-inventory without --export");
         }
+        let (mut own, mut balancers) = (BTreeSet::new(), BTreeSet::new());
+        for name in taken {
+            let all = self.0.get("_meta").and_then(|meta| meta.get("hostvars")?.get(name));
+            let variables = Variables { host: name, all };
+            let mut vip = |variable| usable(variables, variable, import).and_then(|value| address(&value));
+            let (vip, balancer) = (vip("kube_vip_address"), vip("loadbalancer_apiserver.address"));
+            import.reserved.extend(vip);
+            balancers.extend(balancer);
+            own.extend(add_host(variables, is_a_guess, import));
+        }
+        // Small clusters give a control plane node's own address as the load balancer's.
+        import.reserved.extend(balancers.difference(&own));
         Ok(())
     }
 
@@ -99,39 +117,66 @@ impl Inventory {
         }
         hosts
     }
-
-    fn add_host(&self, name: &str, may_be_no_node: bool, import: &mut Import) {
-        let variables = self.0.get("_meta").and_then(|meta| meta.get("hostvars")?.get(name));
-        let (mut node, mut host) = (name.to_owned(), Host { may_be_no_node, ..Host::default() });
-        let has_its_own = KUBESPRAY.iter().any(|variable| {
-            variables.and_then(|all| all.get(variable)).is_some_and(|value| !value.is_null())
-        });
-        let ssh = if has_its_own { &[][..] } else { &SSH };
-        for variable in KUBESPRAY.into_iter().chain(NODE_NAME).chain(OPENSHIFT).chain(ssh.iter().copied()) {
-            let value = match variables.and_then(|variables| variables.get(variable)) {
-                None | Some(Value::Null) => continue,
-                Some(Value::Number(number)) => number.to_string(),
-                Some(value) => text(value).unwrap_or_default().trim().to_owned(),
-            };
-            // A template may name other variables, so an unusable value is not quoted.
-            if address(&value).is_none() && !is_dns_name(&normalise(&value)) {
-                import.note(format!(
-                    "{}: {variable} is left out: it is not a plain name or address",
-                    Shown(name)
-                ));
-                continue;
-            }
-            host.add(&value);
-            if NODE_NAME.contains(&variable) {
-                node = value;
-            }
-        }
-        host.add(&node);
-        import.add_host(&node, host);
-    }
 }
 
-/// Ansible wraps text that it will not expand in an object.
-fn text(value: &Value) -> Option<&str> {
-    value.get("__ansible_unsafe").unwrap_or(value).as_str()
+/// Returns the host's addresses.
+fn add_host(variables: Variables, may_be_no_node: bool, import: &mut Import) -> BTreeSet<IpAddr> {
+    let mut read = |variable| usable(variables, variable, import);
+    let own = [read("ip"), read("ip6")];
+    let node = NODE_NAME.map(&mut read).into_iter().flatten().last().unwrap_or_else(|| variables.host.into());
+    let mut host = Host { may_be_no_node, ..Host::default() };
+    MORE.map(&mut read).iter().chain(&own).flatten().for_each(|value| host.add(value));
+    host.add(&node);
+    // kubespray gives the kubelet `ip` and `ip6`. For one that is unset it takes the machine's default
+    // address of that family, which is usually where Ansible reaches it.
+    let is_set = |family| variables.get(family).is_some();
+    for value in SSH.map(&mut read).into_iter().flatten() {
+        let is_replaced = match address(&value) {
+            Some(ip) => is_set(if ip.is_ipv4() { "ip" } else { "ip6" }),
+            None => is_set("ip") || is_set("ip6"),
+        };
+        if !is_replaced {
+            host.add(&value);
+        }
+    }
+
+    let is_on =
+        |switch| variables.get(switch).filter(|value| !value.contains('{')).map(|value| is_true(&value));
+    let stacks = [
+        ("IPv4", is_on("ipv4_stack").unwrap_or(true), IpAddr::is_ipv4 as fn(&IpAddr) -> bool),
+        (
+            "IPv6",
+            is_on("ipv6_stack").or(is_on("enable_dual_stack_networks")).unwrap_or(false),
+            IpAddr::is_ipv6,
+        ),
+    ];
+    let shown = Shown(&node);
+    for (family, is_used, is_of_it) in stacks {
+        if is_used && !host.ips.is_empty() && !host.ips.iter().any(is_of_it) {
+            import.note(format!(
+                "{shown} has no {family} address; add it to its ips, or its serving requests will be rejected"
+            ));
+        }
+    }
+    if address(&node).is_some() {
+        import.note(format!(
+            "{shown} is listed only by its address, and its node will have the machine's hostname unless the kubelet is told otherwise; correct the key and names, or import the Nodes"
+        ));
+    }
+    let ips = host.ips.clone();
+    import.add_host(&node, host);
+    ips
+}
+
+/// A template may name other variables, so an unusable value is not quoted.
+fn usable(variables: Variables, variable: &str, import: &mut Import) -> Option<String> {
+    let value = variables.get(variable)?;
+    if address(&value).is_some() || is_dns_name(&normalise(&value)) {
+        return Some(value);
+    }
+    import.note(format!(
+        "{}: {variable} is left out: it is not a plain name or address",
+        Shown(variables.host)
+    ));
+    None
 }

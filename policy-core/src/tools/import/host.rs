@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use crate::Node;
 use crate::common::name::{address, normalise};
 use crate::common::text::Shown;
+use crate::{Node, Ready};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Host {
@@ -16,6 +16,8 @@ pub(crate) struct Host {
     pub may_be_no_node: bool,
     /// It has a Node already.
     pub has_joined: bool,
+    /// That Node's kubelet has stopped reporting.
+    pub is_silent: bool,
 }
 
 impl Host {
@@ -39,7 +41,7 @@ impl Host {
 
 impl From<&Node> for Host {
     fn from(node: &Node) -> Self {
-        let mut host = Self { has_joined: true, ..Self::default() };
+        let mut host = Self { has_joined: true, is_silent: node.ready == Ready::Unknown, ..Self::default() };
         node.addresses.iter().for_each(|value| host.add(value));
         host
     }
@@ -51,7 +53,7 @@ pub(super) fn flow_list(items: impl IntoIterator<Item = impl Display>) -> String
 }
 
 /// Quoted, unless every YAML reader takes it for text as it is.
-fn scalar(text: &str) -> String {
+pub(super) fn scalar(text: &str) -> String {
     let word = text.starts_with(|c: char| c.is_ascii_lowercase())
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'-' || b == b'.')
         && !matches!(text, "y" | "n" | "yes" | "no" | "on" | "off" | "true" | "false" | "null");

@@ -3,7 +3,10 @@
 mod ansible;
 mod host;
 mod installer;
-mod talhelper;
+mod machines;
+mod plain;
+mod talos;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -18,9 +21,12 @@ use crate::common::name::{
     is_node_name, normalise,
 };
 use crate::common::text::{Shown, listed, without_bom};
+use crate::formats::objects::Machine;
 use crate::formats::yaml::{self, Yaml};
-use crate::spec::API_VERSION;
+use crate::spec::{self, API_VERSION, Spec};
 use crate::{InputError, Node};
+
+const NO_JOIN: &str = "    join: false\n";
 
 /// A distribution, which decides who may ask for a new node's first certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,13 +40,15 @@ pub enum Platform {
     Talos,
 }
 
-/// Gathers hosts from Node lists, Ansible inventories, installer files and talconfigs into one spec.
+/// Gathers hosts from Nodes, Machines, Ansible inventories and installers' files into one spec.
 #[derive(Clone, Debug, Default)]
 pub struct Import {
     platform: Option<Platform>,
     groups: Vec<String>,
     hosts: BTreeMap<String, Host>,
     reserved: BTreeSet<IpAddr>,
+    /// A plain spec, which is converted and not merged.
+    plain: Vec<Spec>,
     notes: Vec<String>,
 }
 
@@ -59,14 +67,16 @@ impl Import {
         self
     }
 
-    /// Adds the hosts in one file: Nodes as JSON or YAML, the output of `ansible-inventory --list`,
-    /// an `agent-config.yaml`, an `install-config.yaml` or a `talconfig.yaml`. No error quotes the
-    /// file, which may hold secrets.
+    /// Adds the hosts in one file. No error quotes the file, which may hold secrets.
     pub fn add(&mut self, text: &str) -> Result<(), InputError> {
         let text = without_bom(text);
         if let Some(inventory) = ansible::Inventory::from_json(text) {
             return inventory.add_to(self);
         }
+        let not_machines = match Machine::is_in(text).then(|| Machine::from_documents(text)) {
+            Some(Ok(found)) => return machines::add_to(self, &found),
+            other => other.and_then(Result::err),
+        };
         let not_nodes = match Node::from_documents(text) {
             Ok(nodes) => {
                 self.note(
@@ -75,11 +85,25 @@ impl Import {
                 nodes.iter().for_each(|node| self.add_host(&node.name, Host::from(node)));
                 return Ok(());
             }
-            Err(error) => error,
+            Err(error) => not_machines.map_or(Ok(error), Err)?,
         };
+        match spec::load(text) {
+            Ok((spec, _)) if spec.full_form => {
+                return Err(InputError::new("it is a spec in the full form already"));
+            }
+            Ok((spec, _)) if spec.entries.iter().any(|entry| !entry.grants.is_empty()) => {
+                self.notes.extend(spec.warnings.iter().map(ToString::to_string));
+                if text.contains('#') {
+                    self.note("the spec's comments are left out");
+                }
+                self.plain.push(spec);
+                return Ok(());
+            }
+            _ => {}
+        }
         match yaml::parse_objects(text) {
-            Ok(documents) if documents.iter().any(talhelper::recognises) => {
-                documents.iter().for_each(|document| talhelper::add_to(self, document));
+            Ok(documents) if documents.iter().any(talos::recognises) => {
+                documents.iter().for_each(|document| talos::add_to(self, document));
             }
             Ok(documents) if documents.iter().any(installer::recognises) => {
                 documents.iter().for_each(|document| installer::add_to(self, document));
@@ -94,17 +118,25 @@ impl Import {
     /// The spec, sorted, and notes on everything that was left out or needs a look.
     pub fn finish(mut self) -> Result<(String, Vec<String>), InputError> {
         self.leave_out_unsafe_grants();
-        if self.hosts.is_empty() {
+        let has_hosts = !self.hosts.is_empty() || !self.reserved.is_empty();
+        if self.plain.len() + usize::from(has_hosts) > 1 {
+            return Err(InputError::new("a spec is converted as it is, so give no other file with it"));
+        }
+        if self.hosts.is_empty() && self.plain.is_empty() {
             return Err(InputError::new(format!(
                 "the input names no usable host; import an inventory or the Nodes, or write a pattern such as \"worker-*\": {{names: [\"{{node}}\"], ips: [CIDR]}} (notes: {})",
                 listed(&self.notes)
             )));
         }
-        let full_form = self.platform.is_some() || !self.reserved.is_empty();
+        let full_form = self.platform.is_some() || !self.reserved.is_empty() || !self.plain.is_empty();
         let (mut spec, indent) = match full_form {
             true => (format!("apiVersion: {API_VERSION}\nnodes:\n"), "  "),
             false => (String::new(), ""),
         };
+        if let Some(plain) = self.plain.first() {
+            // A spec does not say which of its nodes have joined.
+            spec += &plain::in_full(plain, if self.platform.is_some() { NO_JOIN } else { "" });
+        }
         for (name, host) in &self.hosts {
             if host.ips.is_empty() {
                 self.notes.push(format!(
@@ -114,7 +146,7 @@ impl Import {
             spec += &host.block(name, indent);
             // A platform's credential is shared, so its holder could take this name once the Node is deleted.
             if (host.may_be_no_node || host.has_joined) && self.platform.is_some() {
-                spec += "    join: false\n";
+                spec += NO_JOIN;
             }
         }
         if !self.reserved.is_empty() {
@@ -147,16 +179,20 @@ impl Import {
             self.hosts.entry(key.into_owned()).or_insert(Host { may_be_no_node: true, ..Host::default() });
         known.may_be_no_node &= host.may_be_no_node;
         known.has_joined |= host.has_joined;
+        known.is_silent |= host.is_silent;
         known.names.extend(host.names);
         known.ips.extend(host.ips);
     }
 
     /// Drops, with a note, whatever would let one node pose as another host, so that `lint` passes.
     fn leave_out_unsafe_grants(&mut self) {
-        let mut holders: Map<String, usize> = Map::default();
-        for host in self.hosts.values() {
+        // For each name or address: how many hosts have it, and those of them whose Node is silent.
+        let mut holders: Map<String, (usize, Vec<String>)> = Map::default();
+        for (node, host) in &self.hosts {
             for value in host.names.iter().cloned().chain(host.ips.iter().map(IpAddr::to_string)) {
-                *holders.entry(value).or_default() += 1;
+                let (count, silent) = holders.entry(value).or_default();
+                *count += 1;
+                silent.extend(host.is_silent.then(|| node.clone()));
             }
         }
         let keys: BTreeSet<String> = self.hosts.keys().cloned().collect();
@@ -165,10 +201,19 @@ impl Import {
         );
         for (node, host) in &mut self.hosts {
             let mut keep = |value: &str, fault: Option<&str>| {
-                let shared = value != node && (keys.contains(value) || holders.get(value) > Some(&1));
-                let why = || if address(value).is_some() { &floating } else { "another host has it too" };
-                let fault = fault.or(shared.then(why));
-                self.notes.extend(fault.map(|why| format!("{node}: {} is left out: {why}", Shown(value))));
+                let (count, silent) =
+                    holders.get(value).map_or((0, &[][..]), |(count, silent)| (*count, silent));
+                let shared = value != node && (keys.contains(value) || count > 1);
+                let why = || match silent {
+                    [stale] if count == 2 => format!(
+                        "two Nodes have it, and {stale} is silent; if that is this machine's old name, delete that Node and import again"
+                    ),
+                    _ if address(value).is_some() => floating.clone(),
+                    _ => "another host has it too".into(),
+                };
+                let fault = fault.map(String::from).or_else(|| shared.then(why));
+                self.notes
+                    .extend(fault.as_ref().map(|why| format!("{node}: {} is left out: {why}", Shown(value))));
                 fault.is_none()
             };
             host.names.retain(|name| match name {
@@ -197,11 +242,19 @@ fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputErro
     let ini = text.lines().any(|line| is_section(line) || line.contains(" ansible_host="));
     InputError::new(match parsed {
         _ if text.contains("providerRegex") => crate::spec::OTHER_APPROVERS.into(),
+        _ if text.trim_start().starts_with("NAME ") => {
+            "it is a table; add -o json to the command that printed it".into()
+        }
         _ if ini => format!("it looks like an INI inventory; {INVENTORY}"),
         Ok(documents) if documents.is_empty() => "it is empty".into(),
         Err(yaml::Error { line: Some(line), .. }) => format!("line {line}: it is not usable JSON or YAML"),
         _ => format!(
-            "it is not a list of Nodes, an agent-config.yaml, an install-config.yaml or a talconfig.yaml; if it is an inventory, {INVENTORY}"
+            "it is not a list of Nodes or Machines, an agent-config.yaml, an install-config.yaml, a talconfig.yaml or a topf.yaml; if it is a spec, lint it; if it is an inventory, {INVENTORY}"
         ),
     })
+}
+
+/// As YAML 1.1 and Ansible have it.
+fn is_true(text: &str) -> bool {
+    ["true", "yes", "y", "on", "1"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()))
 }
