@@ -251,10 +251,16 @@ impl Node {
 }
 
 pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
-    OffsetDateTime::parse(text, &Rfc3339)
-        .ok()
-        .and_then(from_calendar)
-        .ok_or_else(|| format!("{} is not a time with a zone, such as 2027-01-31T00:00:00Z", Shown(text)))
+    let parse = |text: &str| OffsetDateTime::parse(text, &Rfc3339).ok().and_then(from_calendar);
+    parse(text).ok_or_else(|| {
+        // `date +%z` writes a zone this way.
+        let mended =
+            text.split_at_checked(text.len().saturating_sub(2)).map(|(start, end)| format!("{start}:{end}"));
+        match mended.filter(|mended| parse(mended).is_some()) {
+            Some(mended) => format!("{} needs a colon in its zone: {}", Shown(text), Shown(&mended)),
+            None => format!("{} is not a time with a zone, such as 2027-01-31T00:00:00Z", Shown(text)),
+        }
+    })
 }
 
 /// RFC 3339, in UTC and in whole seconds.

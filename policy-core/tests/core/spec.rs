@@ -107,6 +107,10 @@ fn a_fault_is_given_its_place_and_cause() {
         (&full("nodes: {a: {agents: [sdn]}}"), "sdn is not an agent; there are wicd, ovn, multus"),
         (&full("nodes: {a: {joinUntil: 2027-01-31}}"), "2027-01-31 is not a time with a zone"),
         (
+            &full("nodes: {a: {joinUntil: 2027-01-31T00:00:00+0000}}"),
+            "a colon in its zone: 2027-01-31T00:00:00+00:00",
+        ),
+        (
             &full("nodes: {a: {join: true, joinUntil: 2027-01-31T00:00:00Z}}"),
             "nodes.a.join: it contradicts joinUntil",
         ),
