@@ -1,7 +1,7 @@
 //! Where the spec and the cluster's Nodes have come apart.
 
 use crate::common::collections::{Map, Set};
-use crate::common::name::{IF_IT_FLOATS, host};
+use crate::common::name::{IF_IT_FLOATS, host, is_dns_name};
 use crate::common::text::{Shown, listed};
 use crate::decide::checks::Granter;
 use crate::decide::reason::Reasons;
@@ -40,6 +40,14 @@ pub fn drift(Policy { spec }: &Policy, nodes: &[Node]) -> Vec<Finding> {
                     entry.map_or(String::new(), |entry| spec.path(entry, ".ips")),
                     format!("Node {} reports {ip}, which is reserved or which another reports too, so its next serving request will be rejected", Shown(&node.name)),
                     IF_IT_FLOATS,
+                ).about(&node.name));
+        }
+        for name in host.names.extract_if(.., |name| !is_dns_name(name)) {
+            findings.push(Finding::new(
+                    "address-not-in-spec",
+                    entry.map_or(String::new(), |entry| spec.path(entry, ".names")),
+                    format!("Node {} reports \"{}\", which is not a DNS name, so its next serving request will be rejected", Shown(&node.name), Shown(&name)),
+                    "correct the Node's addresses, at the kubelet or the cloud provider that sets them",
                 ).about(&node.name));
         }
         match entry {

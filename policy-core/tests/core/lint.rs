@@ -87,6 +87,17 @@ fn drift_gives_the_lines_to_add() {
 }
 
 #[test]
+fn a_remedy_is_one_that_can_be_followed() {
+    let node = Node::from_json(testkit::node("a", "True", &["a", "my host"]).to_string().as_bytes()).unwrap();
+    let [finding] = &tools::drift(&policy("a: {names: a}"), &[node])[..] else { panic!() };
+    assert!(finding.remedy.starts_with("correct the Node's addresses"), "{finding}");
+
+    let pools = |second| policy(&format!("'a-*': {{ips: 10.0.0.0/24}}\n'b-*': {{ips: {second}}}"));
+    assert!(problems(&pools("10.0.0.0/24"), &now())[0].remedy.starts_with("give each pattern its own range"));
+    assert_eq!(problems(&pools("10.0.1.0/24"), &now()), []);
+}
+
+#[test]
 fn like_findings_are_grouped() {
     let names: Vec<_> = (0..50).map(|n| format!("n{n}")).collect();
     let copies: String = (0..3).map(|n| format!("copy{n}: *all\n")).collect();

@@ -86,9 +86,12 @@ fn shared(
         List::Ips => ("shared-address", ".ips"),
     };
     if let Some(other) = other {
+        let are_pools = entry.is_pattern() && other.is_pattern();
         let other = Shown(&other.key);
         let message = format_args!("{value} also belongs to entry {other}, so one node can pose as another");
-        let remedy = if list == List::Ips {
+        let remedy = if list == List::Ips && are_pools {
+            "give each pattern its own range, or each node an exact entry; if the two pools do share a subnet, lint with shared-address ignored"
+        } else if list == List::Ips {
             &format!("give it to one entry only; {IF_IT_FLOATS}; {IF_IT_IS_A_NATS}")
         } else {
             "give it to one entry only"
