@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use policy_core::tools::Batch;
+use policy_core::tools::{self, Batch};
 use policy_core::{Code, Decision, InputError, Node, Request, Verdict, escape};
 use rayon::prelude::*;
 
@@ -26,6 +26,10 @@ pub struct Args {
     /// Judge as if it were this time [default: now]
     #[arg(long, value_name = "RFC3339")]
     now: Option<String>,
+
+    /// Judge CSRs that have been decided as if they had not
+    #[arg(long)]
+    as_pending: bool,
 
     /// A table, or one JSON array in input order
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -53,6 +57,11 @@ pub fn run(args: &Args) -> Result<Outcome> {
                 unusable += 1;
             }
         }
+    }
+    if args.as_pending {
+        requests = requests.into_iter().map(|request| request.map(tools::as_pending)).collect();
+    } else if requests.iter().flatten().any(|request| !request.is_pending()) {
+        tracing::info!("to judge the CSRs that are decided already, give --as-pending");
     }
     let batch = Batch::new(&policy, requests.iter().flatten());
     let evaluate = |request| batch.evaluate(&request, &facts);

@@ -115,3 +115,15 @@ fn text_from_a_csr_stays_text() {
     assert!(run("json").stdout.bytes().all(|byte| byte == b'\n' || (b' '..=b'~').contains(&byte)));
     assert_eq!(json(&run("json"))[0]["name"], name);
 }
+
+#[test]
+fn it_judges_what_another_approver_has_decided_when_asked_to() {
+    let mut csr = testkit::Csr::serving("a", &["a", "evil"]).object();
+    csr["status"] =
+        serde_json::json!({"conditions": [{"type": "Approved", "status": "True"}], "certificate": "AA=="});
+    let check = |flag| {
+        Dir::with(&[("spec", "a: {names: a}")]).run(&format!("check --spec spec {flag} -"), &csr.to_string())
+    };
+    assert!(check("").success().logs("give --as-pending").stdout.contains("already-decided"));
+    assert!(check("--as-pending").exits(1).stdout.contains("name-not-allowed"));
+}

@@ -19,10 +19,22 @@ pub use lint::{LINT_CODES, lint};
 
 pub use crate::spec::{Finding, Severity};
 pub use crate::watch::batch::Batch;
-use crate::{Policy, SpecError, spec};
+use crate::{Policy, Request, SpecError, spec};
 
 /// The reason in the Approved conditions that csr-approver writes.
 pub const APPROVAL_REASON: &str = crate::decide::request::APPROVAL_REASON;
+
+/// The request as it was before anybody decided it.
+pub fn as_pending(request: Request) -> Request {
+    Request {
+        outcome: None,
+        approved: None,
+        approval_written: None,
+        failed: false,
+        certificate: None,
+        ..request
+    }
+}
 
 /// Does what [`Policy::from_yaml`] does. It also returns the spec's own text, if that is only a part of the file.
 pub fn load(file: &str) -> Result<(Policy, Option<String>), SpecError> {
