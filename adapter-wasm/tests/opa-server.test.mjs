@@ -52,12 +52,37 @@ test("every case gets the native verdict under opa eval", () => {
   }
 });
 
-// The manual warns of this. If it fails, OPA has been fixed and the warning can go.
-test("OPA answers every call in one query with the first result, for compiled Rego too", () => {
-  writeFileSync(join(dir, "echo.rego"), "package echo\nback := input");
-  execFileSync("opa", ["build", "-t", "wasm", "-e", "echo/back", "-o", "echo.tar.gz", "echo.rego"], { cwd: dir });
-  const query = "[back | some number in [1, 2]; back := data.echo.back with input as number]";
-  assert.deepEqual(JSON.parse(execFileSync("opa", ["eval", "--format=raw", "-b", "echo.tar.gz", query], { cwd: dir })), [1, 1]);
+test("each input of one query gets its own result", async () => {
+  const each = (rule, input = "item") => `${rule} := [result | some item in input.items; result := data.csr.${rule} with input as ${input}]`;
+  const review = `{"review": {"kind": {"kind": "CertificateSigningRequest"}, "userInfo": {"username": "admin"}, "oldObject": item,
+    "object": object.union(item, {"status": {"conditions": [{"type": "Approved", "status": "True"}]}})}}`;
+  const query = [each("allow"), each("verdict"), each("violation", review), "verdicts := data.csr.verdicts"].join("; ");
+  for (const { spec, csrs, now, nodes, verdicts } of Object.values(cases)) {
+    await Promise.all([put("spec", spec), put("now", now), put("nodes", nodes ?? null)]);
+    const [found] = (await call("POST", "/v1/query", { query, input: { items: csrs } })).result;
+    assert.deepEqual([found.verdict, found.verdicts], [verdicts, verdicts]);
+    assert.deepEqual(found.allow, verdicts.map(({ decision }) => decision === "approve"));
+    verdicts.forEach(({ decision, name }, index) => {
+      if (["approve", "reject"].includes(decision)) assert.equal(found.violation[index].length > 0, decision === "reject", name);
+    });
+  }
+  await call("DELETE", "/v1/data/nodes");
+});
+
+test("a query that first reads the module itself gets refusals at worst", async () => {
+  await put("spec", spec);
+  const bad = cases.serving.csrs[cases.serving.verdicts.findIndex(({ decision }) => decision === "reject")];
+  const query = `all := [it | it := data.csr.module with input as {"rule": "allow", "key": "k", "input": json.marshal(input[0])}];
+    whole := [it | it := data.csr with input as input[0]]; allow := data.csr.allow with input as input[1]`;
+  assert.equal((await call("POST", "/v1/query", { query, input: [good, bad] })).result[0].allow, false);
+});
+
+test("a List keeps its order, and neither a broken one nor a broken spec gives an empty array", async () => {
+  await put("spec", spec);
+  assert.deepEqual((await ask("verdicts", [good, 5, good])).map(codes), [[], ["malformed-request"], []]);
+  for (const input of [null, 0, {}, good, { items: 5 }]) assert.deepEqual((await ask("verdicts", input)).map(codes), [["malformed-request"]]);
+  await put("spec", "");
+  assert.deepEqual((await ask("verdicts", [good, good])).map(codes), [["bad-spec"], ["bad-spec"]]);
 });
 
 test("every case gets the native verdict from the server, with 16 clients at once", async () => {

@@ -21,9 +21,10 @@ function approval(object, { type = "Approved", username = "admin" } = {}) {
 
 test("every case gets the native verdict", async () => {
   const policy = await load();
-  assert.deepEqual(policy.entrypoints, { "csr/violation": 0, "csr/verdict": 1, "csr/allow": 2 });
+  assert.deepEqual(policy.entrypoints, { "csr/violation": 0, "csr/verdict": 1, "csr/allow": 2, "csr/verdicts": 3, "csr/module": 4 });
   for (const { spec, csrs, now, nodes, verdicts } of Object.values(cases)) {
     policy.setData({ spec, now, nodes });
+    assert.deepEqual(policy.ask("csr/verdicts", { items: csrs }), verdicts);
     csrs.forEach((object, index) => {
       const verdict = verdicts[index];
       assert.deepEqual(policy.ask("csr/verdict", object), verdict);

@@ -103,6 +103,36 @@ pub fn run() {
         "at most 1.2×",
         growth <= 1.2,
     );
+    let looping = b"package looping\nall := [allow | some item in input.items; allow := data.baseline.allow with input as item]";
+    assert_eq!(api.call("PUT", "/v1/policies/looping", looping).0, 200);
+    let items: Vec<_> = (0..1_000).map(|number| fleet::serving(number).object()).collect();
+    let list = json!({"input": {"items": items}}).to_string();
+    let judge = |rule: &str, approval: &str| {
+        timed(|| {
+            let answer = api.call("POST", &format!("/v1/data/{rule}"), list.as_bytes()).1;
+            assert!(
+                String::from_utf8_lossy(&answer).matches(approval).count()
+                    >= if rule == "empty/allow" { 1 } else { 1_000 }
+            );
+        })
+    };
+    let [at_once, looped, reading] = medians(
+        15,
+        [&|| judge("csr/verdicts", "approve"), &|| judge("looping/all", "true"), &|| {
+            judge("empty/allow", "true")
+        }],
+    );
+    let baseline = format!("Rego, looping: {}; OPA only reading them: {}", time(looped), time(reading));
+    let speed = looped / at_once;
+    row(
+        "1,000 CSRs in one call",
+        &time(at_once),
+        &baseline,
+        &format!("{speed:.2}× as fast"),
+        "2×",
+        speed >= 2.0,
+    );
+
     let changed = timed(|| {
         for number in 0..50 {
             change(number);

@@ -14,30 +14,38 @@ use crate::{bad, good, manifests};
 const DIST: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../adapter-wasm/dist/opa");
 
 #[test]
-fn opa_refuses_a_blind_approval_and_takes_data_only_with_its_token() {
+fn opa_refuses_a_blind_approval_after_a_restart_and_takes_data_only_with_its_token() {
     let plane = ControlPlane::start();
     plane.issue("hook-ca", None, 30);
     plane.issue("hook", Some("hook-ca"), 30);
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     let script = documented_block("policy-engines.md", "opa run --server").replace("opa run", "exec opa run");
-    let mut opa = Command::new("sh");
-    opa.args(["-ec", &script]).current_dir(DIST).env("ADDRESS", &address).env("OPA_TOKEN", "secret");
-    let _opa = Process::start(opa.env("CERT", plane.path("hook.crt")).env("KEY", plane.path("hook.key")));
-    let anybody = Api::new(&format!("https://{address}"), &plane.read("hook-ca.crt"), None);
-    eventually("OPA", || anybody.send("GET", "/health", &[]).ok());
-    let put = |api: &Api, path: &str, value: Value| {
-        api.call("PUT", &format!("/v1/data/{path}"), value.to_string().as_bytes()).0
-    };
     let spec = "apiVersion: csr-approver/v1
 nodes: {m1: {names: m1, ips: 10.0.0.1}, new: {}, late: {joinUntil: 2020-01-01T00:00:00Z}}
 client: {bootstrap: {groups: system:authenticated}}";
+    let anybody = Api::new(&format!("https://{address}"), &plane.read("hook-ca.crt"), None);
+    let start = |spec: &str| {
+        plane.write("spec.yaml", spec);
+        let mut opa = Command::new("sh");
+        opa.args(["-ec", &script]).current_dir(DIST).env("ADDRESS", &address).env("OPA_TOKEN", "secret");
+        opa.env("STATE", plane.path("state")).env("SPEC", plane.path("spec.yaml"));
+        let opa = Process::start(opa.env("CERT", plane.path("hook.crt")).env("KEY", plane.path("hook.key")));
+        eventually("OPA", || anybody.send("GET", "/health", &[]).ok());
+        opa
+    };
+    let first = start("other: {}");
+    let put = |api: &Api, path: &str, value: Value| {
+        api.call("PUT", &format!("/v1/data/{path}"), value.to_string().as_bytes()).0
+    };
     for stranger in [anybody.clone(), anybody.with_header("authorization", "Bearer wrong")] {
-        assert_eq!(put(&stranger, "spec", spec.into()), 401);
+        assert_eq!(put(&stranger, "kubernetes/nodes", json!({})), 401);
     }
     let admin = anybody.with_header("authorization", "Bearer secret");
-    assert_eq!(put(&admin, "spec", spec.into()), 204);
     plane.api.add_node("m1", "True", &[]);
     assert_eq!(put(&admin, "kubernetes/nodes/m1", plane.api.get("/api/v1/nodes/m1")), 204);
+    // The next has the new spec, and still has that Node.
+    drop(first);
+    let _opa = start(spec);
 
     let ours = manifests(&plane, spec, "--webhook openshift");
     let configuration =
