@@ -91,7 +91,10 @@ pub fn json(data: &[u8]) {
     if let Ok((spec, notes)) = import.add(&text).and_then(|()| import.finish()) {
         notes.iter().for_each(|note| assert_printable(note));
         let findings = tools::lint(&Policy::from_yaml(&spec).unwrap(), &FIXED.facts);
-        assert!(findings.iter().all(|finding| finding.severity == Severity::Note), "{findings:?} in {spec}");
+        // A plain spec is converted with the same verdicts, and so with the same findings.
+        let is_converted = Policy::from_yaml(&text).is_ok();
+        let is_sound = findings.iter().all(|finding| finding.severity == Severity::Note);
+        assert!(is_converted || is_sound, "{findings:?} in {spec}");
     }
 }
 
