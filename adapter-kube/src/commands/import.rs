@@ -12,7 +12,7 @@ use crate::shared::output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Let this platform's shared credential bootstrap the listed nodes that have not joined
+    /// Let the listed nodes join: on kubeadm each with its own token, and elsewhere with the platform's shared credential
     #[arg(long)]
     platform: Option<Platform>,
 

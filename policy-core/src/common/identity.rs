@@ -15,7 +15,7 @@ pub(crate) const TOKEN_USER: &str = "system:bootstrap:";
 pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
-pub(crate) const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-node-token";
+const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-node-token";
 pub(crate) const TALOS_TOKENS: &str = "system:bootstrappers:nodes";
 
 /// Whether this user or group takes in far more than joining machines.

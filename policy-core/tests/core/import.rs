@@ -77,13 +77,30 @@ fn an_inventory_gives_its_nodes_group_unless_told_otherwise() {
 
 #[test]
 fn a_platform_lets_its_new_workers_join() {
-    let token = Csr {
-        groups: vec!["system:bootstrappers:kubeadm:default-node-token"],
-        ..Csr::bootstrap("worker-0").by("t")
-    };
+    let token =
+        Csr { groups: vec!["system:bootstrappers:node:worker-0"], ..Csr::bootstrap("worker-0").by("t") };
     for (platform, csr) in [(Platform::OpenShift, Csr::bootstrap("worker-0")), (Platform::Kubeadm, token)] {
         let (spec, _) = import(Import::default().with_platform(platform), &[INSTALL]);
         assert_eq!(codes(&judge(&policy(&spec), &csr, &cluster(&[("other", Ready::True)]))), "");
+    }
+}
+
+#[test]
+fn on_kubeadm_a_token_fits_one_machine_even_where_first_labels_are_alike() {
+    let inventory = json!({"_meta": {"hostvars": {}}, "workers": {"hosts": ["a.east", "a.west", "a", "b.east"]}});
+    let (spec, notes) = import(Import::default().with_platform(Platform::Kubeadm), &[&inventory.to_string()]);
+    assert!(notes.contains("a.west shares its first label") && notes.contains("a plain token"), "{notes}");
+    for (group, its_own) in [
+        ("system:bootstrappers:kubeadm:default-node-token", None),
+        ("system:bootstrappers:node:a", Some("a")),
+        ("system:bootstrappers:node:a:west", Some("a.west")),
+        ("system:bootstrappers:node:b", Some("b.east")),
+    ] {
+        for node in ["a.east", "a.west", "a", "b.east"] {
+            let token = Csr { groups: vec![group], ..Csr::bootstrap(node).by("t") };
+            let expected = if its_own == Some(node) { "" } else { "wrong-requester" };
+            assert_eq!(codes(&judge(&policy(&spec), &token, &cluster(&[]))), expected, "{group} {node}");
+        }
     }
 }
 

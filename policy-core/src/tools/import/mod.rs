@@ -15,9 +15,9 @@ use std::net::IpAddr;
 pub(crate) use host::Host;
 
 use crate::common::collections::Map;
-use crate::common::identity::{KUBEADM_TOKENS, OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
+use crate::common::identity::{OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
 use crate::common::name::{
-    API_SERVICES, IF_IT_FLOATS, IF_IT_IS_A_NATS, address, is_control_plane_name, is_dns_name, is_local,
+    API_SERVICES, IF_IT_FLOATS, IF_IT_IS_A_NATS, address, host as first_label, is_control_plane_name, is_dns_name, is_local,
     is_node_name, normalise,
 };
 use crate::common::text::{Shown, listed, without_bom};
@@ -27,6 +27,8 @@ use crate::spec::{self, API_VERSION, Spec};
 use crate::{InputError, Node};
 
 const NO_JOIN: &str = "    join: false\n";
+/// The start of the group of one machine's own kubeadm token.
+const OWN_TOKEN: &str = "system:bootstrappers:node:";
 
 /// A distribution, which decides who may ask for a new node's first certificate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +36,7 @@ const NO_JOIN: &str = "    join: false\n";
 pub enum Platform {
     /// The machine config operator's node-bootstrapper.
     OpenShift,
-    /// Holders of a kubeadm join token.
+    /// The holder of the join token that was made for that machine.
     Kubeadm,
     /// Holders of a Talos cluster's token.
     Talos,
@@ -137,6 +139,10 @@ impl Import {
             // A spec does not say which of its nodes have joined.
             spec += &plain::in_full(plain, if self.platform.is_some() { NO_JOIN } else { "" });
         }
+        let mut first_labels: Map<&str, usize> = Map::default();
+        for name in self.hosts.keys() {
+            *first_labels.entry(first_label(name)).or_default() += 1;
+        }
         for (name, host) in &self.hosts {
             if host.ips.is_empty() {
                 self.notes.push(format!(
@@ -144,9 +150,16 @@ impl Import {
                 ));
             }
             spec += &host.block(name, indent);
-            // A platform's credential is shared, so its holder could take this name once the Node is deleted.
+            // Whoever has its credential could take this name once the Node is deleted.
             if (host.may_be_no_node || host.has_joined) && self.platform.is_some() {
                 spec += NO_JOIN;
+            }
+            if self.platform == Some(Platform::Kubeadm) && first_labels.get(first_label(name)) > Some(&1) {
+                // A token's group can hold no dot.
+                let group = [OWN_TOKEN, &name.replace('.', ":")].concat();
+                let _ = writeln!(spec, "    bootstrap: {{groups: {}}}", host::flow_list([&group]));
+                self.notes
+                    .push(format!("{name} shares its first label, so its token needs the group {group}"));
             }
         }
         if !self.reserved.is_empty() {
@@ -154,11 +167,16 @@ impl Import {
         }
         if let Some(platform) = self.platform {
             let (key, identity) = match platform {
-                Platform::OpenShift => ("users", OPENSHIFT_BOOTSTRAPPER),
-                Platform::Kubeadm => ("groups", KUBEADM_TOKENS),
-                Platform::Talos => ("groups", TALOS_TOKENS),
+                Platform::OpenShift => ("users", OPENSHIFT_BOOTSTRAPPER.into()),
+                Platform::Kubeadm => ("groups", [OWN_TOKEN, spec::HOST].concat()),
+                Platform::Talos => ("groups", TALOS_TOKENS.into()),
             };
             let _ = writeln!(spec, "client:\n  bootstrap:\n    {key}: {}", host::flow_list([identity]));
+        }
+        if self.platform == Some(Platform::Kubeadm) {
+            self.note(format!(
+                "a machine can join only with its own token, in the group {OWN_TOKEN}HOST; a plain token, such as kubespray and Cluster API make, cannot"
+            ));
         }
         Ok((spec, self.notes))
     }
