@@ -15,7 +15,7 @@ use crate::spec::{Budget, Entry, Finding, Severity, Spec};
 use crate::{Facts, Policy};
 
 /// Every code that [`lint`] can give.
-pub const LINT_CODES: [&str; 25] = [
+pub const LINT_CODES: [&str; 26] = [
     "api-server-address",
     "api-server-name",
     "ban-matches-nothing",
@@ -28,6 +28,7 @@ pub const LINT_CODES: [&str; 25] = [
     "open-bootstrap",
     "open-join",
     "overlapping-patterns",
+    "pooled-addresses",
     "regex-key",
     "reserved-granted",
     "shared-address",
@@ -70,6 +71,7 @@ pub fn lint(policy @ Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
         report.findings.push(Finding::new("too-many-bans", "banned", error.to_string(), "shorten the list"));
     }
     report.findings.extend(no_address(spec));
+    report.findings.extend(pools::pooled_addresses(spec));
     report.findings.extend(gate::entries_without_a_credential(policy));
     report.finish()
 }

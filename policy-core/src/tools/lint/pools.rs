@@ -1,9 +1,23 @@
-//! `overlapping-patterns` and `shared-template`.
+//! `overlapping-patterns`, `shared-template` and `pooled-addresses`.
 
 use super::Report;
 use crate::common::name::domain;
 use crate::common::text::Shown;
-use crate::spec::{Budget, Entry, Globs, Spec, Template};
+use crate::spec::{Budget, Entry, Finding, Globs, Severity, Spec, Template};
+
+/// Only a note, since machines with DHCP addresses cannot be listed in any other way.
+pub(super) fn pooled_addresses(spec: &Spec) -> impl Iterator<Item = Finding> {
+    spec.patterns().filter_map(|pool| {
+        let net = pool.grants.nets.iter().find(|net| net.prefix_len() < net.max_prefix_len())?;
+        let note = Finding::new(
+            "pooled-addresses",
+            spec.path(pool, ".ips"),
+            format!("each of its nodes can get a serving certificate for another's address in {net}"),
+            "if their addresses are fixed, give each node its own entry, as `import` does",
+        );
+        Some(Finding { severity: Severity::Note, ..note })
+    })
+}
 
 pub(super) fn overlapping_patterns(spec: &Spec, budget: &Budget, report: &mut Report) {
     let pools: Vec<_> = spec.patterns().collect();
