@@ -87,7 +87,8 @@ fn a_platform_lets_its_new_workers_join() {
 
 #[test]
 fn on_kubeadm_a_token_fits_one_machine_even_where_first_labels_are_alike() {
-    let inventory = json!({"_meta": {"hostvars": {}}, "workers": {"hosts": ["a.east", "a.west", "a", "b.east"]}});
+    let inventory =
+        json!({"_meta": {"hostvars": {}}, "workers": {"hosts": ["a.east", "a.west", "a", "b.east"]}});
     let (spec, notes) = import(Import::default().with_platform(Platform::Kubeadm), &[&inventory.to_string()]);
     assert!(notes.contains("a.west shares its first label") && notes.contains("a plain token"), "{notes}");
     for (group, its_own) in [

@@ -187,7 +187,8 @@ fn every_accepted_algorithm_verifies_and_notices_a_change() {
         if file.file_name().unwrap().to_string_lossy().starts_with("weak-") {
             assert_eq!(verified(&text), "weak-key", "{file:?}");
             let verdict = policy("m1: {names: m1}").evaluate(&Request::from_pem(&*text), &Facts::default());
-            let is_unknown = verdict.reasons().iter().any(|reason| reason.to_string().contains("does not know"));
+            let is_unknown =
+                verdict.reasons().iter().any(|reason| reason.to_string().contains("does not know"));
             assert_eq!(is_unknown, !file.to_string_lossy().contains("weak-rsa"), "{verdict:?}");
             continue;
         }

@@ -19,7 +19,10 @@ pub(super) fn strong_enough(csr: &Csr, reasons: &mut Reasons) {
             ("the key is RSA of {found} bits; {}", i64::try_from(rsa.bits()).ok())
         }
         Key::Rsa(rsa) if rsa.exponent == [1] => ("the key is RSA with exponent 1; {}", None),
-        Key::Other => ("csr-approver does not know this type of key or curve, so it cannot judge its strength; {}", None),
+        Key::Other => (
+            "csr-approver does not know this type of key or curve, so it cannot judge its strength; {}",
+            None,
+        ),
         _ => return,
     };
     let advice = "use P-256, P-384, P-521, Ed25519 or RSA of 2048 bits or more";

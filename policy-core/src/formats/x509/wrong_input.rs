@@ -7,6 +7,8 @@ pub(crate) fn what_it_is(text: &[u8]) -> Option<&'static str> {
         "it holds a private key; give only the CERTIFICATE REQUEST block, and keep the key secret"
     } else if has("-----BEGIN CERTIFICATE-----") {
         "it is a certificate, and not a request for one"
+    } else if memchr::memmem::find_iter(text, b"-----BEGIN CERTIFICATE REQUEST-----").nth(1).is_some() {
+        "it holds several requests; give one PEM block at a time, or the output of `get csr -o yaml`"
     } else if text.trim_ascii_start().starts_with(b"Certificate Request:") {
         "it is the output of `openssl req -text`; give only the PEM block, by leaving out -text and -noout"
     } else if text.trim_ascii_start().starts_with(b"Name:") && has("Requesting User:") {
@@ -24,9 +26,13 @@ pub(crate) fn what_it_is(text: &[u8]) -> Option<&'static str> {
     })
 }
 
+/// The command that printed it may have been copied too, or only its rows.
 fn is_the_table(text: &[u8]) -> bool {
-    let header = text.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    header.starts_with(b"NAME ") && memchr::memmem::find(header, b" REQUESTOR ").is_some()
+    text.trim_ascii_start().split(|&byte| byte == b'\n').take(2).any(|line| {
+        let has = |words: &str| memchr::memmem::find(line, words.as_bytes()).is_some();
+        (line.starts_with(b"NAME ") && has(" REQUESTOR "))
+            || (line.starts_with(b"csr-") && has("  kubernetes.io/"))
+    })
 }
 
 /// A SEQUENCE with a long length, as bytes or after lossy decoding as text, and then the version 0.
