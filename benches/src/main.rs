@@ -8,6 +8,7 @@ mod joins;
 mod limits;
 mod measure;
 mod opa;
+mod playground;
 mod probe;
 mod record;
 mod scale;
@@ -28,6 +29,7 @@ fn main() {
             "gate" => gate::run(),
             "record" => record::run(),
             "opa" => opa::run(),
+            "playground" => playground::run(),
             "probe" => probe::run(),
             "trouble" => trouble::run(),
             other => panic!("{other} is not a section; benches/run lists them"),

@@ -13,7 +13,9 @@ fn lint_exits_by_what_it_finds() {
     assert_eq!(lint("a: {names: a}", "json").success().stdout, "[]\n");
     lint("a: {names: a}\nb: {}", "text").success().logs("note: no-address: a: it has no ips (and 1 more");
     assert_eq!(lint("a: {ips: 10.0.0.0/24}", "text").success().stderr, "");
-    lint("w-*: {ips: 10.0.0.0/24}", "text").success().logs("note: pooled-addresses: w-*.ips: each of its nodes");
+    lint("w-*: {ips: 10.0.0.0/24}", "text")
+        .success()
+        .logs("note: pooled-addresses: w-*.ips: each of its nodes");
     let finding = &json(&lint("a: {names: a, ip: 10.0.0.1}", "json").exits(1))[0];
     assert_eq!(
         [&finding["code"], &finding["path"], &finding["remedy"]],

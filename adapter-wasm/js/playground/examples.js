@@ -1,11 +1,35 @@
-// The second example: the full form, and a machine that joins with a token of its own.
+// What the two example buttons fill in.
+
+/** A request with a name and an address that the spec does not allow. */
+export const serving = {
+  spec: `master-01:
+  names: [master-01.os.example.com]
+  ips: [10.42.0.11]
+
+worker-07:
+  names: [worker-07]
+  ips: [10.42.1.7]
+`,
+  csr: `-----BEGIN CERTIFICATE REQUEST-----
+MIIBHzCBxgIBADA3MRUwEwYDVQQKDAxzeXN0ZW06bm9kZXMxHjAcBgNVBAMMFXN5
+c3RlbTpub2RlOm1hc3Rlci0wMTBZMBMGByqGSM49AgEGCCqGSM49AwEHA0IABEyn
+9uNAqwOp2axFRsq+kM0T1UGQSWpCUq1FuKuWgfQHCD2LL52pY2Y9gdt02B54ZDoU
+sNECsiwOW0sU48wpqFmgLTArBgkqhkiG9w0BCQ4xHjAcMBoGA1UdEQQTMBGCCW1h
+c3Rlci0wMYcECioACjAKBggqhkjOPQQDAgNIADBFAiEAoTYLO591QIsxzoheI73T
+W+7gYrqGz/xuDmYjsfTl9RYCIDVyO5Y0Ay7AQw+xNkQ/QS3zUTabuN9T9KxV7rHZ
+ECw5
+-----END CERTIFICATE REQUEST-----
+`,
+  nodes: "",
+};
+
+/** The full form, and a machine that joins with a token of its own. */
 export const joining = {
   spec: `apiVersion: csr-approver/v1
 nodes:
-  "worker-*":
-    names: ["{node}"]
-    ips: [10.42.1.0/24]
-    join: true
+  worker-1:
+    names: [worker-1]
+    ips: [10.42.1.1]
 client:
   bootstrap:
     groups: ["system:bootstrappers:node:{host}"]
