@@ -24,4 +24,10 @@ default verdict := {
 
 verdict := answer("verdict")
 
+# An empty array would pass for approval of all.
+default verdicts := [{
+	"name": "", "kind": null, "node": null, "decision": "reject",
+	"reasons": [{"code": "malformed-request", "message": "there is no input, or no answer"}],
+}]
+
 verdicts := answer("verdicts")

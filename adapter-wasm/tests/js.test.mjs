@@ -63,5 +63,5 @@ test("bad input fails closed, and leaves the policy usable", () => {
     assert.throws(() => policy.evaluate(good, facts), /^Error: facts/);
   }
   assert.equal(policy.evaluate(good).decision, "approve");
-  assert.equal(new Policy("a: {ip: 10.0.0.1}").warnings[0].remedy, "did you mean ips?");
+  assert.equal(new Policy("a: {names: a, ip: 10.0.0.1}").warnings[0].remedy, "did you mean ips?");
 });

@@ -120,7 +120,7 @@ test("bad input and bad data fail closed, and leave the instance usable", async 
   }
   policy.setData({ spec: `${spec}\n${nested(30)}` });
   assert.equal(policy.ask("csr/allow", good), true);
-  assert.deepEqual(policy.evaluate(good, 3), []);
+  assert.deepEqual(policy.evaluate(good, 5), []);
 });
 
 test("a result for the Go host outlasts the next 1,000 evaluations, which that host may start early", async () => {

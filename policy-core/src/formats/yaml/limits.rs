@@ -77,19 +77,21 @@ mod tests {
     /// The real limits take seconds to reach.
     #[test]
     fn each_limit_is_kept_to_the_last_byte_and_value() {
-        let checks = |text: &str, bytes, values| Limits { bytes, values }.check(text).is_ok();
+        let checks = |text: &str, bytes, values| Limits { bytes, values, ..Limits::SPEC }.check(text).is_ok();
         assert!(checks("abcd", 4, 0) && !checks("abcd", 3, 0));
         for five in ["[a,b,c,d,e]", "- - a: b\n? c\n: d"] {
             assert!(checks(five, 99, 5) && !checks(five, 99, 4), "{five}");
         }
         assert!(checks("w-1:x{", 99, 0) && checks(&"%TAG".repeat(100), 999, 0));
 
-        let scans = |text, bytes, values| scan::is_well_formed(text, Limits { bytes, values }).is_ok();
+        let scans = |text, bytes, values| {
+            scan::is_well_formed(text, Limits { bytes, values, ..Limits::SPEC }).is_ok()
+        };
         assert!(scans("{a,b}", 99, 5) && !scans("{a,b}", 99, 4));
         assert!(scans("[&a b, *a]", 15, 9) && !scans("[&a b, *a]", 14, 9));
         // What is within the limit as it is written is built, however dense.
         let dense = format!("{{{}}}", "a,".repeat(50));
-        assert!(parse(&dense, Limits { bytes: dense.len(), values: 999 }, false).is_ok());
+        assert!(parse(&dense, Limits { bytes: dense.len(), values: 999, ..Limits::SPEC }, false).is_ok());
         assert_eq!(Limits::of_objects(&" ".repeat(80_000_000)).values, 10_000_000);
     }
 }
