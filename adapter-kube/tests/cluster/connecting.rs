@@ -112,5 +112,7 @@ fn it_names_itself_and_its_version() {
     plane.write("spec.yaml", PLAIN);
     let proxy = testbed::Proxy::start(&plane, |_| None);
     run(&plane, "run --spec spec.yaml --kubeconfig proxy/kubeconfig").success();
-    assert_eq!(proxy.user_agents(), [concat!("csr-approver/", env!("CARGO_PKG_VERSION")); 3]);
+    let mut agents = proxy.user_agents();
+    agents.dedup();
+    assert_eq!(agents, [concat!("csr-approver/", env!("CARGO_PKG_VERSION"))]);
 }

@@ -70,33 +70,23 @@ fn the_last_good_spec_stays_in_force() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
     let controller = ready_controller(&plane);
-    let still_approves = |name, errors| {
-        plane.api.submit(&good(name));
-        plane.api.certificate(name);
-        assert_eq!(
-            ["spec_stale", "spec_errors_total"].map(|sample| controller.metric(sample)),
-            [Some(1.0), Some(errors)]
-        );
-    };
-
     set_spec(&plane, "m1: {ips: [10.0.0]}");
     controller.logs(&["the last good spec stays in force", "line 1: m1.ips[0]"]);
-    still_approves("after-a-typo", 1.0);
+    plane.api.submit(&good("after-a-typo"));
+    plane.api.certificate("after-a-typo");
+    assert_eq!(["spec_stale", "spec_errors_total"].map(|sample| controller.metric(sample)), [Some(1.0); 2]);
 
+    // An edit that needs more permissions is in force at once, since it may hold a ban.
     let wider = joining("{m1: {names: m1, ips: [10.0.0.1, 10.9.9.9]}}");
     plane.api.submit_all(&[bad("was-bad"), Csr::bootstrap("m1").named("bootstrap")]);
     set_spec(&plane, &wider);
-    controller.logs(&[
-        "the last good spec stays in force",
-        "approve signers kubernetes.io/kube-apiserver-client-kubelet",
-        "list nodes",
-    ]);
-    still_approves("without-a-permission", 2.0);
+    controller.logs(&["approve signers kubernetes.io/kube-apiserver-client-kubelet", "list nodes"]);
+    plane.api.certificate("was-bad");
+    assert_eq!(controller.metric("spec_stale"), Some(0.0));
+    assert_eq!(plane.api.state("bootstrap"), "Pending");
 
     plane.apply(&manifests(&plane, &wider, ""));
-    plane.api.certificate("was-bad");
     plane.api.certificate("bootstrap");
-    assert_eq!(controller.metric("spec_stale"), Some(0.0));
 }
 
 #[test]
@@ -122,7 +112,7 @@ fn without_some_permissions_it_names_them_once_and_goes_on() {
     assert_eq!(controller.lines(&["list nodes"]).len(), 1);
     assert_eq!(
         (controller.metric("missing_permissions"), plain_get(&controller.address(), "/readyz").0),
-        (Some(4.0), 503)
+        (Some(5.0), 503)
     );
     plane.apply(&manifests(&plane, PLAIN, ""));
     eventually("the Events to be tried again", || (plane.api.items(EVENTS).len() == 3).then_some(()));
