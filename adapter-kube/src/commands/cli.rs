@@ -71,7 +71,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  git show main:spec.yaml | csr-approver diff - spec.yaml")]
     Diff(diff::Args),
 
-    /// Write a spec from Nodes, an Ansible inventory, OpenShift's installer files or a talconfig
+    /// Write a spec from Nodes, Machines, an Ansible inventory, or OpenShift's or Talos' files
     #[command(
         after_help = "Example:\n  oc get nodes -o json | csr-approver import --platform openshift - > spec.yaml"
     )]

@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(short, long, default_value = DEFAULT_NAMESPACE, value_parser = namespace)]
     namespace: String,
 
-    /// Do not print the Namespace; that is the default for kube-*, openshift* and default
+    /// Do not print the Namespace; that is the default for kube-*, default and OpenShift's own
     #[arg(long)]
     no_namespace: bool,
 

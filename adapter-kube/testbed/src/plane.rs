@@ -117,6 +117,11 @@ impl ControlPlane {
     pub fn documented(&self, binary: &str, blocks: &[(&str, &str)]) -> Command {
         let steps: String =
             blocks.iter().map(|(page, marker)| crate::documented_block(page, marker)).collect();
+        self.script(binary, &steps)
+    }
+
+    /// Runs commands as the manual writes them.
+    pub fn script(&self, binary: &str, steps: &str) -> Command {
         // The last command takes the shell's place, so that a signal reaches it.
         let steps = steps.replace("csr-approver run --watch", &format!("exec {binary} run --watch"));
         let mut bash = self.command("bash", "-euo pipefail -c");
@@ -179,12 +184,12 @@ impl ControlPlane {
 
     /// Kills one of the servers, such as `etcd`.
     pub fn stop(&self, server: &str) {
-        self.script("stop", Some(server)).success();
+        self.manage("stop", Some(server)).success();
     }
 
     /// Starts it again. For the API server, this waits until `self.api` is served.
     pub fn resume(&self, server: &str) {
-        self.script("start", Some(server)).success();
+        self.manage("start", Some(server)).success();
         let is_ready = || self.api.send("GET", "/readyz", &[]).is_ok_and(|answer| answer.status() == 200);
         eventually(server, || (server != "kube-apiserver" || is_ready()).then_some(()));
     }
@@ -206,14 +211,14 @@ impl ControlPlane {
             .success();
     }
 
-    fn script(&self, verb: &str, server: Option<&str>) -> Outcome {
+    fn manage(&self, verb: &str, server: Option<&str>) -> Outcome {
         finish(Command::new(SCRIPT).arg(verb).arg(self.dir.path()).args(server), "")
     }
 }
 
 impl Drop for ControlPlane {
     fn drop(&mut self) {
-        self.script("down", None);
+        self.manage("down", None);
         if std::thread::panicking() {
             let end = finish(&mut self.command("tail", "-n 5 etcd.log kube-apiserver.log"), "");
             eprintln!("{}", end.stdout);

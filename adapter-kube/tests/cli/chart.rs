@@ -325,7 +325,7 @@ fn the_manuals_rule_fires_for_either_of_a_kubelets_certificates() {
     let series = |side, node, value| json!({"series": format!("kubelet_certificate_manager_{side}_ttl_seconds{{node=\"{node}\"}}"), "values": format!("{value}x30")});
     let tests = json!({"rule_files": ["rule.yaml"], "tests": [{
         "interval": "1m",
-        "input_series": [series("client", "a", 86_400), series("server", "b", 86_400), series("client", "b", 300_000), series("server", "c", 300_000)],
+        "input_series": [series("client", "a", 80_000), series("server", "b", 80_000), series("client", "b", 129_600), series("server", "c", 129_600)],
         "alert_rule_test": [{"eval_time": "20m", "alertname": "KubeletCertificateExpiresSoon", "exp_alerts": [{"exp_labels": {"node": "a"}}, {"exp_labels": {"node": "b"}}]}],
     }]});
     let rule = testbed::blocks(&read("docs/troubleshooting.md"), "yaml").next().unwrap();

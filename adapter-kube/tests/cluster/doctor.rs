@@ -154,7 +154,7 @@ fn it_finds_who_could_go_around_bound_credentials() {
     plane.kubectl("create clusterrolebinding any-verb --clusterrole any --user robot", "").success();
     assert_eq!(doctor(&plane, "").0.len(), 1);
     plane.kubectl("create namespace openshift-cluster-machine-approver", "").success();
-    finish(&mut plane.documented(crate::BIN, &[("joining.md", "machine-approver-config")]), "").success();
+    finish(&mut plane.documented(crate::BIN, &[("openshift.md", "machine-approver-config")]), "").success();
     assert_eq!(doctor(&plane, "").0, [""; 0]);
     plane
         .kubectl(

@@ -4,8 +4,7 @@ use serde_json::json;
 use testbed::{ControlPlane, Guest};
 use testkit::KUBELET_CLIENT;
 
-use crate::joining::join_command;
-use crate::{NODE, TOKEN, count_issued, filed, issued, slowly};
+use crate::{NODE, count_issued, issued, joining, slowly};
 
 fn install_spec(plane: &ControlPlane, spec: &str) {
     let installed = "/api/v1/namespaces/csr-approver/configmaps/openshift-csr-approver";
@@ -48,20 +47,5 @@ pub fn a_plain_token_cannot_join_as_another_machine(plane: &ControlPlane, guest:
     let joins =
         "get serviceaccount openshift-csr-approver -n csr-approver -o jsonpath={..csr-approver/joins}";
     slowly("the gate's parameters", || (plane.kubectl(joins, "").stdout == "gated").then_some(()));
-    let before = filed(plane, KUBELET_CLIENT, TOKEN);
-    guest.reset();
-    guest.set_hostname("worker-2");
-    guest.write("/tmp/join", &join_command(plane, "TOKEN=$(kubeadm token create)"));
-    guest.sh("sh /tmp/join </dev/null >/var/log/kubeadm.log 2>&1 &");
-    let request = slowly("its request", || {
-        filed(plane, KUBELET_CLIENT, TOKEN).into_iter().find(|csr| !before.contains(csr))
-    });
-    let name = request["metadata"]["name"].as_str().unwrap();
-    slowly("the gate to refuse Kubernetes' own approver", || {
-        let log = plane.read("kube-controller-manager.log");
-        log.lines()
-            .any(|line| line.contains(name) && line.contains("csr-approver decides who joins"))
-            .then_some(())
-    });
-    assert_eq!(plane.api.state(name), "Pending");
+    joining::cannot_join_as("worker-2", plane, guest, &joining::with_a_plain_token(plane));
 }

@@ -5,6 +5,7 @@ mod chart;
 mod gate;
 mod image;
 mod joining;
+mod kubeadm_page;
 mod probe;
 mod record;
 mod recovery;
@@ -17,18 +18,32 @@ const IMAGE: &str = concat!("localhost/csr-approver:", env!("CARGO_PKG_VERSION")
 const NODE: &str = "system:node:worker-1";
 const TOKEN: &str = "system:bootstrap:";
 
-/// One guest serves every stage, since it is slow to boot. Each stage needs the one before.
+/// One guest serves many stages, since it is slow to boot. Each stage needs the one before.
+#[test]
+fn a_stock_cluster_follows_the_manual() {
+    let stock = Guest::KUBELET_CONFIG.replace("serverTLSBootstrap: true\n", "");
+    let plane = joining::kubeadm_control_plane("", &stock);
+    let guest = Guest::start(&plane);
+    guest.import_images();
+    guest.install_the_command();
+    guest.add_pod_network();
+    joining::joins_as("worker-1", &guest, &joining::with_a_plain_token(&plane));
+
+    kubeadm_page::getting_started_prints_what_it_shows(&plane, &guest);
+    kubeadm_page::part_1_can_be_undone_and_followed(&plane, &guest);
+    kubeadm_page::a_renamed_machine_joins_only_with_its_own_token(&plane, &guest);
+}
+
 #[test]
 fn a_node_joins_runs_the_chart_rotates_and_recovers() {
-    let plane = joining::kubeadm_control_plane();
+    // The signer backdates by five minutes, so a kubelet renews such a certificate after one or two.
+    let plane = joining::kubeadm_control_plane("--cluster-signing-duration=3m", Guest::KUBELET_CONFIG);
     let mut guest = Guest::start(&plane);
     guest.import_images();
-    let workstation = joining::start_approver(&plane);
-    joining::only_its_own_service_account_lets_a_machine_join(&plane, &guest, &workstation);
-    joining::only_its_own_token_lets_kubeadm_join(&plane, &guest, &workstation);
+    joining::only_its_own_service_account_lets_a_machine_join(&plane, &guest);
+    joining::joins_as("worker-1", &guest, &joining::with_a_plain_token(&plane));
 
     chart::it_runs_with_no_pod_network(&plane);
-    drop(workstation);
     probe::it_sees_no_certificate_and_a_self_signed_one(&plane, &guest);
     chart::an_edit_reaches_the_pod_which_approves(&plane);
     probe::it_sees_the_expiry_as_the_kubelets_own_metrics_do(&plane, &guest);
@@ -55,12 +70,21 @@ client: {{renew: true, bootstrap: {{groups: 'system:bootstrappers:node:{{host}}'
     plane.write("spec.yaml", &spec);
 }
 
-/// Runs a recipe of the manual that sets TOKEN, and the block that writes a kubeconfig from that.
-fn bootstrap_kubeconfig(plane: &ControlPlane, recipe: (&str, &str), node: &str) -> String {
-    let mut steps = plane.documented(BIN, &[recipe, ("joining.md", "set-credentials")]);
-    finish(steps.env("NODE", node).env("SERVER", Guest::SERVER).env("CA", plane.path("ca.crt")), "")
-        .success();
-    plane.read("bootstrap-kubelet.conf")
+/// Runs a block of a platform's page, after the functions that the page defines.
+fn with_its_functions(plane: &ControlPlane, (page, marker): (&str, &str), node: &str) {
+    let mut steps = plane.documented(BIN, &[(page, "write_kubeconfig() ("), (page, marker)]);
+    finish(steps.env("NODE", node).env("SERVER", Guest::SERVER).env("IMAGE", IMAGE), "").success();
+}
+
+fn bootstrap_kubeconfig(plane: &ControlPlane, block: (&str, &str), node: &str) -> String {
+    with_its_functions(plane, block, node);
+    plane.read(&format!("{node}.conf"))
+}
+
+/// Runs a block of the manual on the node, which has no systemd.
+fn on_the_node(guest: &Guest, script: &str) -> String {
+    let systemctl = r#"systemctl() { test "$*" = "restart kubelet" && restart-kubelet; }"#;
+    guest.sh(&format!("{systemctl}; export KUBECONFIG=/admin.conf\n{script}"))
 }
 
 /// The CSRs that somebody whose name starts so has sent to this signer.

@@ -1,4 +1,4 @@
-//! The commands of docs/recovery.md, through two outages that outlast the node's certificates.
+//! The commands of docs/recovery.md and of the kubeadm page's part 3, through two outages that outlast the node's certificates.
 
 use std::time::Duration;
 
@@ -6,22 +6,20 @@ use serde_json::Value;
 use testbed::{ControlPlane, Guest, Process, documented_block, finish};
 use testkit::{KUBELET_CLIENT, SERVING};
 
-use crate::{BIN, IMAGE, NODE, TOKEN, bootstrap_kubeconfig, count_issued, issued, slowly, write_spec};
+use crate::{BIN, NODE, TOKEN, bootstrap_kubeconfig, count_issued, issued, slowly, write_spec};
 
 const UNTIL_EXPIRY: Duration = Duration::from_secs(185);
 const SERVERS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 pub fn install_the_static_pod(plane: &ControlPlane, guest: &Guest) {
-    let mut steps = plane.documented(BIN, &[("recovery.md", "--mode static-pod")]);
-    finish(steps.env("SERVER", Guest::SERVER).env("CA", plane.path("ca.crt")).env("IMAGE", IMAGE), "")
-        .success();
+    crate::with_its_functions(plane, ("kubeadm.md", "--mode static-pod"), "worker-1");
     for file in ["approver.conf", "csr-approver.yaml"] {
         guest.write(file, &plane.read(file));
     }
-    guest.sh(&format!("set -e\n{}", documented_block("recovery.md", "chown 65532")));
+    guest.sh(&documented_block("kubeadm.md", "chown 65532"));
     slowly("the static pod to be ready", || {
-        (finish(&mut plane.documented(BIN, &[("recovery.md", "condition=Ready")]), "").code == Some(0))
-            .then_some(())
+        let pods = finish(&mut plane.documented(BIN, &[("kubeadm.md", "get pods")]), "").success().stdout;
+        pods.contains(" 1/1 ").then_some(())
     });
 }
 
@@ -38,7 +36,7 @@ pub fn before_rejoin_after_it_waits_for_a_workstation(plane: &ControlPlane, gues
             .then_some(())
     });
 
-    let lasting = bootstrap_kubeconfig(plane, ("recovery.md", "--ttl 0"), "worker-1");
+    let lasting = bootstrap_kubeconfig(plane, ("kubeadm.md", "--ttl 0"), "worker-1");
     guest.write("/etc/kubernetes/bootstrap-kubelet.conf", &lasting);
     static_pod_logs(guest, "node-exists");
     assert_eq!(count_issued(plane, KUBELET_CLIENT, TOKEN), 1);

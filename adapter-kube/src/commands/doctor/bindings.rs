@@ -94,7 +94,7 @@ impl Binding<'_> {
                 &self.path,
                 &format!("{user} may approve bootstrap requests too, and knows nothing of the spec's bound credentials"),
                 if user == MACHINE_APPROVER {
-                    "turn its approval of new nodes off, as docs/joining.md#openshift-and-other-platforms says"
+                    "turn its approval of new nodes off, as docs/openshift.md#2-gate-the-joins says"
                 } else if context.gate.is_in_force() {
                     "remove it from the exempt users, or turn its approval of client certificates off"
                 } else {

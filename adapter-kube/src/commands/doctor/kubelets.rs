@@ -14,7 +14,8 @@ use super::reading::Kubelet;
 use crate::shared::errors::describe;
 use crate::shared::output::timestamp;
 
-const TURN_ON: &str = "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/install.md";
+const TURN_ON: &str =
+    "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/kubeadm.md or docs/talos.md";
 const ASK_AGAIN: &str = "remove /var/lib/kubelet/pki/kubelet-server-current.pem on that node and restart its kubelet, so that it asks again; if another CA is right, give --kubelet-ca";
 
 /// Call this only if no serving CSR is to be seen. kubeadm's `kubelet-config` is only a hint, since

@@ -27,7 +27,7 @@ fn the_runbook_shuts_a_node_out_and_no_other(plane: &ControlPlane) {
     plane.api.submit_all(&[Csr::renewal("stolen").named("earlier"), as_an_admin.named("person")]);
 
     plane.write("spec.yaml", &spec("stolen, w7"));
-    documented(plane, "compromised-node.md", "manifests");
+    documented(plane, "day-two.md", "csr-approver manifests");
     writes_become(plane, "stolen", Refused);
     plane.resume("kube-controller-manager");
     kubernetes_is_refused(plane, "earlier");
