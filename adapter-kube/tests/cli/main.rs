@@ -8,6 +8,7 @@ mod helm_agrees;
 mod layers;
 mod links;
 mod manifests;
+mod pasting;
 mod spec_tools;
 mod start_up;
 mod version;
