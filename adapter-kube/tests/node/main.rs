@@ -9,6 +9,7 @@ mod kubeadm_page;
 mod probe;
 mod record;
 mod recovery;
+mod rotate_ca;
 
 use serde_json::Value;
 use testbed::{Api, CSRS, ControlPlane, Guest, eventually, finish};
@@ -32,6 +33,7 @@ fn a_stock_cluster_follows_the_manual() {
     kubeadm_page::getting_started_prints_what_it_shows(&plane, &guest);
     kubeadm_page::part_1_can_be_undone_and_followed(&plane, &guest);
     kubeadm_page::a_renamed_machine_joins_only_with_its_own_token(&plane, &guest);
+    rotate_ca::the_node_moves_to_a_new_ca(&plane, &guest);
 }
 
 #[test]
