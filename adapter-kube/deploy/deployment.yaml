@@ -173,11 +173,16 @@ spec:
   failurePolicy: Fail
   paramKind: {apiVersion: v1, kind: ServiceAccount}
   matchConstraints:
+    # These defaults are written out, or a later server-side apply would conflict with them.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [certificates.k8s.io]
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [certificatesigningrequests/approval]
+        scope: "*"
   matchConditions:
     - name: somebody-else-approves
       expression: >-
@@ -254,8 +259,12 @@ spec:
   failurePolicy: Ignore
   paramKind: {apiVersion: v1, kind: ServiceAccount}
   matchConstraints:
+    # These defaults are written out, or a later server-side apply would conflict with them.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
-      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: "*"}
   matchConditions:
     - name: a-banned-node-writes
       expression: >-

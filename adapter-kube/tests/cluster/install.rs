@@ -126,7 +126,9 @@ fn the_installers_folder_can_be_created_file_by_file_and_holds_no_credential() {
 #[test]
 fn applying_again_keeps_the_replicas_and_warns_when_it_would_fail() {
     let plane = ControlPlane::start();
-    plane.apply(&manifests(&plane, PLAIN, ""));
+    let everything = manifests(&plane, PLAIN, "--webhook openshift");
+    plane.apply(&everything);
+    plane.kubectl("apply --server-side --dry-run=server -f -", &everything).success();
     plane.kubectl(&format!("scale deployment {NAME} -n csr-approver --replicas 3"), "").success();
     for (entries, too_large) in [(9_500, false), (9_800, true)] {
         let spec =

@@ -2,11 +2,16 @@
 failurePolicy: Fail
 paramKind: {apiVersion: v1, kind: ServiceAccount}
 matchConstraints:
+  # These defaults are written out, or a later server-side apply would conflict with them.
+  matchPolicy: Equivalent
+  namespaceSelector: {}
+  objectSelector: {}
   resourceRules:
     - apiGroups: [certificates.k8s.io]
       apiVersions: [v1]
       operations: [UPDATE]
       resources: [certificatesigningrequests/approval]
+      scope: "*"
 matchConditions:
   - name: somebody-else-approves
     expression: >-

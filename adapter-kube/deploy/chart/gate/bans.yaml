@@ -3,8 +3,12 @@
 failurePolicy: Ignore
 paramKind: {apiVersion: v1, kind: ServiceAccount}
 matchConstraints:
+  # These defaults are written out, or a later server-side apply would conflict with them.
+  matchPolicy: Equivalent
+  namespaceSelector: {}
+  objectSelector: {}
   resourceRules:
-    - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"]}
+    - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: "*"}
 matchConditions:
   - name: a-banned-node-writes
     expression: >-

@@ -103,5 +103,6 @@ webhooks:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [certificatesigningrequests/approval]
+        scope: "*"
   {{- end }}
 {{- end }}
