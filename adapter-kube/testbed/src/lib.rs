@@ -17,7 +17,7 @@ pub use plane::ControlPlane;
 pub use process::{Outcome, Process, finish};
 pub use proxy::{Fault, Proxy};
 
-/// Makes doctests of the manual's Rust examples.
+// Makes doctests of the manual's Rust examples. A doc comment here would change where their paths start.
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/embedding.md")]
 struct Manual;
