@@ -41,9 +41,10 @@ fn the_drop_in_approves_the_right_csrs_with_the_old_tools_permissions() {
         outcome.stderr.ends_with("pass finished approved=4 rejected=2 deferred=0 ignored=1 failed=0\n"),
         "{outcome:?}"
     );
+    assert_eq!(outcome.stderr.matches("certificates are only in this log").count(), 1);
     let is_about_a_certificate = |line: &&str| line.contains("INFO issued") || line.contains("the next pass");
     assert!(
-        outcome.stderr.lines().filter(|line| !is_about_a_certificate(line)).count() == 8
+        outcome.stderr.lines().filter(|line| !is_about_a_certificate(line)).count() == 9
             && !outcome.stderr.contains('\x1b'),
         "{outcome:?}"
     );

@@ -57,7 +57,7 @@ impl Page<'_> {
         self.plane.write("static/kubeconfig", kubeconfig);
         let args = args.replace("/etc/kubernetes/csr-approver", "static").replace(":19574", ":0");
         let pod = Process::start(&mut self.plane.command(BIN, &args));
-        pod.logs(&["spec"]);
+        pod.logs(&["watching"]);
         pod
     }
 

@@ -188,6 +188,7 @@ fn cut_off_it_refuses_and_says_that_the_nodes_are_unknown() {
     assert_eq!(ask(), json!({"uid": "review-1", "allowed": true}));
     plane.api.add_node("m1", "True", &[]);
     assert_eq!(ask()["allowed"], false);
+    let before = metric(&hook, r#"reviews_total{outcome="refused"}"#).unwrap();
 
     plane.signal("kube-apiserver", "STOP");
     let passed = open_hook.ok("POST", "/validate", &Csr::bootstrap("m1").approval_review("admin"));
@@ -199,7 +200,7 @@ fn cut_off_it_refuses_and_says_that_the_nodes_are_unknown() {
     );
     webhook.logs(&["ERROR", "the Nodes are unknown", "did not answer"]);
     let samples = ["nodes_unknown_total", r#"reviews_total{outcome="refused"}"#, "spec_stale"];
-    assert_eq!(samples.map(|name| metric(&hook, name)), [Some(1.0), Some(2.0), Some(0.0)]);
+    assert_eq!(samples.map(|name| metric(&hook, name)), [Some(1.0), Some(before + 1.0), Some(0.0)]);
 }
 
 #[test]
