@@ -63,14 +63,15 @@ pub fn with_a_plain_token(plane: &ControlPlane) -> String {
     join_command(plane, "kubeadm token create --print-join-command")
 }
 
-pub fn joins_as(node: &str, guest: &Guest, command: &str) {
+pub fn joins_as(node: &str, plane: &ControlPlane, guest: &Guest, command: &str) {
     guest.set_hostname(node);
     assert!(guest.sh(command).contains("This node has joined the cluster"));
     guest.sh("test ! -e /etc/kubernetes/bootstrap-kubelet.conf");
+    slowly("its Node", || (plane.kubectl(&format!("get node {node}"), "").code == Some(0)).then_some(()));
 }
 
-/// The gate refuses Kubernetes' own approver. This leaves the guest reset.
-pub fn cannot_join_as(node: &str, plane: &ControlPlane, guest: &Guest, command: &str) {
+/// The gate refuses Kubernetes' own approver. This leaves the guest reset, and gives the CSR's name.
+pub fn cannot_join_as(node: &str, plane: &ControlPlane, guest: &Guest, command: &str) -> String {
     let before = filed(plane, KUBELET_CLIENT, TOKEN);
     guest.reset();
     guest.set_hostname(node);
@@ -93,4 +94,5 @@ pub fn cannot_join_as(node: &str, plane: &ControlPlane, guest: &Guest, command: 
     assert_eq!(plane.api.state(name), "Pending");
     guest.sh(&format!("kill {waiting}"));
     guest.reset();
+    name.into()
 }

@@ -1,9 +1,9 @@
 //! docs/getting-started.md and parts 1 and 2 of docs/kubeadm.md, by their own commands.
 
-use testbed::{ControlPlane, Guest, blocks, documented_block, finish};
+use testbed::{Api, ControlPlane, Guest, blocks, documented_block, finish};
 use testkit::SERVING;
 
-use crate::{BIN, IMAGE, NODE, issued, joining, on_the_node, slowly};
+use crate::{BIN, IMAGE, NODE, issued, joining, on_the_node, probe};
 
 const KUBEADM: &str = include_str!("../../../docs/kubeadm.md");
 /// These stand for the admin in `kubectl edit`.
@@ -19,12 +19,6 @@ fn run(plane: &ControlPlane, guest: &Guest, script: &str, editor: &str) -> Strin
     finish(bash.env("IMAGE", IMAGE).env("KUBE_EDITOR", editor), "").success().stdout
 }
 
-/// Only the guest can reach the node's address.
-fn the_probe_finds(guest: &Guest, text: &str) {
-    let check = documented_block("kubeadm.md", "doctor --probe") + "true";
-    slowly(text, || on_the_node(guest, &check).contains(text).then_some(()));
-}
-
 pub fn getting_started_prints_what_it_shows(plane: &ControlPlane, guest: &Guest) {
     let page = include_str!("../../../docs/getting-started.md").replace("10.42.1.1", Guest::ADDRESS);
     let fenced: Vec<_> = page.split("```").skip(1).step_by(2).collect();
@@ -36,7 +30,7 @@ pub fn getting_started_prints_what_it_shows(plane: &ControlPlane, guest: &Guest)
             issued(plane, 1, SERVING, NODE);
         }
         if script.contains(" logs ") {
-            the_probe_finds(guest, "no findings");
+            probe::finds(guest, "no findings");
         }
         let printed = run(plane, guest, script, ADD_THE_LINE);
         let Some(shown) = pair[1].strip_prefix("text\n") else { continue };
@@ -54,7 +48,7 @@ pub fn part_1_can_be_undone_and_followed(plane: &ControlPlane, guest: &Guest) {
         for script in &steps {
             run(plane, guest, script, editor);
         }
-        the_probe_finds(guest, finding);
+        probe::finds(guest, finding);
     }
 }
 
@@ -74,12 +68,14 @@ pub fn a_renamed_machine_joins_only_with_its_own_token(plane: &ControlPlane, gue
     let token_of = |node| {
         joining::join_command(plane, &format!("NODE={node}\n{}", documented_block("kubeadm.md", "--ttl 2h")))
     };
-    joining::cannot_join_as("worker-2", plane, guest, &token_of("worker-3"));
-    joining::joins_as("worker-2", guest, &token_of("worker-2"));
+    let refused = joining::cannot_join_as("worker-2", plane, guest, &token_of("worker-3"));
+    joining::joins_as("worker-2", plane, guest, &token_of("worker-2"));
     // This control plane does not collect a deleted Node's pods.
     plane.kubectl("delete node worker-1", "").success();
     plane.kubectl("delete pods --all -n csr-approver --force", "").success();
-    the_probe_finds(guest, "no findings");
+    probe::finds(guest, "csr-pending");
+    plane.api.delete(&Api::csr_path(&refused));
+    probe::finds(guest, "no findings");
     let check = format!("NODE=worker-2\n{}", documented_block("kubeadm.md", "doctor --node"));
     assert!(run(plane, guest, &check, "").contains("the gate is in force"));
 }

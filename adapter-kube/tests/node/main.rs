@@ -28,7 +28,7 @@ fn a_stock_cluster_follows_the_manual() {
     guest.import_images();
     guest.install_the_command();
     guest.add_pod_network();
-    joining::joins_as("worker-1", &guest, &joining::with_a_plain_token(&plane));
+    joining::joins_as("worker-1", &plane, &guest, &joining::with_a_plain_token(&plane));
 
     kubeadm_page::getting_started_prints_what_it_shows(&plane, &guest);
     kubeadm_page::part_1_can_be_undone_and_followed(&plane, &guest);
@@ -43,7 +43,7 @@ fn a_node_joins_runs_the_chart_rotates_and_recovers() {
     let mut guest = Guest::start(&plane);
     guest.import_images();
     joining::only_its_own_service_account_lets_a_machine_join(&plane, &guest);
-    joining::joins_as("worker-1", &guest, &joining::with_a_plain_token(&plane));
+    joining::joins_as("worker-1", &plane, &guest, &joining::with_a_plain_token(&plane));
 
     chart::it_runs_with_no_pod_network(&plane);
     probe::it_sees_no_certificate_and_a_self_signed_one(&plane, &guest);

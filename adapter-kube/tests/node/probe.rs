@@ -52,3 +52,18 @@ pub fn it_sees_the_expiry_as_the_kubelets_own_metrics_do(plane: &ControlPlane, g
         assert!(metrics.contains(&format!("\nkubelet_certificate_manager_{side}_ttl_seconds ")));
     }
 }
+
+/// Runs the kubeadm page's check in the guest, which alone can reach the node's address.
+#[track_caller]
+pub fn finds(guest: &Guest, text: &str) {
+    let check = testbed::documented_block("kubeadm.md", "doctor --probe") + "true";
+    let mut last = String::new();
+    crate::slowly(text, || {
+        let report = crate::on_the_node(guest, &check);
+        if report != last {
+            eprintln!("{report}");
+            last = report;
+        }
+        last.contains(text).then_some(())
+    });
+}

@@ -1,14 +1,16 @@
 //! The steps of docs/rotate-ca.md, for worker-2.
 
-use testbed::{ControlPlane, Guest, documented_block, finish};
+use testbed::{CSRS, ControlPlane, Guest, documented_block, finish};
 
-use crate::{BIN, IMAGE, bootstrap_kubeconfig, on_the_node, slowly};
+use crate::{BIN, IMAGE, bootstrap_kubeconfig, on_the_node, probe, slowly};
 
 fn sh(plane: &ControlPlane, script: &str) -> String {
     finish(plane.script(BIN, script).env("IMAGE", IMAGE), "").success().stdout
 }
 
 pub fn the_node_moves_to_a_new_ca(plane: &ControlPlane, guest: &Guest) {
+    // Kubernetes does this an hour after the join. Until then a second key contests that join.
+    plane.api.delete(CSRS);
     trust_both_and_sign_with_the_new_one(plane, guest);
     assert_eq!(progress(plane, guest), (0, true));
 
@@ -23,21 +25,19 @@ pub fn the_node_moves_to_a_new_ca(plane: &ControlPlane, guest: &Guest) {
     let before = renewed();
     slowly("the kubelet to renew its Lease", || (renewed() != before).then_some(()));
     guest.install_the_command();
-    slowly("no findings", || {
-        on_the_node(guest, "csr-approver doctor --probe; true").contains("no findings").then_some(())
-    });
+    probe::finds(guest, "no findings");
 }
 
 /// How many of the node's rows have the new CA, and whether `doctor` distrusts what it serves.
 fn progress(plane: &ControlPlane, guest: &Guest) -> (usize, bool) {
     let block = documented_block("rotate-ca.md", "subjectKeyIdentifier");
-    let (listing, probe) = block.trim_end().rsplit_once('\n').unwrap();
+    let (listing, doctor) = block.trim_end().rsplit_once('\n').unwrap();
     let printed = sh(plane, listing);
     let key_id = printed.lines().next().unwrap().trim();
     assert_eq!(key_id.len(), 40, "{printed}");
     let rows: Vec<_> = printed.lines().filter(|line| line.starts_with("worker-2")).collect();
     assert_eq!(rows.len(), 2, "{printed}");
-    let report = on_the_node(guest, &format!("{probe}; true"));
+    let report = on_the_node(guest, &format!("{doctor}; true"));
     (rows.iter().filter(|row| row.contains(key_id)).count(), report.contains("node/worker-2 kubelet"))
 }
 
@@ -65,7 +65,9 @@ fn retire_the_old_one(plane: &ControlPlane, guest: &Guest) {
     sh(
         plane,
         "for name in server admin controller; do
-          openssl x509 -in $name.crt -CA new-ca.crt -CAkey new-ca.key -days 365 -out $name.new && mv $name.new $name.crt
+          openssl x509 -x509toreq -in $name.crt -key $name.key -copy_extensions copy |
+            openssl x509 -req -CA new-ca.crt -CAkey new-ca.key -days 365 -copy_extensions copy -out $name.new
+          mv $name.new $name.crt
         done
         cp new-ca.crt ca.crt
         for user in admin controller; do
