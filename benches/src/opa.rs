@@ -140,7 +140,7 @@ pub fn run() {
         }
     });
     row(
-        "The same, with one Node changed before each",
+        "One CSR at 5,000 nodes, with a Node changed before each",
         &time(changed / 50.0),
         &format!("no change: {}", time(large)),
         "",

@@ -71,8 +71,8 @@ pub fn run() {
             cost
         });
     };
-    diff("`diff` that removes 50,000 nodes beside 20 patterns", &|count| {
-        [joining(count, 20, 1), joining(0, 20, 1)]
+    diff("`diff` that removes 50,000 nodes beside 10 patterns", &|count| {
+        [joining(count, 10, 1), joining(0, 10, 1)]
     });
     diff("`diff` of 50,000 nodes that share 200 credentials", &|count| {
         [(); 2].map(|()| joining(count, 0, count / 250))
