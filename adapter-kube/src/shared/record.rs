@@ -32,16 +32,24 @@ enum Happened {
     AgainstTheSpec,
 }
 
+/// One line about a verdict, with any further fields. tracing takes its level only as a constant.
+macro_rules! line {
+    ($target:expr, $is_a_warning:expr, $verdict:expr, $what:expr, $($field:ident),*) => {{
+        let (verdict, what): (&Verdict, &str) = ($verdict, $what);
+        let (csr, kind, node) =
+            (escape(verdict.name()), verdict.kind().map(Kind::as_str), verdict.node().map(escape));
+        if $is_a_warning {
+            tracing::warn!(target: $target, csr, kind, node, $($field,)* "{what}");
+        } else {
+            tracing::info!(target: $target, csr, kind, node, $($field,)* "{what}");
+        }
+    }};
+}
+
 /// A verdict that has not been written. There may be thousands, so the log drops these first.
 pub fn verdict(verdict: &Verdict, what: &str) {
-    let (csr, kind, node) =
-        (escape(verdict.name()), verdict.kind().map(Kind::as_str), verdict.node().map(escape));
     let (decision, reasons) = explained(verdict);
-    if verdict.decision() == Decision::Reject {
-        tracing::warn!(target: ROUTINE, csr, kind, node, decision, reasons, "{what}");
-    } else {
-        tracing::info!(target: ROUTINE, csr, kind, node, decision, reasons, "{what}");
-    }
+    line!(ROUTINE, verdict.decision() == Decision::Reject, verdict, what, decision, reasons);
 }
 
 fn explained(verdict: &Verdict) -> (Option<&'static str>, Option<String>) {
@@ -109,44 +117,24 @@ impl AuditEntry {
         let (entry, spec_sha256) = (self.verdict.entry(), &self.spec.sha256);
         let needed = self.needed_rejoin.then_some("--rejoin");
         let verdict = &self.verdict;
-        let (csr, kind, node) =
-            (escape(verdict.name()), verdict.kind().map(Kind::as_str), verdict.node().map(escape));
         // What we would have waited for is no fault in another's approval.
         let is_plain = happened == Happened::SomebodyElse && verdict.decision() == Decision::Defer;
         let (decision, reasons) = if is_plain { (None, None) } else { explained(verdict) };
-        if is_a_warning {
-            tracing::warn!(
-                csr,
-                kind,
-                node,
-                decision,
-                reasons,
-                uid,
-                requester,
-                key_sha256,
-                sans,
-                entry,
-                spec_sha256,
-                needed,
-                "{what}"
-            );
-        } else {
-            tracing::info!(
-                csr,
-                kind,
-                node,
-                decision,
-                reasons,
-                uid,
-                requester,
-                key_sha256,
-                sans,
-                entry,
-                spec_sha256,
-                needed,
-                "{what}"
-            );
-        }
+        line!(
+            module_path!(),
+            is_a_warning,
+            verdict,
+            what,
+            decision,
+            reasons,
+            uid,
+            requester,
+            key_sha256,
+            sans,
+            entry,
+            spec_sha256,
+            needed
+        );
     }
 }
 
