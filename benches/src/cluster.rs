@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use policy_core::tools;
 use serde_json::json;
 use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
-use testkit::BOOTSTRAPPER;
 
 use crate::fleet;
 use crate::install::{AS_INSTALLED, install, start};
@@ -16,14 +15,12 @@ const NODES: usize = 5_000;
 
 pub fn run() {
     let plane = ControlPlane::start_with(&[]);
-    let entries = fleet::spec(NODES).replace('\n', "\n  ");
-    let client = format!("client: {{bootstrap: {{users: '{BOOTSTRAPPER}'}}}}");
     install(&plane, &fleet::spec(10), "");
     let idle = start(&plane);
     idle.wait_until_ready();
     memory("Peak memory, idle", &plane, idle, 15.0);
 
-    let account = install(&plane, &format!("apiVersion: csr-approver/v1\nnodes:\n  {entries}\n{client}"), "");
+    let account = install(&plane, &fleet::spec_with_joins(NODES), "");
     latency(&plane);
     backlog(&plane, &account);
 }

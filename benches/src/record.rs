@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use testbed::{CSRS, ControlPlane, eventually, finish, in_parallel};
-use testkit::{BOOTSTRAPPER, Csr};
+use testkit::Csr;
 
 use crate::cluster::memory;
 use crate::fleet;
@@ -17,9 +17,7 @@ const RECORDS: &str = "/apis/csr-approver.internal/v1/noderecords";
 
 pub fn run() {
     let plane = ControlPlane::start();
-    let entries = fleet::spec(NODES).replace('\n', "\n  ");
-    let client = format!("client: {{bootstrap: {{users: '{BOOTSTRAPPER}'}}}}");
-    install(&plane, &format!("apiVersion: csr-approver/v1\nnodes:\n  {entries}\n{client}"), "");
+    install(&plane, &fleet::spec_with_joins(NODES), "");
     backlog(&plane);
     flood(&plane);
     let names: Vec<_> = (0..NODES).map(fleet::name).collect();
