@@ -40,12 +40,18 @@ static PROBES: LazyLock<Vec<(Request, Review)>> = LazyLock::new(|| {
             |san| Forge { key: Key::Unsigned(Key::Ed25519.public_info()), ..Forge::kubelet(node, &[san]) };
         let mut csrs: Vec<_> = sans.map(|san| base.clone().with_pem(unsigned(san).pem())).collect();
         csrs.extend(
-            [BOOTSTRAPPER, "alice", "operator", &format!("join:{node}"), &format!("join:{host}")]
+            [BOOTSTRAPPER, "operator", &format!("join:{node}"), &format!("join:{host}")]
                 .map(|user| Csr::bootstrap(node).by(user)),
         );
         csrs.extend(
             ["system:nodes", "node:m1", "node:w-1"]
                 .map(|group| Csr { groups: vec![group], ..Csr::bootstrap(node).by("token") }),
+        );
+        // One machine's own credential, with a group that others have too.
+        csrs.extend(["alice", "join:m1", "join:w-1.lab"].map(|user| Csr::bootstrap(node).by(user)));
+        csrs.extend(
+            ["node:m1", "node:w-1"]
+                .map(|own| Csr { groups: vec![own, "system:authenticated"], ..Csr::bootstrap(node) }),
         );
         // Each of those credentials also asks for a person's identity.
         let as_an_admin = Csr::side_door(node).with_pem(Forge::new("admins", "admin", &[]).pem());

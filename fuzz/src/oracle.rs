@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use policy_core::Ready;
 use serde_json::Value;
-use testkit::{CLIENT, KUBELET_CLIENT, SERVING, WICD_ACCOUNT};
+use testkit::{BOOTSTRAPPER, CLIENT, KUBELET_CLIENT, SERVING, WICD_ACCOUNT};
 use x509_parser::prelude::*;
 use x509_parser::public_key::PublicKey;
 
@@ -102,12 +102,16 @@ pub fn allows(
     }
     let (own, clusters) = (&entry["bootstrap"], &full["client"]["bootstrap"]);
     let bootstrap = if own["users"].is_null() && own["groups"].is_null() { clusters } else { own };
-    let fill =
-        |listed: &str| listed.replace("{node}", node).replace("{host}", node.split('.').next().unwrap());
     let lists = |key: &str, name: &str| {
-        bootstrap[key].as_array().into_iter().flatten().any(|listed| fill(listed.as_str().unwrap()) == name)
+        bootstrap[key]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|listed| fill(listed.as_str().unwrap(), node) == name)
     };
     need(lists("users", user) || groups.iter().any(|group| lists("groups", group)), "the bootstrapper")?;
+    let mut names = groups.iter().map(|group| ("groups", *group)).chain([("users", user)]);
+    need(names.all(|(key, name)| fits_if_bound(full, key, name, node)), "a bound credential's node")?;
     need(
         object["metadata"]["annotations"].get("csr-approver/superseded-by").is_none_or(Value::is_null),
         "it is not marked",
@@ -141,6 +145,40 @@ pub fn allows(
             need(ready == Ready::Unknown && (open(&until["rejoinUntil"]) || is_long_enough), "rejoining")
         }
     }
+}
+
+/// `key` is `users` or `groups`. In these specs a placeholder is the end of its template.
+fn fits_if_bound(spec: &Value, key: &str, name: &str, node: &str) -> bool {
+    let places = entries(spec).into_iter().chain([("*".into(), &spec["client"])]);
+    let mut listed = Vec::new();
+    for (place, settings) in places {
+        let mut names: Vec<_> = settings["bootstrap"][key].as_array().into_iter().flatten().collect();
+        names.sort_by_key(|name| name.as_str());
+        names.dedup();
+        listed.extend(names.into_iter().map(|name| (place.clone(), name.as_str().unwrap())));
+    }
+    let (templates, literals): (Vec<_>, Vec<_>) = listed.iter().partition(|(_, text)| text.contains('{'));
+    let makes_it = |node: &str| templates.iter().any(|(_, template)| fill(template, node) == name);
+    let owners: Vec<_> = literals.iter().filter(|(_, text)| *text == name).map(|(place, _)| place).collect();
+    match owners[..] {
+        [] => makes_it(node) || !name.split_once(':').is_some_and(|(_, end)| is_a_name(end) && makes_it(end)),
+        [owner] if key == "users" && !owner.contains('*') && name != BOOTSTRAPPER => {
+            owner == node || makes_it(node)
+        }
+        _ => true,
+    }
+}
+
+fn fill(template: &str, node: &str) -> String {
+    template.replace("{node}", node).replace("{host}", node.split('.').next().unwrap())
+}
+
+fn is_a_name(name: &str) -> bool {
+    name.split('.').all(|label| {
+        !label.is_empty()
+            && label.trim_matches('-') == label
+            && label.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+    })
 }
 
 #[derive(Default)]
@@ -228,15 +266,10 @@ fn entries(spec: &Value) -> Vec<Entry<'_>> {
 }
 
 fn entry_for<'a>(entries: &'a [Entry], node: &str) -> Option<&'a Entry<'a>> {
-    let label = |l: &str| {
-        !l.is_empty()
-            && l.trim_matches('-') == l
-            && l.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
-    };
     let rank = |key: &str| (key.contains('*'), usize::MAX - key.replace('*', "").len(), key.to_owned());
-    let usable = |key: &str| key.replace('*', "x").split('.').all(label) && key.len() <= 253;
+    let usable = |key: &str| is_a_name(&key.replace('*', "x")) && key.len() <= 253;
     let matching = entries.iter().filter(|(key, _)| usable(key) && glob(key.as_bytes(), node.as_bytes()));
-    matching.min_by_key(|(key, _)| rank(key)).filter(|_| node.split('.').all(label))
+    matching.min_by_key(|(key, _)| rank(key)).filter(|_| is_a_name(node))
 }
 
 fn glob(pattern: &[u8], name: &[u8]) -> bool {
@@ -252,7 +285,7 @@ fn grants_name(entry: &Value, others: &[&Entry], reserved: &Value, node: &str, n
     let names = |entry| texts(get(entry, "names"));
     let literal = |entry| !name.contains('{') && names(entry).contains(&name.into());
     let first_label = |name: &str| name.split('.').next().unwrap().to_owned();
-    let expand = |template: &String| template.replace("{node}", node).replace("{host}", &first_label(node));
+    let expand = |template: &String| fill(template, node);
     literal(entry)
         || names(entry).iter().map(expand).any(|granted| granted == name)
             && !literal(reserved)

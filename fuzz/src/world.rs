@@ -104,8 +104,8 @@ pub fn change(u: &mut Unstructured, spec: &mut Value) -> Result<()> {
     let times = [None, Some("2027-01-15T11:59:59Z"), Some(NOW), Some("2027-02-01T00:00:00Z")];
     let key = *u.choose(&["m1", "w-1", "w-1.lab", "*", "*-*", "w*", "*-1", "*.lab", "w-*", "10.0.1.2"])?;
     let bootstrap = json!({
-        "users": maybe(u, &[BOOTSTRAPPER, "alice", "join:{node}", "join:{host}"])?,
-        "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}"])?,
+        "users": maybe(u, &[BOOTSTRAPPER, "alice", "join:m1", "join:{node}", "join:{host}"])?,
+        "groups": maybe(u, &["system:authenticated", "system:nodes", "node:{host}", "node:m1"])?,
         "rejoinUntil": u.choose(&times)?,
         "rejoinAfter": u.choose(&[None, None, Some("1m"), Some("2h"), Some("121m"), Some("7d")])?,
     });

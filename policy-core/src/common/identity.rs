@@ -16,6 +16,8 @@ pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
 const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-node-token";
+/// The group for what every machine's own token may do, whichever node it is for.
+pub(crate) const OUR_TOKENS: &str = "system:bootstrappers:csr-approver";
 pub(crate) const TALOS_TOKENS: &str = "system:bootstrappers:nodes";
 
 /// Whether this user or group takes in far more than joining machines.

@@ -92,6 +92,10 @@ impl Names {
         self.literal.iter().chain(&self.templates).map(String::as_str)
     }
 
+    pub fn templates(&self) -> impl Iterator<Item = &str> {
+        self.templates.iter().map(String::as_str)
+    }
+
     pub fn template_count(&self) -> usize {
         self.templates.len()
     }
@@ -118,6 +122,18 @@ pub(crate) fn is_template(name: &str) -> bool {
 
 pub(crate) fn filled(template: &str, node: &str) -> String {
     template.replace(NODE, node).replace(HOST, host(node))
+}
+
+/// Whether some node's name turns this template into `name`. Of several placeholders, each matches any text.
+pub(super) fn fills(template: &str, name: &str) -> bool {
+    let Some((before, after)) = template.split_once(NODE).or_else(|| template.split_once(HOST)) else {
+        return false;
+    };
+    if is_template(before) || is_template(after) {
+        return fits(template, name).is_some();
+    }
+    let node = name.strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
+    node.is_some_and(|node| is_node_name(node) && filled(template, node) == name)
 }
 
 fn fits(template: &str, name: &str) -> Option<()> {

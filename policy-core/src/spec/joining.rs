@@ -144,5 +144,6 @@ impl Spec {
         };
         self.joiners = Credentials { users: union(|all| &all.users), groups: union(|all| &all.groups) };
         self.has_entry_credentials = self.entries.iter().any(|entry| entry.own_credentials().is_some());
+        self.index_own_users();
     }
 }

@@ -1,5 +1,6 @@
 //! The admin's list of nodes: read, validated and indexed.
 
+mod bound;
 mod credentials;
 mod entry;
 mod error;
@@ -61,6 +62,8 @@ pub(crate) struct Spec {
     /// Every credential that may bootstrap some node.
     pub joiners: Credentials,
     pub has_entry_credentials: bool,
+    /// Each bootstrap user that only one exact entry lists, and that entry.
+    own_users: Map<Box<str>, usize>,
     /// Every entry, by its key.
     keys: Map<Arc<str>, usize>,
     /// For each first label of a key with a dot, the first entry that has it.

@@ -63,6 +63,43 @@ fn a_credential_fits_the_node_that_it_names() {
 }
 
 #[test]
+fn a_bound_credential_joins_no_pool_by_a_shared_one() {
+    const DEFAULT: &str = "system:bootstrappers:kubeadm:default-node-token";
+    let policy = full(&format!(
+        "nodes:
+  w4: {{}}
+  db: {{bootstrap: {{users: db-token}}}}
+  twin-1: &twin {{bootstrap: {{users: twins}}}}
+  twin-2: *twin
+  listed: {{bootstrap: {{groups: 'system:bootstrappers:rack'}}}}
+  'pool-*': {{join: true, bootstrap: {{groups: '{DEFAULT}'}}}}
+client: {{bootstrap: {{groups: 'system:bootstrappers:{{host}}', users: ['sa:{{node}}', '{{host}}@{{node}}']}}}}"
+    ));
+    for (user, group, node, expected) in [
+        ("token", "system:bootstrappers:w4", "w4", ""),
+        ("token", "system:bootstrappers:w4", "pool-1", "wrong-requester"),
+        ("token", "system:bootstrappers:has-no-entry", "pool-1", "wrong-requester"),
+        ("token", "system:bootstrappers:pool-1", "pool-1", ""),
+        ("sa:w4", "other", "pool-1", "wrong-requester"),
+        ("w4@w4.lab", "other", "pool-1", "wrong-requester"),
+        ("sa:pool-1", "system:bootstrappers:w4", "w4", "wrong-requester"),
+        ("db-token", "other", "db", ""),
+        ("db-token", "other", "pool-1", "wrong-requester"),
+        // None of these is bound.
+        ("twins", "other", "pool-1", ""),
+        ("token", "system:bootstrappers:rack", "pool-1", ""),
+        ("token", "system:bootstrappers:nodes", "pool-1", ""),
+        ("token", "system:bootstrappers:csr-approver", "pool-1", ""),
+        ("token", "system:bootstrappers:no:name", "pool-1", ""),
+        ("token", "system:bootstrappers:no.host", "pool-1", ""),
+    ] {
+        let csr = Csr { groups: vec![DEFAULT, group], ..Csr::bootstrap(node).by(user) };
+        assert_eq!(codes(&judge(&policy, &csr, &cluster(&[]))), expected, "{user} {group} {node}");
+        assert_eq!(passes(&policy, &csr), expected.is_empty(), "{user} {group} {node}");
+    }
+}
+
+#[test]
 fn an_entrys_credential_enables_that_entry_alone() {
     let policy = full("nodes: {a: {bootstrap: {users: u}}, b: {}}");
     assert!(policy.needs_nodes() && inspect::binds_credentials(&policy) && policy.signers().count() == 2);

@@ -167,11 +167,11 @@ fn what_only_the_webhook_newly_passes_is_told() {
             "{a: {join: false, bootstrap: {users: [u, v]}}}",
             &["nodes.a.bootstrap.users"],
         ),
-        // A token is a machine's credential whether or not the spec lists it.
+        // A token is a machine's credential whether or not the spec lists it, so it is only unbound.
         (
             &format!("{{a: {{}}, b: {{bootstrap: {{users: 'system:bootstrap:abc'}}}}}}{tokens}"),
             &format!("{{a: {{}}}}{tokens}"),
-            &[],
+            &["bootstrap.users"],
         ),
     ] {
         assert_eq!(paths(old, new), expected, "{old}");
@@ -227,4 +227,29 @@ fn a_removed_credential_is_told_only_if_the_webhook_stops_counting_it() {
         let is_blind = |line: &String| line.starts_with('+') && line.contains("blind approval");
         assert_eq!(lines.iter().any(is_blind), is_told, "{old}: {lines:?}");
     }
+}
+
+#[test]
+fn an_edit_that_unbinds_a_credential_is_told() {
+    const POOL: &str = "'pool-*': {join: true, bootstrap: {groups: shared}}";
+    const BY_HOST: &str = "a: {bootstrap: {groups: 'node:{host}'}}";
+    const OWN: &str = "a: {bootstrap: {users: token}}";
+    for (old, new, unbound) in [
+        (BY_HOST, "b: {}", Some("node:{host}")),
+        (BY_HOST, "a: {bootstrap: {groups: 'node:{node}'}}", None),
+        (BY_HOST, "a: {bootstrap: {groups: ['node:{host}', 'node:w4']}}", Some("node:w4")),
+        (BY_HOST, "a: {bootstrap: {groups: ['node:{host}', 'node:w{host}']}}", Some("node:w{host}")),
+        (BY_HOST, "a: {bootstrap: {groups: ['node:{host}', 'other:{host}']}}", None),
+        (OWN, "b: {}", Some("token")),
+        (OWN, &format!("{OWN}, b: {{bootstrap: {{users: token}}}}"), Some("token")),
+        (OWN, &format!("{OWN}, b: {{}}"), None),
+    ] {
+        let [old, new] = [old, new].map(|nodes| full(&format!("nodes: {{{POOL}, {nodes}}}")));
+        let told = told(&old, &new);
+        let line = told.iter().find(|line| line.starts_with('+') && line.contains("no longer bound"));
+        assert_eq!(line.map(|line| line.split(' ').nth(5).unwrap()), unbound, "{told:?}");
+    }
+    // With no other credential, its holder gains nothing.
+    let [old, new] = [OWN, "c: {}"].map(|a| full(&format!("nodes: {{{a}, b: {{bootstrap: {{users: u}}}}}}")));
+    assert!(!told(&old, &new).concat().contains("no longer bound"));
 }

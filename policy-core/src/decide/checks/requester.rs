@@ -41,7 +41,7 @@ fn is_a_bootstrapper(case: &Case, reasons: &mut Reasons) {
         None => !spec.enables_bootstrap(case.entry) && !spec.joiners.single_out(request),
     };
     if may {
-        return;
+        return is_not_another_nodes(case, reasons);
     }
     let is_assumed = spec.fallback_credentials.is_some() && spec.listed_credentials(case.entry).is_none();
     let reason = if is_assumed {
@@ -59,6 +59,14 @@ fn is_a_bootstrapper(case: &Case, reasons: &mut Reasons) {
     };
     let allowed = credentials.into_iter().flat_map(|credentials| credentials.shown_for(node));
     reason.found([Value::text(&request.username)]).allowed(Value::few(allowed));
+}
+
+/// Stops one machine's own token from joining a pool by a group that every token has.
+fn is_not_another_nodes(case: &Case, reasons: &mut Reasons) {
+    if let Some(name) = case.claim.node.and_then(|node| case.spec.bound_to_another(case.request, node)) {
+        let wording = "{found} is bound to another node, and its holder can become only that node; give this machine its own credential";
+        reasons.add(Code::WrongRequester, wording).found([Value::text(name)]);
+    }
 }
 
 fn speaks_for_the_agent(case: &Case, reasons: &mut Reasons) {

@@ -7,6 +7,7 @@ mod addresses;
 mod admission;
 mod joining;
 mod names;
+mod unbinding;
 
 use std::cell::OnceCell;
 use std::fmt::Display;
@@ -123,6 +124,7 @@ impl<'a> Comparison<'a> {
         }
         comparison.of_patterns();
         comparison.found.extend(settings);
+        comparison.of_bound_credentials();
         comparison.of_admission();
         for signer in after.signers().filter(|signer| !before.signers().any(|had| had == *signer)) {
             comparison.add("role".into(), format!("approving for the signer {signer}"));
