@@ -11,7 +11,7 @@ use testkit::{BOOTSTRAPPER, CLIENT, KUBELET_CLIENT, SERVING, WICD_ACCOUNT};
 use x509_parser::prelude::*;
 use x509_parser::public_key::PublicKey;
 
-use crate::world::{MOMENTS, SILENT_MINUTES};
+use crate::world::{MOMENTS, SILENT_MINUTES, UNREADABLE};
 
 /// The rule that is broken.
 type Outcome<T = ()> = Result<T, &'static str>;
@@ -125,8 +125,12 @@ pub fn allows(
         "it is not marked as stale",
     )?;
     need(age(filed).is_none_or(|age| age <= 1200), "it is not old")?;
-    need(filed.zip(lease).is_none_or(|(filed, renewed)| renewed <= filed), "its node was not running")?;
-    let silent_seconds = age(lease).unwrap_or(u64::MAX).min(SILENT_MINUTES * 60);
+    need(lease != Some(UNREADABLE), "its Lease can be read")?;
+    let is_in_the_future = lease > now;
+    let was_running = filed.zip(lease).is_some_and(|(filed, renewed)| filed < renewed);
+    need(is_in_the_future || !was_running, "its node was not running")?;
+    let silent_seconds =
+        if is_in_the_future { 0 } else { age(lease).unwrap_or(u64::MAX).min(SILENT_MINUTES * 60) };
     match ready.ok_or("the Nodes are known")? {
         None => {
             let by_default = entry["joinUntil"].is_null() && !key.contains('*');

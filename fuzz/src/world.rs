@@ -22,6 +22,9 @@ pub const MOMENTS: [(&str, u64); 6] = [
     ("2027-01-15T09:00:00Z", 10_800),
 ];
 
+/// Stands for a Lease that cannot be read.
+pub const UNREADABLE: &str = "not a time";
+
 fn moment(u: &mut Unstructured) -> Result<Option<&'static str>> {
     let time = u.choose(&MOMENTS)?.0;
     Ok(u.ratio(1, 2)?.then_some(time))
@@ -78,7 +81,11 @@ impl World {
             nodes.extend(ready.map(|ready| (name, ready)));
         }
         let mut world = Self::new(spec, u.ratio(7, 8)?.then_some(NOW), u.ratio(7, 8)?.then_some(nodes));
-        world.lease = moment(u)?;
+        world.lease = match u.int_in_range(0..=15)? {
+            14 => Some(UNREADABLE),
+            15 => Some(u.choose(&["2027-01-15T12:00:01Z", "2099-01-01T00:00:00Z"])?),
+            _ => moment(u)?,
+        };
         for (name, _) in odd::NODES {
             let lease = json!({"metadata": {"name": name}, "spec": {"renewTime": world.lease}});
             world.facts.set_lease(name, Lease::from_json(lease.to_string().as_bytes()).unwrap());

@@ -62,8 +62,8 @@ impl Facts {
             if let NodeFact::Exists(other) = self.node(&node.name) {
                 state = state.liveliest(other);
             }
-            if let Some(renewed) = node.lease {
-                self.set_lease(&node.name, Lease::RenewedAt(renewed));
+            if let Some(lease) = node.lease {
+                self.set_lease(&node.name, lease);
             }
             self.nodes.insert(node.name, NodeFact::Exists(state));
         }
@@ -106,8 +106,8 @@ impl Facts {
     /// Does what [`Facts::with_node`] does, in place. Returns whether any verdict can have changed.
     pub fn set_node(&mut self, name: &str, found: Option<&Node>) -> bool {
         let before = self.node(name);
-        if let Some(renewed) = found.and_then(|node| node.lease) {
-            self.set_lease(name, Lease::RenewedAt(renewed));
+        if let Some(lease) = found.and_then(|node| node.lease) {
+            self.set_lease(name, lease);
         }
         let after = found.map_or(NodeFact::Absent, |node| NodeFact::Exists(node.state()));
         if after == self.other_nodes {
@@ -184,7 +184,7 @@ pub enum Lease {
     Absent,
     /// It was last renewed at this time, by the API server's clock.
     RenewedAt(SystemTime),
-    /// The read failed, so the node may not rejoin.
+    /// The read failed, so no machine may join or rejoin under this name.
     Unreadable,
 }
 
@@ -194,6 +194,12 @@ impl Lease {
             Self::RenewedAt(time) => Some(time),
             Self::Absent | Self::Unreadable => None,
         }
+    }
+
+    /// When the node is known to have run. A node can date its own Lease in the future, which
+    /// would make every request for its name stale.
+    pub(crate) fn last_ran(self, now: SystemTime) -> Option<SystemTime> {
+        self.renewed().filter(|&renewed| renewed <= now)
     }
 }
 
@@ -206,8 +212,8 @@ pub struct Node {
     pub(crate) created: Option<SystemTime>,
     /// When its Ready status last changed.
     pub(crate) transition: Option<SystemTime>,
-    /// When its Lease was renewed, if that came in the same list.
-    pub(crate) lease: Option<SystemTime>,
+    /// Its Lease, if that came in the same list.
+    pub(crate) lease: Option<Lease>,
     /// The names and addresses that it reports. No verdict trusts them.
     pub(crate) addresses: Vec<String>,
 }

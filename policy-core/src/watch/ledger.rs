@@ -10,7 +10,7 @@ use super::supersession::{Mark, Supersession, joining_node};
 use crate::common::collections::{Set, sorted_set};
 use crate::decide::checks;
 use crate::decide::request::Marked;
-use crate::{Code, Facts, Lease, Policy, Request, Verdict};
+use crate::{Code, Decision, Facts, Lease, Policy, Request, Verdict};
 
 const CLEAN_UP_EVERY: Duration = Duration::from_secs(60);
 
@@ -103,7 +103,7 @@ impl<P: Borrow<Policy>> Ledger<P> {
                 }
             }
             Event::Failed => self.list = List::Missing,
-            Event::Lease(node, lease) => self.mark_stale(&node.into(), lease, &mut notices),
+            Event::Lease(node, lease) => self.mark_stale(&node.into(), lease, now, &mut notices),
         }
         notices
     }
@@ -132,10 +132,13 @@ impl<P: Borrow<Policy>> Ledger<P> {
     }
 
     /// Whether this request's node may be running, so that its Lease can show the request to be stale.
-    /// The Lease is deleted with the Node, so the request must be marked before then.
+    /// The Lease is deleted with the Node, so the request must be marked before then. That holds for
+    /// a rejected request too, since the next spec may allow it.
     pub fn needs_lease(&self, request: &Request, verdict: &Verdict) -> bool {
         let is_unmarked = self.joins.id_of(request).is_some_and(|id| !self.supersession.is_marked(id));
-        is_unmarked && (verdict.has(Code::NodeExists) || verdict.has(Code::FactsUnknown))
+        let is_refused = verdict.decision() == Decision::Reject || verdict.has(Code::NotEnabled);
+        let may_run = is_refused || verdict.has(Code::NodeExists) || verdict.has(Code::FactsUnknown);
+        is_unmarked && may_run && self.policy.borrow().spec.bootstraps()
     }
 
     /// Whether it has seen a whole list, and nothing has failed since.
@@ -178,11 +181,15 @@ impl<P: Borrow<Policy>> Ledger<P> {
         notices.extend(contests.into_iter().map(|contest| Notice::Contested(Box::new(contest))));
     }
 
-    fn mark_stale(&mut self, node: &Arc<str>, lease: Lease, notices: &mut Vec<Notice>) {
-        if let Some(renewed) = lease.renewed()
-            && self.policy.borrow().spec.bootstraps()
+    fn mark_stale(&mut self, node: &Arc<str>, lease: Lease, now: SystemTime, notices: &mut Vec<Notice>) {
+        let spec = &self.policy.borrow().spec;
+        // The gate refuses a banned node's renewals of its Lease, so it may be running whatever that says.
+        let is_muted = spec.bans(node) && lease.renewed().is_some();
+        let last_ran = if is_muted { Some(now) } else { lease.last_ran(now) };
+        if let Some(last_ran) = last_ran
+            && spec.bootstraps()
         {
-            for mark in self.supersession.mark_before(renewed, &Marked::Stale, &self.joins, node) {
+            for mark in self.supersession.mark_before(last_ran, &Marked::Stale, &self.joins, node) {
                 notices.extend([Notice::Reconsider(mark.uid.clone()), Notice::Mark(mark)]);
             }
         }

@@ -384,7 +384,9 @@ fn a_lease_marks_the_earlier_requests_which_stay_stale_and_can_still_contest() {
         watcher.ledger.needs_lease(&filed.request(), &verdict)
     };
     assert!(needs_lease(&watcher, &before));
+    watcher.now = second(99);
     watcher.tell(Event::Lease("b", Lease::RenewedAt(second(99))));
+    watcher.tell(Event::Lease("a", Lease::RenewedAt(second(100))));
     watcher.tell(Event::Lease("a", Lease::Unreadable));
     watcher.tell(Event::Lease("a", Lease::RenewedAt(second(10))));
     assert_eq!(notices(&mut watcher, "mark"), ["mark before as stale"]);
@@ -393,4 +395,28 @@ fn a_lease_marks_the_earlier_requests_which_stay_stale_and_can_still_contest() {
 
     watcher.tell(Event::Seen(&filed("first", "00:00:01").issued("00:00:02").request()));
     assert_eq!(notices(&mut watcher, "contest"), ["contest first by before"]);
+}
+
+#[test]
+fn a_request_that_is_filed_while_its_node_runs_is_marked_whatever_else_is_wrong_with_it() {
+    const JOINS: &str = "client: {bootstrap: {users: u}}";
+    for (spec, renewed, is_marked) in [
+        (format!("nodes: {{b: {{}}}}\n{JOINS}"), 10, true),
+        (format!("nodes: {{b: {{}}}}\n{JOINS}"), 8, false),
+        ("nodes: {a: {}}\nclient: {bootstrap: {users: another}}".into(), 10, true),
+        ("nodes: {a: {}, b: {bootstrap: {users: u}}}".into(), 10, true),
+        // A banned node cannot renew its Lease.
+        (format!("nodes: {{a: {{}}}}\nbanned: a\n{JOINS}"), 8, true),
+    ] {
+        let thief = filed("thief", "00:00:09");
+        let mut watcher = Watcher::new(full(&spec), &[&thief]);
+        let refusal = watcher.ledger.preview(&thief.request(), &no_nodes());
+        assert!(watcher.ledger.needs_lease(&thief.request(), &refusal), "{spec}");
+        watcher.now = second(20);
+        watcher.tell(Event::Lease("a", Lease::Absent));
+        assert_eq!(notices(&mut watcher, "mark"), [""; 0], "{spec}");
+        watcher.tell(Event::Lease("a", Lease::RenewedAt(second(renewed))));
+        watcher.edit(SPEC);
+        assert_eq!(verdict(&watcher, &thief), if is_marked { "stale-request" } else { "" }, "{spec}");
+    }
 }

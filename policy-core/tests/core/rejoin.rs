@@ -141,10 +141,29 @@ fn a_token_is_told_that_openshift_was_assumed_and_which_line_lets_it_in() {
 }
 
 #[test]
-fn a_lease_that_cannot_be_read_stops_a_rejoin_but_no_first_join() {
+fn a_lease_that_cannot_be_read_stops_every_join() {
     let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}").with_rejoin();
     let unreadable = |nodes| codes(&ask(&policy, &cluster(nodes).with_lease("a", Lease::Unreadable)));
-    assert_eq!([unreadable(&[("a", Ready::Unknown)]), unreadable(&[])], ["facts-unknown", ""]);
+    assert_eq!([unreadable(&[("a", Ready::Unknown)]), unreadable(&[])], ["facts-unknown"; 2]);
+    assert_eq!(unreadable(&[("a", Ready::True)]), "facts-unknown node-exists");
+}
+
+#[test]
+fn a_lease_from_the_future_makes_no_request_stale_and_lets_no_node_rejoin() {
+    let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}").with_rejoin();
+    let mut object = Csr::bootstrap("a").by("u").object();
+    object["metadata"]["creationTimestamp"] = "2027-01-15T11:59:00Z".into();
+    let request = policy_core::Request::from_json(object.to_string().as_bytes()).unwrap();
+    for (renewed, nodes, expected) in [
+        (crate::NOW, &[][..], "stale-request"),
+        ("2027-01-15T12:00:01Z", &[], ""),
+        ("2099-01-01T00:00:00Z", &[], ""),
+        ("2099-01-01T00:00:00Z", &[("a", Ready::Unknown)], "node-exists"),
+    ] {
+        let lease = json!({"metadata": {"name": "a"}, "spec": {"renewTime": renewed}});
+        let facts = cluster(nodes).with_lease("a", Lease::from_json(lease.to_string().as_bytes()).unwrap());
+        assert_eq!(codes(&policy.evaluate(&request, &facts)), expected, "{renewed}");
+    }
 }
 
 #[test]

@@ -33,6 +33,10 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
     if case.facts.now.is_none() {
         unknown("the time", reasons);
     }
+    // The Lease can outlive its Node, and is what shows a request to be stale.
+    if case.facts.lease(node) == Lease::Unreadable {
+        unknown("this node's Lease", reasons);
+    }
     // Whatever the time is, a window that had closed when this was filed is closed.
     let now = case.facts.now.or(case.request.created);
     match case.facts.node(node) {
@@ -61,7 +65,7 @@ fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
 /// Stops whoever may write a Node's status from making a running node look silent.
 fn lease_has_lapsed(lease: Lease, now: Option<SystemTime>, reasons: &mut Reasons) -> bool {
     match (lease, now) {
-        (Lease::Unreadable, _) => unknown("its Node's Lease", reasons),
+        (Lease::Unreadable, _) => {}
         (Lease::RenewedAt(time), Some(now))
             if now.duration_since(time).unwrap_or_default() < LEASE_DURATION =>
         {
@@ -78,7 +82,8 @@ fn a_machine_waits_for_it(case: &Case, node: &str, reasons: &mut Reasons) {
         return;
     }
     let time_since_filing = |time: Option<SystemTime>| time?.duration_since(case.request.created?).ok();
-    let was_running = time_since_filing(case.facts.lease(node).renewed()).is_some_and(|time| !time.is_zero());
+    let last_ran = case.facts.now.and_then(|now| case.facts.lease(node).last_ran(now));
+    let was_running = time_since_filing(last_ran).is_some_and(|time| !time.is_zero());
     match &case.request.mark {
         Some(Marked::Superseded(later)) => {
             let wording = "this request is marked as superseded by CSR {found}; if its kubelet still waits for it, delete it so that the kubelet asks again";

@@ -68,6 +68,10 @@ pub(super) fn read(json: &[u8]) -> Result<(String, Lease), InputError> {
     let renews = |manager: &&Manager| manager.fields_v1.as_ref().and_then(Lenient::get::<Renewer>).is_some();
     let renewers = metadata.managed_fields.iter().flatten().filter(renews);
     let by_the_server = renewers.filter_map(|manager| manager.time.as_ref()?.time()).max();
-    let renewed = by_the_server.or_else(|| spec?.renew_time?.time());
-    Ok((metadata.name, renewed.map_or(Lease::Absent, Lease::RenewedAt)))
+    let lease = match (by_the_server, spec.and_then(|spec| spec.renew_time)) {
+        (Some(time), _) => Lease::RenewedAt(time),
+        (None, Some(by_the_node)) => by_the_node.time().map_or(Lease::Unreadable, Lease::RenewedAt),
+        (None, None) => Lease::Absent,
+    };
+    Ok((metadata.name, lease))
 }

@@ -101,7 +101,7 @@ impl Node {
             return Err(InputError::new("it has Leases but no Node; give the Nodes too"));
         }
         for node in &mut nodes {
-            node.lease = leases.get(&node.name).and_then(|lease| lease.renewed());
+            node.lease = leases.get(&node.name).copied();
         }
         Ok(nodes)
     }
