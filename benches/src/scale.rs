@@ -43,6 +43,11 @@ pub fn run() {
         cost
     };
     compare("Load 50,000 nodes (`check` of no CSRs)", 9, &|size| command("check", &specs[size], Some(&none)));
+    for shape in ["pool-#-*", "*-#-*"] {
+        let specs = [1, 10].map(|times| scratch.write(&format!("bans-{times}.yaml"), banning(shape, times)));
+        let measure = format!("Load 15,000 patterns such as `{}` and 100,000 bans", shape.replace('#', "7"));
+        ten_times(&measure, "a tenth of each", 9, &|size| command("check", &specs[size], Some(&none)));
+    }
     compare("`lint` 50,000 nodes", 9, &|size| command("lint", &specs[size], None));
     let lint = |measure, spec: &dyn Fn(usize) -> String| {
         let specs = [5_000, 50_000].map(|count| scratch.write(&format!("lint-{count}.yaml"), spec(count)));
@@ -105,6 +110,17 @@ fn import(scratch: &Scratch) {
     let (baseline, ratio) = (format!("5,000 Nodes: {}", time(theirs)), ours / theirs);
     row("`import` 5,000 Machines", &time(ours), &baseline, &format!("{ratio:.2}×"), "about 1×", ratio < 1.25);
     compare("`import` 50,000 Machines", 9, &|size| run(&machines[size]));
+}
+
+/// No pattern matches a ban, so each ban has to rule all of them out.
+fn banning(shape: &str, times: usize) -> String {
+    let pools = (0..1_500 * times).map(|n| format!("  '{}': {{}}\n", shape.replace('#', &n.to_string())));
+    let bans = (0..10_000 * times).map(|n| format!("  - pool-{n}x-1\n"));
+    format!(
+        "apiVersion: csr-approver/v1\nnodes:\n{}banned:\n{}",
+        String::from_iter(pools),
+        String::from_iter(bans)
+    )
 }
 
 fn joining(nodes: usize, pools: usize, credentials: usize) -> String {

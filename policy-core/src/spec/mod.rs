@@ -14,6 +14,7 @@ mod ignored;
 mod joining;
 mod locate;
 mod pattern;
+mod pattern_index;
 mod read;
 
 use std::cmp::Reverse;
@@ -29,6 +30,7 @@ pub(crate) use grant::Refusal;
 pub(crate) use joining::{Bootstrap, Deadline, Silence, Window};
 pub(crate) use locate::load;
 pub(crate) use pattern::{HOST, NODE, Template, globs_overlap, matches, source};
+pub(crate) use pattern_index::PatternIndex;
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS, is_node_key};
 
 use crate::common::collections::{Map, sorted_set};
@@ -131,7 +133,9 @@ impl Spec {
         let ranked =
             sorted_set(patterns.map(|entry| (Reverse(literal(entry)), &entry.key, entry.id)).collect());
         self.patterns = ranked.into_iter().map(|(.., id)| id).collect();
-        let is_short = |name: &&String| !name.contains('.') && self.entry(name).is_none();
+        let patterns = PatternIndex::new(self.patterns().map(|pool| &*pool.key));
+        let is_short =
+            |name: &&String| !name.contains('.') && self.keyed(name).is_none() && !patterns.matches(name);
         self.banned_labels = self.banned.iter().filter(is_short).cloned().collect();
 
         self.pinned_names.reserve(self.entries.iter().map(|e| e.grants.names.len()).sum());

@@ -2,6 +2,7 @@
 
 use policy_core::tools::{self, gate};
 use policy_core::{Facts, Policy};
+use proptest::prelude::*;
 use testkit::Csr;
 
 use crate::{full, judge, problems};
@@ -49,4 +50,19 @@ fn an_entry_that_the_gate_keeps_out_is_noted_and_its_request_says_what_to_add() 
         verdict.reasons()[0].message().contains("need bootstrap.users or bootstrap.groups"),
         "{verdict:?}"
     );
+}
+
+proptest! {
+    #![proptest_config(crate::seeded())]
+
+    #[test]
+    fn a_ban_covers_a_first_label_only_if_no_pattern_matches_it(
+        patterns in prop::collection::btree_set("[ab*]{1,5}", 1..6),
+        name in "[ab]{1,6}",
+    ) {
+        let nodes: Vec<_> = patterns.iter().map(|pattern| format!("'{pattern}': {{}}")).collect();
+        let policy = full(&format!("nodes: {{{}}}\nbanned: {name}", nodes.join(", ")));
+        let has_an_entry = tools::inspect::entry(&policy, &name).is_some();
+        prop_assert_eq!(tools::inspect::bans(&policy, &format!("{name}.lab")), !has_an_entry);
+    }
 }

@@ -217,6 +217,9 @@ impl<'a> Comparison<'a> {
         let (old, new) = (self.old, self.new);
         for name in &old.banned {
             let nodes = if old.bans_first_label(name) && !new.bans_first_label(name) {
+                if !self.budget.spend(old.pattern_count()) {
+                    break;
+                }
                 let entry = old
                     .matching_first_label(name)
                     .map(|entry| format!(", as in entry {}", Shown(&entry.key)));

@@ -1,12 +1,15 @@
 //! `ban-matches-nothing`.
 
 use super::Report;
-use crate::spec::{Finding, Spec};
+use crate::common::name::host;
+use crate::spec::{Finding, PatternIndex, Spec};
 
 pub(super) fn examine(spec: &Spec, report: &mut Report) {
+    let patterns = PatternIndex::new(spec.patterns().map(|pool| &*pool.key));
+    let first_labels = PatternIndex::new(spec.patterns().map(|pool| host(&pool.key)));
     let bans_an_entrys_node = |name: &str| match spec.bans_first_label(name) {
-        true => spec.matching_first_label(name).is_some(),
-        false => spec.entry(name).is_some(),
+        true => spec.with_first_label(name).is_some() || first_labels.matches(name),
+        false => spec.keyed(name).is_some() || patterns.matches(name),
     };
     for name in spec.banned.iter().filter(|name| !bans_an_entrys_node(name)) {
         let message = format!("{name} is the name of no entry's node, so it may be mistyped");
