@@ -4,6 +4,7 @@
 //! file again, but not a kubeconfig, and it cannot use a token file that ends in a newline. So the
 //! client is built again after a failure, and every five minutes.
 
+use std::cell::Cell;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -19,6 +20,7 @@ use tower::util::MapResponseLayer;
 use super::clock::Clock;
 use super::credentials::client_certificate;
 use super::permissions::Permission;
+use super::retry::RetryAfter;
 use super::{Credentials, retry};
 use crate::shared::errors::{causes, status_code};
 use crate::shared::output::timestamp;
@@ -28,6 +30,11 @@ const REBUILD_AFTER_FAILURE: Duration = Duration::from_millis(500);
 /// Building a client runs its exec plugin, which may prompt.
 const RERUN_PLUGIN_AFTER_FAILURE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+tokio::task_local! {
+    /// kube's errors have no headers, so each call keeps this one of its answer's here.
+    static RETRY_AFTER: Cell<Option<RetryAfter>>;
+}
 
 /// The Kubernetes API. It is cheap to clone.
 #[derive(Clone)]
@@ -56,11 +63,12 @@ impl Connection {
             Some(plugin) => format!("{credentials}, with the exec plugin {plugin}"),
             None => credentials.to_string(),
         })?;
-        let read_date = MapResponseLayer::new(move |response: http::Response<_>| {
+        let read_headers = MapResponseLayer::new(move |response: http::Response<_>| {
             clock.correct(response.headers());
+            let _outside_a_call = RETRY_AFTER.try_with(|kept| kept.set(RetryAfter::read(response.headers())));
             response
         });
-        let client = builder.with_layer(&read_date).build();
+        let client = builder.with_layer(&read_headers).build();
         Ok(Self { client, config, built: Instant::now(), rebuild_after: REBUILD_EVERY })
     }
 }
@@ -99,9 +107,13 @@ impl Cluster {
         needs: &Permission,
         send: impl FnOnce(Client) -> Answer,
     ) -> Result<T> {
-        let error = match tokio::time::timeout(timeout, send(self.client().await)).await {
-            Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(error)) => self.note_failure(error.into()).await,
+        let client = self.client().await;
+        let sent =
+            RETRY_AFTER.scope(Cell::new(None), async { (send(client).await, RETRY_AFTER.with(Cell::get)) });
+        let error = match tokio::time::timeout(timeout, sent).await {
+            Ok((Ok(answer), _)) => return Ok(answer),
+            Ok((Err(error), Some(retry_after))) => Error::from(error).context(retry_after),
+            Ok((Err(error), None)) => self.note_failure(error.into()).await,
             Err(_) => retry::no_answer(timeout),
         };
         Err(needs.explain(error))

@@ -80,13 +80,14 @@ impl<K: Kind> Feed<K> {
                 failures = 0;
             }
             self.recently_failed = true;
+            let retry_after = outcome.as_ref().err().map_or(Duration::ZERO, retry::retry_after);
             match outcome {
                 // 410 only asks for a new list.
                 Err(error) if status_code(&error) != Some(410) => self.tell(Change::Broke(error)).await,
                 _ => {}
             }
             failures = failures.saturating_add(1);
-            sleep(retry::pause(failures)).await;
+            sleep(retry::pause(failures).max(retry_after)).await;
         }
     }
 

@@ -21,6 +21,6 @@ pub use feed::Change;
 pub use lists::Query;
 pub use objects::{Csr, Object};
 pub use records::{NodeRecord, Recorded};
-pub use retry::{ErrorLog, RETRY_FOR, may_have_landed, pause, retry, retry_limit};
+pub use retry::{ErrorLog, RETRY_FOR, may_have_landed, pause, retry, retry_after, retry_limit};
 pub use spec_config_map::{ConfigMapName, SpecConfigMap};
 pub use writes::{MAX_CONFLICTS, Written};

@@ -1,15 +1,42 @@
 //! Which failures are worth another try, and how lasting ones are logged.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, anyhow};
 use backon::Retryable;
+use http::header::{HeaderMap, RETRY_AFTER};
 
 use crate::shared::errors::{status_code, workaround};
 
 /// No new attempt is planned after this long.
 pub const RETRY_FOR: Duration = Duration::from_secs(15);
+
+/// So that one wrong header cannot stop all approvals for hours.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
+
+/// The `Retry-After` header, as the context of an error. The API server gives it in seconds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RetryAfter(Duration);
+
+impl RetryAfter {
+    pub fn read(headers: &HeaderMap) -> Option<Self> {
+        let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+        Some(Self(Duration::from_secs(seconds).min(MAX_RETRY_AFTER)))
+    }
+}
+
+impl fmt::Display for RetryAfter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "told to wait {} s", self.0.as_secs())
+    }
+}
+
+/// For how long the API server has asked us to wait. It is zero if it has not.
+pub fn retry_after(error: &Error) -> Duration {
+    error.downcast_ref().map_or(Duration::ZERO, |RetryAfter(time)| *time)
+}
 
 /// Whether a write that failed so may have been carried out all the same.
 pub fn may_have_landed(error: &Error) -> bool {
@@ -40,7 +67,8 @@ pub fn retry_limit(error: &Error) -> Duration {
 /// Backs off while the server is busy, broken or away.
 pub async fn retry<T, F: Future<Output = Result<T>>>(attempt: impl FnMut() -> F) -> Result<T> {
     let start = Instant::now();
-    attempt.retry((1..).map(pause)).when(|error| start.elapsed() < retry_limit(error)).await
+    let attempts = attempt.retry((1..).map(pause)).adjust(|error, pause| pause.max(Some(retry_after(error))));
+    attempts.when(|error| start.elapsed() + retry_after(error) < retry_limit(error)).await
 }
 
 /// Logs an error that keeps coming back once a minute, not each time.

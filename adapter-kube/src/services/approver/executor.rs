@@ -13,7 +13,7 @@ use super::machine::{Action, Failure, Input};
 use super::metrics::Metrics;
 use crate::net::cluster::permissions::missing;
 use crate::net::cluster::{
-    Cluster, ConfigMapName, ErrorLog, Object, Query, may_have_landed, retry, retry_limit,
+    Cluster, ConfigMapName, ErrorLog, Object, Query, may_have_landed, retry, retry_after, retry_limit,
 };
 use crate::services::common::metrics::Common;
 use crate::shared::errors::{describe, status_code};
@@ -168,5 +168,6 @@ pub fn failure(metrics: &Common, error: &Error) -> Failure {
         forbidden: status_code(error) == Some(403),
         may_have_landed: may_have_landed(error),
         retry_limit: retry_limit(error),
+        retry_after: retry_after(error),
     }
 }

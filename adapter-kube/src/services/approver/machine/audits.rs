@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use policy_core::tools::{self, Audit, Evidence};
 use policy_core::{Code, Decision, Request};
 
-use super::timers::Failures;
+use super::backoff::Backoff;
 use super::{Action, Failure, Now};
 use crate::shared::record::AuditEntry;
 use crate::shared::spec::Spec;
@@ -17,8 +16,7 @@ pub struct Audits {
     waiting: Vec<Request>,
     /// Those whose evidence is being read.
     busy: Vec<Request>,
-    failures: Failures,
-    paused_until: Duration,
+    backoff: Backoff,
 }
 
 impl Audits {
@@ -28,7 +26,7 @@ impl Audits {
 
     /// Call it only on a tick, so that one set of reads serves many approvals.
     pub fn start(&mut self, spec: &Arc<Spec>, now: Now) -> Option<Action> {
-        if self.waiting.is_empty() || !self.busy.is_empty() || now.uptime < self.paused_until {
+        if self.waiting.is_empty() || !self.backoff.allows(self.busy.len(), 1, now) {
             return None;
         }
         self.busy = std::mem::take(&mut self.waiting);
@@ -37,12 +35,15 @@ impl Audits {
     }
 
     pub fn finish(&mut self, gathered: Result<(Arc<Spec>, Evidence), Failure>, now: Now) -> Vec<Action> {
-        let Ok((spec, evidence)) = gathered else {
-            self.waiting.splice(..0, self.busy.drain(..));
-            self.paused_until = self.failures.add(now);
-            return Vec::new();
+        let (spec, evidence) = match gathered {
+            Ok(gathered) => gathered,
+            Err(failure) => {
+                self.waiting.splice(..0, self.busy.drain(..));
+                self.backoff.fail(failure.retry_after, now);
+                return Vec::new();
+            }
         };
-        self.failures = Failures::default();
+        self.backoff.reset();
         let report = |request: Request| {
             let (audit, verdict) = tools::audit(&spec.policy, &request, &evidence)?;
             let is_for_a_node = verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled);

@@ -1,6 +1,8 @@
 //! What only the controller keeps: the Nodes and their Leases, its health, the Events, and other people's approvals.
 
-use policy_core::watch::SIGNERS;
+use std::collections::VecDeque;
+
+use policy_core::watch::{Contest, SIGNERS};
 use policy_core::{Node, Policy};
 
 use super::audits::Audits;
@@ -20,6 +22,8 @@ pub struct Controller {
     pub nodes: Option<Nodes>,
     pub health: Health,
     pub events: Events,
+    /// The contested joins that have no Event yet.
+    pub contests: VecDeque<Box<Contest>>,
     pub leases: Leases,
     pub audits: Audits,
 }

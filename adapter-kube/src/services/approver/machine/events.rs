@@ -4,9 +4,10 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::backoff::Backoff;
 use super::fair_queue::FairQueue;
 use super::pending::Pending;
-use super::timers::{Failures, Timers};
+use super::timers::Timers;
 use super::{Action, Failure, Now, Uid};
 
 /// Another approver gets this long before a CSR counts as staying pending.
@@ -21,8 +22,7 @@ pub struct Events {
     queued: HashSet<Uid>,
     /// The CSR whose Event is being written.
     busy: Option<Uid>,
-    failures: Failures,
-    paused_until: Duration,
+    backoff: Backoff,
 }
 
 impl Events {
@@ -51,7 +51,7 @@ impl Events {
 
     /// The CSR whose turn it is. If it still needs an Event, call `start`.
     pub fn next(&mut self, now: Now) -> Option<Uid> {
-        if self.busy.is_some() || now.uptime < self.paused_until {
+        if self.busy.is_some() || self.backoff.is_paused(now) {
             return None;
         }
         let uid = self.queue.pop()?;
@@ -67,12 +67,12 @@ impl Events {
     pub fn finish(&mut self, outcome: Result<(), Failure>, now: Now) -> Option<Action> {
         let uid = self.busy.take()?;
         let Err(failure) = outcome else {
-            self.failures = Failures::default();
+            self.backoff.reset();
             self.explain_by(&uid, now.uptime + RENEW_AFTER);
             return None;
         };
-        let is_the_first = self.failures.is_empty();
-        self.paused_until = self.failures.add(now);
+        let is_the_first = !self.backoff.is_failing();
+        self.backoff.fail(failure.retry_after, now);
         self.explain_by(&uid, now.uptime);
         let line =
             format!("Events cannot be recorded, so for now reasons show only in this log: {}", failure.line);

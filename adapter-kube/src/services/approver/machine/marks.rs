@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use policy_core::watch::Mark;
 
+use super::backoff::Backoff;
 use super::fair_queue::{FairQueue, digest};
-use super::timers::{Failures, Timers};
-use super::{Now, Uid};
+use super::timers::Timers;
+use super::{Failure, Now, Uid};
 
 /// Few enough that a flood of requests to mark leaves room for approvals.
 const AT_ONCE: usize = 16;
@@ -15,12 +16,13 @@ const MAX_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Marks {
-    due: HashMap<Uid, (Mark, Failures)>,
+    due: HashMap<Uid, (Mark, Backoff)>,
     by_node: HashMap<String, NodeMarks>,
     queue: FairQueue,
     pauses: Timers<Duration>,
     busy: usize,
-    failing: usize,
+    /// Of all marks. Each also has its own, for a failure that is only its own.
+    backoff: Backoff,
 }
 
 #[derive(Default)]
@@ -36,11 +38,16 @@ impl Marks {
     }
 
     pub fn is_any_failing(&self) -> bool {
-        self.failing > 0
+        self.due.values().any(|(_, backoff)| backoff.is_failing())
     }
 
-    pub fn get(&self, uid: &str) -> Option<&(Mark, Failures)> {
+    pub fn get(&self, uid: &str) -> Option<&(Mark, Backoff)> {
         self.due.get(uid)
+    }
+
+    /// Whether no mark at all has been written for this long.
+    pub fn have_failed_for(&self, time: Duration, now: Now) -> bool {
+        self.backoff.has_lasted(time, now)
     }
 
     pub fn add(&mut self, mark: Mark) {
@@ -48,7 +55,7 @@ impl Marks {
         if !self.due.contains_key(&uid) {
             self.by_node.entry(mark.node.clone()).or_default().due += 1;
             self.queue.push(digest(&mark.node), &uid);
-            self.due.insert(uid, (mark, Failures::default()));
+            self.due.insert(uid, (mark, Backoff::default()));
         }
     }
 
@@ -59,8 +66,8 @@ impl Marks {
     }
 
     /// The next mark to write. Answer it with `finish` or `retry_later`.
-    pub fn start(&mut self) -> Option<Mark> {
-        if self.busy == AT_ONCE {
+    pub fn start(&mut self, now: Now) -> Option<Mark> {
+        if !self.backoff.allows(self.busy, AT_ONCE, now) {
             return None;
         }
         let (mark, _) = self.due.get(&self.queue.pop()?)?;
@@ -71,8 +78,8 @@ impl Marks {
     /// Returns the approvals that need wait no longer.
     pub fn finish(&mut self, uid: &str) -> Vec<Uid> {
         self.busy -= 1;
-        let Some((mark, failures)) = self.due.remove(uid) else { return Vec::new() };
-        self.failing -= usize::from(!failures.is_empty());
+        self.backoff.reset();
+        let Some((mark, _)) = self.due.remove(uid) else { return Vec::new() };
         match self.by_node.get_mut(&mark.node) {
             Some(node) if node.due > 1 => {
                 node.due -= 1;
@@ -82,11 +89,11 @@ impl Marks {
         }
     }
 
-    pub fn retry_later(&mut self, uid: &Uid, now: Now) {
+    pub fn retry_later(&mut self, uid: &Uid, failure: &Failure, now: Now) {
         self.busy -= 1;
-        if let Some((_, failures)) = self.due.get_mut(uid) {
-            self.failing += usize::from(failures.is_empty());
-            self.pauses.set(uid, failures.add(now));
+        self.backoff.fail(failure.retry_after, now);
+        if let Some((_, backoff)) = self.due.get_mut(uid) {
+            self.pauses.set(uid, backoff.fail(failure.retry_after, now));
         }
     }
 

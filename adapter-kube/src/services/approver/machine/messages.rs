@@ -32,6 +32,8 @@ pub struct Failure {
     pub may_have_landed: bool,
     /// For how long a pass tries again. The controller never gives up.
     pub retry_limit: Duration,
+    /// For how long the API server has asked us to wait. It is zero if it has not.
+    pub retry_after: Duration,
 }
 
 #[derive(Clone)]
@@ -62,6 +64,21 @@ pub enum Input {
     Tick,
     /// Start no more writes.
     Stop,
+}
+
+impl Input {
+    /// How it ended, if this answers a write or the read before one.
+    pub fn outcome_of_a_write(&self) -> Option<Result<(), &Failure>> {
+        match self {
+            Self::Written(_, outcome) => Some(outcome.as_ref().map(drop)),
+            Self::Marked(_, outcome) | Self::Explained(outcome) => Some(outcome.as_ref().map(drop)),
+            Self::RecordWritten(_, outcome) => Some(outcome.as_ref().map(drop)),
+            Self::CsrRead(_, Err(failure))
+            | Self::NodeRead { found: Err(failure), .. }
+            | Self::NodeRead { lease: Some(Err(failure)), .. } => Some(Err(failure)),
+            _ => None,
+        }
+    }
 }
 
 /// Each of the calls is answered by exactly one input.

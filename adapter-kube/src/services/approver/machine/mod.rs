@@ -5,6 +5,7 @@
 //! judged by cached facts, waits for its turn, is judged again with its Node just read, and is written.
 
 mod audits;
+mod backoff;
 mod controller;
 mod decided;
 mod events;
@@ -36,6 +37,7 @@ use super::WriteMode;
 use crate::net::cluster::{CONCURRENCY, Change, Csr, RETRY_FOR, Written};
 use crate::shared::record::AuditEntry;
 use crate::shared::spec::Spec;
+use backoff::Hold;
 use controller::Controller;
 use decided::Decided;
 pub use health::Status;
@@ -70,6 +72,7 @@ pub struct Machine {
     unanswered: Unanswered,
     decided: Decided,
     records: Records,
+    hold: Hold,
     out: VecDeque<Action>,
 }
 
@@ -130,11 +133,13 @@ impl Machine {
             unanswered: Unanswered::default(),
             decided: Decided::default(),
             records: Records::default(),
+            hold: Hold::default(),
             out: VecDeque::new(),
         }
     }
 
     pub fn handle(&mut self, input: Input, now: Now) {
+        self.note_hold(&input, now);
         match (input, &mut self.mode) {
             (Input::Csrs(signer, change), _) => self.csrs_changed(signer, change, now),
             (Input::Spec(spec), _) => self.set_spec(spec),
@@ -233,6 +238,27 @@ impl Machine {
     }
 
     // Inputs that are not answers to calls.
+
+    fn note_hold(&mut self, input: &Input, now: Now) {
+        match input.outcome_of_a_write() {
+            Some(Ok(())) => self.hold.note_success(),
+            Some(Err(failure)) if !failure.retry_after.is_zero() => {
+                self.hold.note(failure.retry_after, now);
+                if self.hold.has_lasted(RETRY_FOR, now) {
+                    self.end_a_pass_early(&failure.line);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// For a failure that all the rest of its work would meet too. A controller never gives up.
+    fn end_a_pass_early(&mut self, cause: &str) {
+        if let (Mode::Pass(pass), Phase::Deciding) = (&mut self.mode, &self.phase) {
+            self.out.push_back(pass.fail(format!("the rest is left for the next pass: {cause}")));
+            self.phase = Phase::Stopping;
+        }
+    }
 
     fn set_spec(&mut self, spec: Arc<Spec>) {
         if let Mode::Controller(controller) = &mut self.mode {
@@ -388,8 +414,10 @@ impl Machine {
                 Notice::Reconsider(uid) => self.pending.reconsider(uid.into()),
                 Notice::Mark(mark) => self.mark(mark),
                 Notice::Contested(contest) => {
-                    if matches!(self.mode, Mode::Controller(_)) && !self.write_mode.dry_run {
-                        self.out.push_back(Action::Announce(contest.clone()));
+                    if let Mode::Controller(controller) = &mut self.mode
+                        && !self.write_mode.dry_run
+                    {
+                        controller.contests.push_back(contest.clone());
                     }
                     self.out.push_back(Action::RecordContest(contest));
                 }
@@ -408,7 +436,9 @@ impl Machine {
 
     /// Returns whether there may be more to start.
     fn start_something(&mut self, now: Now) -> bool {
-        if !self.was_stopped
+        let may_write = self.hold.until(now).is_none();
+        if may_write
+            && !self.was_stopped
             && !self.is_done()
             && let Some(write) = self.records.start(now)
         {
@@ -431,10 +461,16 @@ impl Machine {
             && controller.health.starts_check(now)
         {
             self.out.push_back(Action::CheckPermissions(self.write_mode.needs(&self.spec.policy)));
+        } else if !may_write {
+            return false;
         } else if let Some((uid, job)) = self.writes.start() {
             self.start_write(uid, job, now);
-        } else if let Some(mark) = self.marks.start() {
+        } else if let Some(mark) = self.marks.start(now) {
             self.out.push_back(Action::Mark(mark));
+        } else if let Mode::Controller(controller) = &mut self.mode
+            && let Some(contest) = controller.contests.pop_front()
+        {
+            self.out.push_back(Action::Announce(contest));
         } else if let Mode::Controller(controller) = &mut self.mode
             && let Some(uid) = controller.events.next(now)
         {
@@ -585,6 +621,9 @@ impl Machine {
             // The cache of Nodes has the pause to catch up.
             return self.not_written(uid, None, now);
         }
+        if let Some(until) = self.hold.until(now) {
+            return self.writes.pause(uid, until);
+        }
         let joins = verdict.kind() == Some(Kind::Bootstrap) && verdict.decision() == Decision::Approve;
         if joins && let Some(until) = self.marks.wait(name, uid, now) {
             // The Node is read again afterwards.
@@ -629,6 +668,7 @@ impl Machine {
             self.writes.finish(uid);
             return self.forget(uid);
         };
+        let retry_after = failure.as_ref().map_or(Duration::ZERO, |failure| failure.retry_after);
         match (&mut self.mode, failure) {
             (Mode::Controller(controller), Some(failure)) => {
                 let line = format!("it will be tried again: {}", failure.line);
@@ -642,7 +682,7 @@ impl Machine {
             (Mode::Pass(_), failure) => {
                 let changing = (RETRY_FOR, "it kept changing while it was being decided".into());
                 let (limit, cause) = failure.map_or(changing, |failure| (failure.retry_limit, failure.line));
-                if job.failures.duration(now) >= limit {
+                if limit.is_zero() || job.backoff.has_lasted(limit, now) {
                     self.writes.finish(uid);
                     return self
                         .out
@@ -650,13 +690,15 @@ impl Machine {
                 }
             }
         }
-        self.writes.retry_later(uid, now);
+        self.writes.retry_later(uid, retry_after, now);
     }
 
     fn marked(&mut self, uid: &Uid, outcome: Result<(), Failure>, now: Now) {
-        if let (Err(failure), Some((mark, failures))) = (outcome, self.marks.get(uid)) {
+        if let (Err(failure), Some((mark, backoff))) = (outcome, self.marks.get(uid)) {
             match &mut self.mode {
-                Mode::Pass(pass) if failures.duration(now) >= failure.retry_limit => {
+                Mode::Pass(pass)
+                    if failure.retry_limit.is_zero() || backoff.has_lasted(failure.retry_limit, now) =>
+                {
                     let line = format!(
                         "CSR {} has not got its annotation {}: {}",
                         escape(&mark.name),
@@ -673,9 +715,15 @@ impl Machine {
                         failure.line
                     );
                     self.out.push_back(Action::Warn(line));
-                    return self.marks.retry_later(uid, now);
+                    return self.marks.retry_later(uid, &failure, now);
                 }
-                _ => return self.marks.retry_later(uid, now),
+                _ => {
+                    // While all fail, they are tried one at a time, and a pass would never end.
+                    if self.writes.len() == 0 && self.marks.have_failed_for(2 * RETRY_FOR, now) {
+                        self.end_a_pass_early(&failure.line);
+                    }
+                    return self.marks.retry_later(uid, &failure, now);
+                }
             }
         }
         for approval in self.marks.finish(uid) {

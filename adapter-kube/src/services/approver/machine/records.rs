@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use policy_core::tools::record::Record;
 
-use super::timers::{Failures, Timers};
+use super::backoff::Backoff;
+use super::timers::Timers;
 use super::{Action, Failure, Now};
 use crate::net::cluster::Recorded;
 
@@ -24,9 +25,7 @@ pub struct Records {
     queue: VecDeque<Node>,
     busy: HashMap<Node, Record>,
     refused: Timers<Duration>,
-    /// While writes fail, one is tried at a time.
-    failures: Failures,
-    paused_until: Duration,
+    backoff: Backoff,
     is_unavailable: bool,
     /// For how long a pass tries again after the last failure.
     retry_limit: Duration,
@@ -51,8 +50,7 @@ impl Records {
         while let Some(node) = self.refused.pop_due(now.uptime) {
             self.queue.push_back(node);
         }
-        let at_once = if self.failures.is_empty() { AT_ONCE } else { 1 };
-        if self.busy.len() >= at_once || now.uptime < self.paused_until {
+        if !self.backoff.allows(self.busy.len(), AT_ONCE, now) {
             return None;
         }
         loop {
@@ -67,9 +65,10 @@ impl Records {
     /// Returns the line to log. A spell of failures has one.
     pub fn finish(&mut self, node: &str, outcome: Result<Recorded, Failure>, now: Now) -> Option<Action> {
         let (node, mut record) = self.busy.remove_entry(node)?;
-        let cause = match outcome {
+        let (cause, retry_after) = match outcome {
             Ok(Recorded::Yes) => {
-                (self.failures, self.is_unavailable) = (Failures::default(), false);
+                self.backoff.reset();
+                self.is_unavailable = false;
                 if self.due.contains_key(&node) {
                     self.queue.push_back(node);
                 }
@@ -85,19 +84,19 @@ impl Records {
             }
             Ok(Recorded::NoRecord(why)) => {
                 (self.is_unavailable, self.retry_limit) = (true, Duration::ZERO);
-                why
+                (why, Duration::ZERO)
             }
             Err(failure) => {
                 self.retry_limit = failure.retry_limit;
-                failure.line
+                (failure.line, failure.retry_after)
             }
         };
         if let Some(more) = self.due.remove(&node) {
             record.merge(more);
         }
         self.add(record);
-        let is_news = self.failures.is_empty();
-        self.paused_until = self.failures.add(now);
+        let is_news = !self.backoff.is_failing();
+        self.backoff.fail(retry_after, now);
         is_news.then(|| {
             Action::Warn(format!(
                 "certificates are only in this log until the record can be written: {cause}"
@@ -107,7 +106,7 @@ impl Records {
 
     /// Whether a pass has nothing more to wait for.
     pub fn is_over(&self, now: Now) -> bool {
-        let has_given_up = !self.failures.is_empty() && self.failures.duration(now) >= self.retry_limit;
+        let has_given_up = self.backoff.has_lasted(self.retry_limit, now);
         self.busy.is_empty() && (self.queue.is_empty() || has_given_up)
     }
 

@@ -1,10 +1,8 @@
 //! At most one time for each CSR or node, and which is due next.
 
 use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
 
-use super::{Now, Uid};
-use crate::net::cluster::pause;
+use super::Uid;
 
 pub struct Timers<Time> {
     by_uid: HashMap<Uid, Time>,
@@ -38,30 +36,5 @@ impl<Time: Copy + Ord> Timers<Time> {
         let (_, uid) = self.in_order.first().filter(|(time, _)| *time <= now)?.clone();
         self.cancel(&uid);
         Some(uid)
-    }
-}
-
-/// The failures in a row of one call.
-#[derive(Clone, Copy, Default)]
-pub struct Failures {
-    count: u32,
-    first: Option<Duration>,
-}
-
-impl Failures {
-    /// Counts one more, and returns when to try again.
-    pub fn add(&mut self, now: Now) -> Duration {
-        self.count = self.count.saturating_add(1);
-        self.first.get_or_insert(now.uptime);
-        now.uptime + pause(self.count)
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.count == 0
-    }
-
-    /// The time since the first.
-    pub fn duration(self, now: Now) -> Duration {
-        self.first.map_or(Duration::ZERO, |first| now.uptime - first)
     }
 }

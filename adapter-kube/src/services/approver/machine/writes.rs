@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
+use super::backoff::Backoff;
 use super::fair_queue::FairQueue;
 use super::pending::Origin;
-use super::timers::{Failures, Timers};
+use super::timers::Timers;
 use super::{Failure, Now, Uid};
 use crate::net::cluster::CONCURRENCY;
 
@@ -21,6 +22,8 @@ pub struct Writes {
     queue: FairQueue,
     pauses: Timers<Duration>,
     busy: usize,
+    /// The last answer had a `Retry-After`, so one write is tried at a time.
+    was_told_to_wait: bool,
     signers: BTreeMap<&'static str, Signer>,
 }
 
@@ -28,7 +31,7 @@ pub struct Writes {
 #[derive(Clone, Copy)]
 pub struct Job {
     pub origin: Origin,
-    pub failures: Failures,
+    pub backoff: Backoff,
     /// Whether an attempt has failed since the CSR was last seen.
     pub may_be_stale: bool,
     state: State,
@@ -86,13 +89,13 @@ impl Writes {
     pub fn add(&mut self, uid: &Uid, origin: Origin) {
         self.insert(
             uid,
-            Job { origin, failures: Failures::default(), may_be_stale: false, state: State::Queued },
+            Job { origin, backoff: Backoff::default(), may_be_stale: false, state: State::Queued },
         );
     }
 
     /// The next job, which is busy until it is finished, paused or queued again.
     pub fn start(&mut self) -> Option<(Uid, Job)> {
-        while self.busy < CONCURRENCY {
+        while self.busy < if self.was_told_to_wait { 1 } else { CONCURRENCY } {
             let is_a_probe = !self.probes.is_empty();
             let uid = self.probes.pop_front().or_else(|| self.queue.pop())?;
             let Some(job) = self.job(&uid).filter(|job| job.state == State::Queued) else { continue };
@@ -139,10 +142,11 @@ impl Writes {
         self.pauses.set(uid, until);
     }
 
-    pub fn retry_later(&mut self, uid: &Uid, now: Now) {
+    pub fn retry_later(&mut self, uid: &Uid, retry_after: Duration, now: Now) {
+        self.was_told_to_wait = !retry_after.is_zero();
         let Some(job) = self.jobs.get_mut(uid) else { return };
         job.may_be_stale = true;
-        let until = job.failures.add(now);
+        let until = job.backoff.fail(retry_after, now);
         self.pause(uid, until);
     }
 
@@ -154,6 +158,7 @@ impl Writes {
     }
 
     pub fn note_success(&mut self, signer: &'static str) {
+        self.was_told_to_wait = false;
         self.signer(signer).failures = 0;
     }
 

@@ -4,7 +4,7 @@ use policy_core::tools::Audit;
 use policy_core::watch::Contest;
 
 use super::super::Action;
-use super::rig::{Rig, STEP};
+use super::rig::{Rig, STEP, is_a_write};
 use super::world::{Asks, Filed, NodeIs};
 use crate::shared::record::AuditEntry;
 
@@ -21,6 +21,7 @@ impl Rig {
                 | Action::CheckPermissions(_)
         );
         assert!(!(self.replicas[replica].is_a_pass() && needs_the_controllers_role));
+        assert!(!is_a_write(action) || self.time >= self.replicas[replica].told_to_wait_until);
         match action {
             Action::Write(_, entry) => self.assert_write_is_right(replica, entry),
             Action::RecordContest(contest) => self.assert_contest_is_real(contest),

@@ -17,13 +17,15 @@ const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: t
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
     [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
-const WRITE_OUTAGES: [Outage; 6] = [
+const WRITE_OUTAGES: [Outage; 8] = [
     Outage::WritesFail,
     Outage::MarksFail,
     Outage::AnswersAreLost,
     Outage::EventsFail,
     Outage::LeasesFail,
     Outage::NoRecord,
+    Outage::TooManyWrites,
+    Outage::TooManyMarks,
 ];
 
 fn seeds() -> usize {

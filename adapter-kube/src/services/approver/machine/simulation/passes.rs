@@ -125,3 +125,19 @@ fn with_no_record_a_pass_does_its_other_work_as_before() {
     assert_eq!(rig.pass(|_| {}), summary([2, 1, 1, 0, 0]));
     assert!(rig.time < Duration::from_secs(5) && rig.world.records.is_empty());
 }
+
+#[test]
+fn a_pass_whose_every_write_fails_ends_however_many_there_are() {
+    for outage in [Outage::TooManyWrites, Outage::TooManyMarks, Outage::MarksFail] {
+        let mut rig = cluster(WriteMode::default());
+        for _ in 0..200 {
+            rig.file(0, Asks::Address(0));
+            rig.file(2, Asks::ToJoin);
+        }
+        rig.run(2);
+        rig.world.leases[2] = Some(rig.time);
+        rig.outage = Some((outage, rig.time));
+        assert!(rig.pass(|_| {}).failed > 0, "{outage:?}");
+        assert!(rig.tally.failed_marks + rig.tally.failed_writes < 100, "{outage:?}");
+    }
+}

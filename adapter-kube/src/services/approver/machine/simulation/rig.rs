@@ -15,6 +15,7 @@ use crate::services::approver::WriteMode;
 use crate::shared::record::AuditEntry;
 
 pub const STEP: Duration = Duration::from_millis(250);
+pub const RETRY_AFTER: Duration = Duration::from_secs(30);
 const NODE_FEED: &str = "nodes";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,11 +32,15 @@ pub enum Outage {
     EventsFail,
     LeasesFail,
     NoRecord,
+    /// Every write of any kind gets a `Retry-After`.
+    TooManyWrites,
+    TooManyMarks,
 }
 
 #[derive(Default)]
 pub struct Tally {
     pub failed_writes: usize,
+    pub failed_marks: usize,
     pub not_ready_lines: usize,
     pub contests: usize,
     pub approved: Vec<String>,
@@ -61,6 +66,8 @@ pub struct Replica {
     pub lines_owed: BTreeSet<String>,
     /// When a pass listed the requests to join.
     pub listed_at: Option<Duration>,
+    /// When the last `Retry-After` that it was given ends.
+    pub told_to_wait_until: Duration,
     /// When each feed lists next, and whether it is watching.
     feeds: BTreeMap<&'static str, (Duration, bool)>,
     paused_until: Duration,
@@ -158,6 +165,7 @@ impl Rig {
             approvals_seen,
             lines_owed,
             listed_at: None,
+            told_to_wait_until: Duration::ZERO,
             paused_until: Duration::ZERO,
             feeds,
             late,
@@ -372,6 +380,11 @@ impl Rig {
         {
             self.replicas[replica].approvals_seen.insert(csr.uid.to_string());
         }
+        if let Some(Err(failure)) = input.outcome_of_a_write()
+            && !failure.retry_after.is_zero()
+        {
+            self.replicas[replica].told_to_wait_until = self.time + failure.retry_after;
+        }
         self.replicas[replica].machine.handle(input, now);
         while let Some(action) = self.replicas[replica].machine.poll(now) {
             self.observe(replica, &action);
@@ -389,8 +402,12 @@ impl Rig {
     }
 
     fn answer(&mut self, replica: usize, call: Action) {
-        let fails = self.is(&[Outage::Down, Outage::Silent]) || self.mishap();
-        let outcome = |fails: bool| if fails { Err(failure(false)) } else { Ok(()) };
+        let is_one_too_many = (self.is(&[Outage::TooManyWrites]) && is_a_write(&call))
+            || (self.is(&[Outage::TooManyMarks]) && matches!(call, Action::Mark(_)));
+        let fails = is_one_too_many || self.is(&[Outage::Down, Outage::Silent]) || self.mishap();
+        let retry_after = if is_one_too_many { RETRY_AFTER } else { Duration::ZERO };
+        let outcome =
+            |fails: bool| if fails { Err(Failure { retry_after, ..failure(false) }) } else { Ok(()) };
         let write = match self.is(&[Outage::NoRightToApprove]) {
             true => Err(failure(true)),
             false => outcome(fails || self.is(&[Outage::WritesFail])),
@@ -424,6 +441,7 @@ impl Rig {
             }
             Action::Mark(mark) => {
                 let write = write.and(outcome(self.is(&[Outage::MarksFail])));
+                self.tally.failed_marks += usize::from(write.is_err());
                 if write.is_ok()
                     && self
                         .world
@@ -489,9 +507,26 @@ impl Rig {
     }
 }
 
+pub fn is_a_write(call: &Action) -> bool {
+    matches!(
+        call,
+        Action::Write(..)
+            | Action::Mark(_)
+            | Action::WriteRecord(_)
+            | Action::Explain { .. }
+            | Action::Announce(_)
+    )
+}
+
 fn failure(forbidden: bool) -> Failure {
     let retry_limit = if forbidden { Duration::ZERO } else { RETRY_FOR };
-    Failure { line: "trouble".into(), forbidden, may_have_landed: !forbidden, retry_limit }
+    Failure {
+        line: "trouble".into(),
+        forbidden,
+        may_have_landed: !forbidden,
+        retry_limit,
+        retry_after: Duration::ZERO,
+    }
 }
 
 /// One list, and the start of the watch after it.

@@ -75,6 +75,26 @@ fn failing_writes_are_not_hammered_and_catch_up_at_once() {
 }
 
 #[test]
+fn no_kind_of_write_is_hammered_after_a_retry_after_and_no_kind_starves_another() {
+    for outage in [Outage::TooManyWrites, Outage::TooManyMarks] {
+        let (mut rig, _) = waiting::<1000>(0);
+        rig.renews = true;
+        rig.outage = Some((outage, rig.time));
+        rig.run(20);
+        for _ in 0..200 {
+            rig.file(0, Asks::Address(0));
+        }
+        rig.run(300);
+        let failed = [rig.tally.failed_marks, rig.tally.failed_writes];
+        assert!(failed[0] <= 16 + 10 && failed[1] <= CONCURRENCY + 10, "{outage:?}: {failed:?}");
+        assert_eq!(rig.tally.approved.len(), if outage == Outage::TooManyMarks { 200 } else { 0 });
+        rig.outage = None;
+        rig.run(90);
+        assert!(rig.world.csrs.values().all(|filed| filed.is_marked || !filed.is_pending()), "{outage:?}");
+    }
+}
+
+#[test]
 fn an_event_is_tried_again_and_renewed_before_it_expires() {
     let mut rig = ready();
     rig.outage = Some((Outage::EventsFail, rig.time));
