@@ -3,14 +3,20 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::Policy;
 use crate::common::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
+use crate::decide::facts::NodeFact;
 use crate::spec::{filled, is_template};
 use crate::watch::Certificate;
+use crate::{Facts, Policy};
 
 /// The key of the entry that this node has, if it has one.
 pub fn entry<'a>(policy: &'a Policy, node: &str) -> Option<&'a str> {
     policy.spec.entry(node).map(|entry| &*entry.key)
+}
+
+/// Whether these facts say that there is no such Node.
+pub fn is_absent(facts: &Facts, node: &str) -> bool {
+    facts.node(node) == NodeFact::Absent
 }
 
 /// Whether a serving certificate of this node may hold this address.

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 
 use policy_core::watch::{Contest, SIGNERS};
-use policy_core::{Node, Policy};
+use policy_core::{Code, Lease, Node, Policy, Verdict};
 
 use super::audits::Audits;
 use super::events::Events;
 use super::health::{Health, NODES};
-use super::leases::Leases;
+use super::leases::{Due, Leases};
 use super::nodes::Nodes;
 use super::pending::Pending;
 use super::writes::Writes;
@@ -57,6 +57,37 @@ impl Controller {
         for signer in SIGNERS {
             writes.set_lacks_permission(signer, self.health.cannot_write(signer));
         }
+    }
+
+    /// For a request whose node may be running. One that is rejected is judged again if its Node appears.
+    pub fn watch_lease(&mut self, verdict: &Verdict, now: Now) {
+        let (Some(nodes), Some(node)) = (&self.nodes, verdict.node()) else { return };
+        if verdict.has(Code::FactsUnknown) || !nodes.is_absent(node) {
+            self.leases.read_soon(node, now);
+        }
+    }
+
+    pub fn lease_read(&mut self, node: &str, read: &Result<Lease, Failure>, now: Now) {
+        self.leases.note_read(node, read.as_ref().err(), now);
+        if let Some(nodes) = &mut self.nodes {
+            nodes.set_lease(node, *read.as_ref().unwrap_or(&Lease::Unreadable));
+        }
+    }
+
+    /// Returns the reads to make.
+    pub fn tend_leases(&mut self, pending: &mut Pending, now: Now) -> Vec<Action> {
+        let mut reads = Vec::new();
+        while let Some(due) = self.leases.next(now) {
+            match (due, &mut self.nodes) {
+                (Due::Read(node), _) => reads.push(Action::ReadLease(node.to_string())),
+                (Due::Forget(node), Some(nodes)) => {
+                    nodes.set_lease(&node, Lease::Absent);
+                    pending.reconsider_node(&node);
+                }
+                (Due::Forget(_), None) => {}
+            }
+        }
+        reads
     }
 
     pub fn tick(&mut self, pending: &Pending, now: Now) {

@@ -287,7 +287,7 @@ impl Machine {
         if let Mode::Controller(controller) = &mut self.mode {
             controller.tick(&self.pending, now);
             if matches!(self.phase, Phase::Deciding) {
-                self.out.extend(controller.leases.tick(now));
+                self.out.extend(controller.tend_leases(&mut self.pending, now));
                 self.out.extend(controller.audits.start(&self.spec, now));
             }
         }
@@ -492,7 +492,7 @@ impl Machine {
 
     fn judge(&mut self, csr: &Csr, now: Now) {
         let verdict = self.cached_verdict(csr, now);
-        match (self.take_verdict(csr, &verdict, now), self.pending.origin(&csr.uid)) {
+        match (self.take_cached_verdict(csr, &verdict, now), self.pending.origin(&csr.uid)) {
             (Next::Write | Next::ReadNode, Some(origin)) => self.writes.add(&csr.uid, origin),
             _ => self.writes.cancel(&csr.uid),
         }
@@ -510,19 +510,32 @@ impl Machine {
         verdict.has(Code::FactsUnknown) && (awaits_joins || awaits_nodes)
     }
 
+    /// A pass has no cache, so it reads the Node and the Lease that a verdict lacks.
+    fn take_cached_verdict(&mut self, csr: &Csr, verdict: &Verdict, now: Now) -> Next {
+        if matches!(self.mode, Mode::Pass(_))
+            && self.lacks_facts(csr, verdict)
+            && !self.awaits_a_list(verdict)
+        {
+            self.pending.judged(&csr.uid, verdict);
+            return Next::ReadNode;
+        }
+        self.take_verdict(csr, verdict, now)
+    }
+
+    fn lacks_facts(&self, csr: &Csr, verdict: &Verdict) -> bool {
+        verdict.has(Code::FactsUnknown) || self.ledger.needs_lease(&csr.request, verdict)
+    }
+
     /// Reports the verdict if it is news, and says what it calls for.
     fn take_verdict(&mut self, csr: &Csr, verdict: &Verdict, now: Now) -> Next {
         self.pending.judged(&csr.uid, verdict);
         if self.awaits_a_list(verdict) {
             return Next::Nothing;
         }
-        if verdict.has(Code::FactsUnknown) && matches!(self.mode, Mode::Pass(_)) {
-            return Next::ReadNode;
-        }
-        if let (Mode::Controller(controller), Some(node)) = (&mut self.mode, verdict.node())
+        if let Mode::Controller(controller) = &mut self.mode
             && self.ledger.needs_lease(&csr.request, verdict)
         {
-            controller.leases.read_soon(node, now);
+            controller.watch_lease(verdict, now);
         }
         let decides = self.write_mode.decides(&self.spec.policy, &csr.request, verdict);
         let writes = decides && !self.write_mode.dry_run;
@@ -563,9 +576,13 @@ impl Machine {
             return self.out.push_back(Action::ReadCsr { uid, name: csr.request.name().into() });
         }
         let verdict = self.cached_verdict(&csr, now);
-        let next = self.take_verdict(&csr, &verdict, now);
+        let next = self.take_cached_verdict(&csr, &verdict, now);
         let is_a_denial = next == Next::Write && verdict.decision() != Decision::Approve;
-        match (next, self.spec.policy.needs_node(&csr.request)) {
+        let node = match next {
+            Next::ReadNode => verdict.node().map(String::from),
+            Next::Write | Next::Nothing => self.spec.policy.needs_node(&csr.request),
+        };
+        match (next, node) {
             (Next::Write | Next::ReadNode, Some(name)) if !is_a_denial => {
                 let with_lease = verdict.kind() == Some(Kind::Bootstrap);
                 self.out.push_back(Action::ReadNode { uid, name, with_lease });
@@ -582,10 +599,8 @@ impl Machine {
 
     fn note_lease(&mut self, node: &str, read: &Result<Lease, Failure>, now: Now) -> Lease {
         let lease = *read.as_ref().unwrap_or(&Lease::Unreadable);
-        if let Mode::Controller(controller) = &mut self.mode
-            && let Some(nodes) = &mut controller.nodes
-        {
-            nodes.set_lease(node, lease);
+        if let Mode::Controller(controller) = &mut self.mode {
+            controller.lease_read(node, read, now);
         }
         self.tell_ledger(JOIN_SIGNER, Event::Lease(node, lease), now);
         lease
@@ -612,7 +627,7 @@ impl Machine {
             self.mark(mark);
         }
         if let (Some(Err(failure)), Mode::Pass(_)) = (lease, &self.mode)
-            && verdict.has(Code::FactsUnknown)
+            && self.lacks_facts(&csr, &verdict)
         {
             self.report(uid, &verdict, false, now);
             return self.not_written(uid, Some(failure), now);

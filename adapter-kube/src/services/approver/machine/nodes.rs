@@ -1,5 +1,6 @@
 //! The cache of Nodes. It is enough to leave a CSR pending, but never to approve one.
 
+use policy_core::tools::inspect;
 use policy_core::{Facts, Lease, Node};
 
 use super::pending::Pending;
@@ -23,6 +24,10 @@ impl Nodes {
 
     pub fn set_lease(&mut self, node: &str, lease: Lease) {
         self.facts.set_lease(node, lease);
+    }
+
+    pub fn is_absent(&self, name: &str) -> bool {
+        inspect::is_absent(&self.facts, name)
     }
 
     pub fn are_awaited(&self) -> bool {
@@ -51,6 +56,10 @@ impl Nodes {
     }
 
     fn set(&mut self, name: &str, found: Option<&Node>, pending: &mut Pending) {
+        // A Lease is deleted with its Node.
+        if found.is_none() {
+            self.facts.set_lease(name, Lease::Absent);
+        }
         if self.facts.set_node(name, found) {
             pending.reconsider_node(name);
         }

@@ -145,9 +145,9 @@ impl Rig {
             pending.filter(|filed| matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap).collect();
         for filed in &ours {
             assert!(filed.explained.is_some(), "{filed:?} has no Event");
-            let was_running =
-                self.world.leases[filed.node].is_some_and(|time| time.as_secs() > filed.created.as_secs());
-            let is_a_join = filed.asks == Asks::ToJoin && self.spec.listed[filed.node].is_some();
+            let renewed = self.world.leases[filed.node].filter(|&time| time <= self.time);
+            let was_running = renewed.is_some_and(|time| time.as_secs() > filed.created.as_secs());
+            let is_a_join = self.spec.bootstrap && !matches!(filed.asks, Asks::Address(_));
             assert!(filed.is_marked || !(is_a_join && was_running), "{filed:?} is not marked as stale");
         }
         for replica in &self.replicas {

@@ -14,6 +14,7 @@ use rig::{Outage, Rig};
 use world::{Asks, NODES, NodeIs, Spec};
 
 const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: true };
+const FAR_FUTURE: Duration = Duration::from_secs(1 << 30);
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
     [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
@@ -94,6 +95,8 @@ impl Rig {
                 let spec = Spec::random(&mut self.rng);
                 self.install(spec);
             }
+            // A node dates its Lease in the future, or somebody deletes it.
+            (121..125, _) => self.world.leases[node] = self.rng.bool().then_some(FAR_FUTURE),
             (116..121, _) => {
                 let outage = self.rng.choice([&PLAIN_OUTAGES[..], &WRITE_OUTAGES].concat());
                 self.outage = self.outage.xor(outage.map(|outage| (outage, self.time)));

@@ -418,8 +418,8 @@ impl Rig {
             Action::ReadNode { uid, name, with_lease } => {
                 let node = number(&name);
                 let mut state = self.world.state(node);
-                // Without its Lease, a Node that exists must count as running.
-                if lease_read.is_err() && state.0 != NodeIs::Absent {
+                // Without its Lease, any node must count as running.
+                if lease_read.is_err() {
                     state.0 = NodeIs::Running;
                 }
                 self.replicas[replica].read.extend((!fails).then(|| (uid.to_string(), state)));

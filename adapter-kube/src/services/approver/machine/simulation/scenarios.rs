@@ -7,7 +7,7 @@ use policy_core::tools;
 use super::super::Input;
 use super::rig::{Outage, Rig};
 use super::world::{Asks, NodeIs, Spec};
-use super::{EVERYBODY, PLAIN_OUTAGES};
+use super::{EVERYBODY, FAR_FUTURE, PLAIN_OUTAGES};
 use crate::net::cluster::CONCURRENCY;
 use crate::services::approver::WriteMode;
 
@@ -270,6 +270,56 @@ fn a_request_for_a_running_node_is_stale_within_half_a_minute_and_stays_so() {
         let machine = rig.file(1, Asks::ToJoin);
         rig.run(1);
         assert_eq!(rig.tally.approved, [machine]);
+    }
+}
+
+#[test]
+fn a_request_for_a_running_node_is_stale_though_the_spec_did_not_list_it_then() {
+    let unlisted = Spec { listed: [Some(0), None, None, None], ..EVERYBODY };
+    for is_a_controller in [true, false] {
+        let mut rig = Rig::without_a_controller(0, unlisted, WriteMode::default());
+        rig.renews = true;
+        rig.set_node(1, NodeIs::Running);
+        let thief = rig.file(1, Asks::ToJoin);
+        if is_a_controller {
+            rig.add_replica();
+            rig.run(29);
+        } else {
+            rig.run(29);
+            assert_eq!(rig.pass(|_| {}).rejected, 1);
+        }
+        assert!(rig.world.csrs[&thief].is_marked, "{is_a_controller}");
+    }
+}
+
+#[test]
+fn a_first_join_waits_while_the_lease_cannot_be_read() {
+    let mut rig = ready();
+    rig.outage = Some((Outage::LeasesFail, rig.time));
+    let machine = rig.file(1, Asks::ToJoin);
+    rig.run(60);
+    assert!(rig.tally.approved.is_empty());
+    rig.outage = None;
+    rig.run(10);
+    assert_eq!(rig.tally.approved, [machine]);
+}
+
+#[test]
+fn a_lease_from_the_future_locks_no_name_out_once_it_or_its_node_is_deleted() {
+    for (deletes_the_node, seconds) in [(true, 1), (false, 16)] {
+        let mut rig = ready();
+        rig.run(100);
+        rig.set_node(1, NodeIs::SilentSince(Duration::ZERO));
+        rig.world.leases[1] = Some(FAR_FUTURE);
+        let machine = rig.file(1, Asks::ToJoin);
+        rig.run(60);
+        assert!(rig.tally.approved.is_empty());
+        if deletes_the_node {
+            rig.set_node(1, NodeIs::Absent);
+        }
+        rig.world.leases[1] = deletes_the_node.then_some(FAR_FUTURE);
+        rig.run(seconds);
+        assert_eq!(rig.tally.approved, [machine], "{deletes_the_node}");
     }
 }
 

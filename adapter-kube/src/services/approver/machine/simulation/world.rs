@@ -68,7 +68,8 @@ impl Spec {
             NodeIs::ForgedSilent => self.rejoins && is_long_ago(Duration::ZERO),
         };
         let created = Duration::from_secs(filed.created.as_secs());
-        let is_stale = lease > Some(created) || now > created + Duration::from_secs(1200);
+        let is_stale =
+            (lease > Some(created) && lease <= Some(now)) || now > created + Duration::from_secs(1200);
         match filed.asks {
             Asks::Address(last) => self.listed[filed.node] == Some(last),
             Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && name_is_free && !is_stale,
