@@ -159,7 +159,7 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         written = before_the_pass => written,
         () = &mut stop => return Ok(Outcome::Failure),
     };
-    let summary = approver::pass(cluster, write_mode, spec.in_force(), stop.as_mut()).await?;
+    let summary = approver::pass(cluster, write_mode, &spec, stop.as_mut()).await?;
     if summary.failed == 0 {
         tokio::select! {
             () = approver::delete_expired_records(cluster, write_mode) => {}

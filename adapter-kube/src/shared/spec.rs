@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy_core::Policy;
+use policy_core::{Policy, tools};
 use tokio::sync::watch;
 
 use crate::shared::output::sha256;
@@ -20,13 +20,14 @@ impl Spec {
         Self { policy: Arc::new(policy), sha256, without_rejoin: None }
     }
 
-    /// The spec that this text holds, unless it is broken. It is read only if it is not this one.
+    /// The spec that this text holds, unless it is broken. It is read only if it is not this one, and inherits `--rejoin`.
     pub fn or_newer(self: &Arc<Self>, text: &str) -> Option<Arc<Self>> {
-        let sha256 = sha256(text.as_bytes());
-        if sha256 == self.sha256 {
+        if sha256(text.as_bytes()) == self.sha256 {
             return Some(self.clone());
         }
-        Some(Arc::new(Self::new(Policy::from_yaml(text).ok()?, sha256)))
+        let (policy, embedded) = tools::load(text).ok()?;
+        let newer = Self::new(policy, sha256(embedded.as_deref().unwrap_or(text).as_bytes()));
+        Some(Arc::new(if self.without_rejoin.is_some() { newer.with_rejoin() } else { newer }))
     }
 
     pub fn with_rejoin(self) -> Self {

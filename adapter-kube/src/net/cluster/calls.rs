@@ -22,7 +22,7 @@ use crate::shared::errors::status_code;
 /// As many writes at once as an API server turns into throughput.
 pub const CONCURRENCY: usize = 64;
 
-pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What kube can list and watch for us.
 pub trait Kind:

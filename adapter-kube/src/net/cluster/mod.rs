@@ -14,7 +14,7 @@ mod retry;
 mod spec_config_map;
 mod writes;
 
-pub use calls::CONCURRENCY;
+pub use calls::{CALL_TIMEOUT, CONCURRENCY};
 pub use connection::Cluster;
 pub use credentials::{Connect, Credentials};
 pub use feed::Change;
@@ -22,5 +22,5 @@ pub use lists::Query;
 pub use objects::{Csr, Object};
 pub use records::{NodeRecord, Recorded};
 pub use retry::{ErrorLog, RETRY_FOR, may_have_landed, pause, retry, retry_after, retry_limit};
-pub use spec_config_map::{ConfigMapName, SpecConfigMap};
+pub use spec_config_map::{ConfigMapName, InstalledSpec, SpecConfigMap};
 pub use writes::{MAX_CONFLICTS, Written};

@@ -2,17 +2,19 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Error, Result, anyhow};
 use futures::stream::{LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1::ConfigMap;
 use tokio::time::timeout;
 
-use super::install::spec_text;
+use super::install::{spec_edited, spec_text};
 use super::{Change, Cluster, Query};
 use crate::shared::errors::describe;
 use crate::shared::names::{self, NAME};
+use crate::shared::spec::Spec;
 
 const ABSENT: &str = "there is no such ConfigMap; install the approver in that namespace";
 
@@ -23,14 +25,27 @@ pub struct ConfigMapName {
     name: String,
 }
 
+/// What one read of the ConfigMap found.
+#[derive(Clone, Default)]
+pub struct InstalledSpec {
+    /// `None` if it is broken or gone.
+    pub spec: Option<Arc<Spec>>,
+    pub edited: Option<SystemTime>,
+}
+
 impl ConfigMapName {
     /// The install's namespace, if this is the ConfigMap of an install.
     pub fn install(&self) -> Option<&str> {
         (self.name == NAME).then_some(&self.namespace)
     }
 
-    pub async fn read(&self, cluster: &Cluster) -> Result<Option<ConfigMap>> {
-        cluster.get(Some(&self.namespace), &self.name).await
+    /// The spec is parsed only if it is not the one in force.
+    pub async fn read(&self, cluster: &Cluster, in_force: &Arc<Spec>) -> Result<InstalledSpec> {
+        let found: ConfigMap = cluster.get(Some(&self.namespace), &self.name).await?.unwrap_or_default();
+        Ok(InstalledSpec {
+            spec: spec_text(&found).and_then(|text| in_force.or_newer(text)),
+            edited: spec_edited(&found),
+        })
     }
 
     fn query(&self) -> Query {

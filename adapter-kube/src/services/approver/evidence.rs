@@ -6,8 +6,7 @@ use anyhow::Result;
 use futures::{StreamExt, stream};
 use policy_core::tools::Evidence;
 
-use crate::net::cluster::install::{spec_edited, spec_text};
-use crate::net::cluster::{Cluster, ConfigMapName};
+use crate::net::cluster::{Cluster, ConfigMapName, InstalledSpec};
 use crate::shared::errors::status_code;
 use crate::shared::spec::Spec;
 
@@ -21,14 +20,13 @@ pub async fn gather(
     nodes: Vec<String>,
 ) -> Result<(Arc<Spec>, Evidence)> {
     let installed = match config_map {
-        Some(name) => if_allowed(name.read(cluster).await)?.flatten(),
-        None => None,
+        Some(name) => if_allowed(name.read(cluster, &in_force).await)?.unwrap_or_default(),
+        None => InstalledSpec::default(),
     };
-    let newest = installed.as_ref().and_then(|installed| in_force.or_newer(spec_text(installed)?));
-    let spec = newest.unwrap_or(in_force);
+    let spec = installed.spec.unwrap_or(in_force);
     let mut evidence = Evidence {
         guarded_since: cluster.guarded_since().await?,
-        spec_edited: installed.as_ref().and_then(spec_edited),
+        spec_edited: installed.edited,
         ..Evidence::default()
     };
     let mut reads = stream::iter(nodes)

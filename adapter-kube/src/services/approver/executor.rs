@@ -1,11 +1,14 @@
 //! Does what the machine asks: calls to the API server, lines in the log, and metrics.
 
-use anyhow::Error;
+use std::sync::Arc;
+
+use anyhow::{Context, Error};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1;
 use policy_core::tools::Audit;
+use tokio::sync::watch;
 
 use super::WriteMode;
 use super::evidence::gather;
@@ -18,6 +21,7 @@ use crate::net::cluster::{
 use crate::services::common::metrics::Common;
 use crate::shared::errors::{describe, status_code};
 use crate::shared::record;
+use crate::shared::spec::Spec;
 
 pub struct Executor<'a> {
     cluster: &'a Cluster,
@@ -28,7 +32,9 @@ pub struct Executor<'a> {
     nodes: LocalBoxStream<'a, Input>,
     errors: ErrorLog,
     /// Where the spec comes from, unless that is a file.
-    pub config_map: Option<ConfigMapName>,
+    config_map: Option<ConfigMapName>,
+    /// The spec that the metrics name.
+    shown: watch::Sender<Arc<Spec>>,
 }
 
 impl<'a> Executor<'a> {
@@ -37,6 +43,8 @@ impl<'a> Executor<'a> {
         write_mode: WriteMode,
         metrics: &'a Metrics,
         common: &'a Common,
+        config_map: Option<ConfigMapName>,
+        shown: watch::Sender<Arc<Spec>>,
     ) -> Self {
         let (calls, nodes) = (FuturesUnordered::new(), stream::pending().boxed_local());
         Self {
@@ -47,7 +55,8 @@ impl<'a> Executor<'a> {
             calls,
             nodes,
             errors: ErrorLog::default(),
-            config_map: None,
+            config_map,
+            shown,
         }
     }
 
@@ -79,6 +88,15 @@ impl<'a> Executor<'a> {
                     .map(move |change| Input::Nodes(change.read(|object| Ok(object.node()), failed)))
                     .boxed_local();
             }
+            Action::ReadSpec(in_force) => {
+                let Some(config_map) = self.config_map.clone() else { return };
+                self.call(async move {
+                    let read =
+                        config_map.read(cluster, &in_force).await.context("the spec cannot be confirmed");
+                    Input::SpecRead(read.map(|installed| installed.spec.unwrap_or(in_force)).map_err(failed))
+                });
+            }
+            Action::ShowSpec(spec) => drop(self.shown.send_replace(spec)),
             Action::ReadCsr { uid, name } => {
                 self.call(async move { Input::CsrRead(uid, cluster.csr(&name).await.map_err(failed)) });
             }

@@ -12,7 +12,7 @@ mod write_mode;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
 use futures::FutureExt;
@@ -20,17 +20,17 @@ use futures::stream::{self, LocalBoxStream, Stream, StreamExt};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use policy_core::watch::SIGNERS;
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 
 use crate::net::cluster::{Change, Cluster, Csr, Object, Query};
 use crate::services::common::metrics::Common;
 use crate::services::common::spec_reload::SpecReloader;
 use crate::shared::errors::describe;
 use crate::shared::log::PROGRESS;
-use crate::shared::spec::InForce;
 use executor::{Executor, failure};
 pub use gate::Gate;
 pub use machine::Summary;
-use machine::{Input, Machine, Now};
+use machine::{Input, Machine, Now, SpecSource};
 use metrics::Metrics;
 pub use metrics::serve_without_a_spec;
 pub use write_mode::WriteMode;
@@ -48,13 +48,13 @@ pub async fn controller(
     stop: impl Future<Output = ()>,
 ) {
     let metrics = Arc::new(Metrics::default());
-    let common = Arc::new(Common { is_a_dry_run: write_mode.dry_run, ..Common::new(spec.in_force()) });
+    let (shown, in_force) = watch::channel(spec.in_force().borrow().clone());
+    let common = Arc::new(Common { is_a_dry_run: write_mode.dry_run, ..Common::new(in_force) });
     if let Some(listener) = listener {
         tokio::spawn(metrics.clone().serve(common.clone(), listener));
     }
-    let mut machine = Machine::controller(common.spec.borrow().clone(), write_mode);
-    let mut executor = Executor::new(cluster, write_mode, &metrics, &common);
-    executor.config_map = spec.config_map();
+    let mut machine = Machine::controller(common.spec.borrow().clone(), source(&spec), write_mode);
+    let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
     let csrs = csr_feeds(&common, |query| cluster.feed(query));
     let edits = stream::unfold(spec.in_force(), async |mut in_force| {
         in_force.changed().await.ok()?;
@@ -87,12 +87,13 @@ pub async fn controller(
 pub async fn pass(
     cluster: &Cluster,
     write_mode: WriteMode,
-    spec: InForce,
+    spec: &SpecReloader,
     stop: impl Future<Output = ()>,
 ) -> Result<Summary> {
-    let (metrics, common) = (Metrics::default(), Common::new(spec));
-    let mut machine = Machine::pass(common.spec.borrow().clone(), write_mode);
-    let executor = Executor::new(cluster, write_mode, &metrics, &common);
+    let (shown, in_force) = watch::channel(spec.in_force().borrow().clone());
+    let (metrics, common) = (Metrics::default(), Common::new(in_force));
+    let mut machine = Machine::pass(common.spec.borrow().clone(), source(spec), write_mode);
+    let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
     let csrs = csr_feeds(&common, |query| cluster.feed_without_watch(query));
     let show_progress = |machine: &Machine| {
         if let Some(Summary { approved, rejected, deferred, ignored, failed }) = machine.summary()
@@ -112,6 +113,10 @@ pub async fn pass(
     tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
     ensure!(!machine.was_stopped(), "stopped before the pass was complete");
     Ok(summary)
+}
+
+fn source(spec: &SpecReloader) -> SpecSource {
+    if spec.config_map().is_some() { SpecSource::ConfigMap } else { SpecSource::File }
 }
 
 async fn keep_deleting_records(cluster: &Cluster, write_mode: WriteMode) -> Infallible {
@@ -141,7 +146,7 @@ async fn drive(
 ) {
     let (mut csrs, mut others) = (pin!(csrs), pin!(others));
     let (start, mut tick) = (Instant::now(), tokio::time::interval(TICK));
-    let now = || Now { clock: cluster.now(), uptime: start.elapsed() };
+    let now = || Now { clock: cluster.now(), uptime: start.elapsed(), wall: SystemTime::now() };
     loop {
         while let Some(action) = machine.poll(now()) {
             executor.perform(action);

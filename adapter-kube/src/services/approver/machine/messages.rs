@@ -22,6 +22,23 @@ pub struct Now {
     pub clock: SystemTime,
     /// For pauses, which a clock that is set back must not stretch.
     pub uptime: Duration,
+    /// This machine's own clock. Unlike the uptime, it goes on while the machine is suspended.
+    pub wall: SystemTime,
+}
+
+impl Now {
+    /// By whichever of this machine's clocks has moved further.
+    pub fn since(self, earlier: Self) -> Duration {
+        let by_the_wall = self.wall.duration_since(earlier.wall).unwrap_or_default();
+        self.uptime.saturating_sub(earlier.uptime).max(by_the_wall)
+    }
+}
+
+/// Where the spec comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SpecSource {
+    File,
+    ConfigMap,
 }
 
 #[derive(Clone)]
@@ -43,6 +60,8 @@ pub enum Input {
     Csrs(&'static str, Change<Csr, Failure>),
     Nodes(Change<Node, Failure>),
     Spec(Arc<Spec>),
+    /// The installed spec, or else the one that the read was given.
+    SpecRead(Result<Arc<Spec>, Failure>),
     CsrRead(Uid, Result<Option<Csr>, Failure>),
     NodeRead {
         uid: Uid,
@@ -86,6 +105,8 @@ impl Input {
 pub enum Action {
     WatchNodes,
     StopWatchingNodes,
+    /// To confirm this one, which is in force.
+    ReadSpec(Arc<Spec>),
     ReadCsr {
         uid: Uid,
         name: String,
@@ -114,6 +135,8 @@ pub enum Action {
     CheckPermissions(Vec<Permission>),
     /// Create the Event for a contested join. This call has no answer.
     Announce(Box<Contest>),
+    /// This spec is now in force.
+    ShowSpec(Arc<Spec>),
     /// A verdict that is new for its CSR, and is no approval about to be written.
     Report {
         verdict: Verdict,

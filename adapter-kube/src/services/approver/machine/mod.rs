@@ -10,6 +10,7 @@ mod controller;
 mod decided;
 mod events;
 mod fair_queue;
+mod freshness;
 mod health;
 mod last_reads;
 mod leases;
@@ -40,10 +41,11 @@ use crate::shared::spec::Spec;
 use backoff::Hold;
 use controller::Controller;
 use decided::Decided;
+use freshness::Freshness;
 pub use health::Status;
 use last_reads::LastReads;
 use marks::Marks;
-pub use messages::{Action, Failure, Input, Now, Uid};
+pub use messages::{Action, Failure, Input, Now, SpecSource, Uid};
 use pass::Pass;
 pub use pass::Summary;
 use pending::Pending;
@@ -61,6 +63,8 @@ const MAX_PASS_BACKLOG: usize = 1000;
 
 pub struct Machine {
     spec: Arc<Spec>,
+    /// A spec from a file needs no confirming.
+    freshness: Option<Freshness>,
     write_mode: WriteMode,
     mode: Mode,
     phase: Phase,
@@ -107,22 +111,23 @@ enum Next {
 }
 
 impl Machine {
-    pub fn controller(spec: Arc<Spec>, write_mode: WriteMode) -> Self {
+    pub fn controller(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode) -> Self {
         let mut controller = Box::<Controller>::default();
         let watch_nodes = controller.set_policy(&spec.policy);
-        let mut machine = Self::new(spec, write_mode, Mode::Controller(controller));
+        let mut machine = Self::new(spec, source, write_mode, Mode::Controller(controller));
         machine.out.extend(watch_nodes);
         machine
     }
 
-    pub fn pass(spec: Arc<Spec>, write_mode: WriteMode) -> Self {
-        Self::new(spec, write_mode, Mode::Pass(Pass::default()))
+    pub fn pass(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode) -> Self {
+        Self::new(spec, source, write_mode, Mode::Pass(Pass::default()))
     }
 
-    fn new(spec: Arc<Spec>, write_mode: WriteMode, mode: Mode) -> Self {
+    fn new(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode, mode: Mode) -> Self {
         Self {
             ledger: Ledger::new(spec.policy.clone()),
             spec,
+            freshness: (source != SpecSource::File).then(Freshness::default),
             write_mode,
             mode,
             phase: Phase::Deciding,
@@ -139,10 +144,12 @@ impl Machine {
     }
 
     pub fn handle(&mut self, input: Input, now: Now) {
+        self.note_time(now);
         self.note_hold(&input, now);
         match (input, &mut self.mode) {
             (Input::Csrs(signer, change), _) => self.csrs_changed(signer, change, now),
-            (Input::Spec(spec), _) => self.set_spec(spec),
+            (Input::Spec(spec), _) => self.spec_edited(spec),
+            (Input::SpecRead(read), _) => self.spec_read(read, now),
             (Input::CsrRead(uid, found), _) => self.csr_read(&uid, found, now),
             (Input::NodeRead { uid, name, found, lease }, _) => {
                 self.node_read(&uid, &name, found, lease, now)
@@ -182,12 +189,14 @@ impl Machine {
         }
         self.end_rejoin(now);
         if let Mode::Controller(controller) = &mut self.mode {
-            self.out.extend(controller.health.news(self.writes.lasting_failure()));
+            let failure = lasting_failure(&self.writes, self.freshness.as_ref());
+            self.out.extend(controller.health.news(failure));
         }
     }
 
     /// Call it after each input, until it has nothing more.
     pub fn poll(&mut self, now: Now) -> Option<Action> {
+        self.note_time(now);
         while self.out.is_empty() && (self.start_something(now) || self.next_phase(now)) {}
         self.out.pop_front()
     }
@@ -211,7 +220,9 @@ impl Machine {
 
     pub fn status(&self) -> Status {
         match &self.mode {
-            Mode::Controller(controller) => controller.health.status(self.writes.lasting_failure()),
+            Mode::Controller(controller) => {
+                controller.health.status(lasting_failure(&self.writes, self.freshness.as_ref()))
+            }
             Mode::Pass(_) => Status::default(),
         }
     }
@@ -260,7 +271,51 @@ impl Machine {
         }
     }
 
+    fn note_time(&mut self, now: Now) {
+        if let Some(freshness) = &mut self.freshness {
+            freshness.note_time(now);
+        }
+    }
+
+    fn spec_edited(&mut self, spec: Arc<Spec>) {
+        if let Some(freshness) = &mut self.freshness
+            && spec.sha256 != self.spec.sha256
+        {
+            freshness.note_another_spec();
+        }
+        self.set_spec(spec);
+    }
+
+    fn spec_read(&mut self, read: Result<Arc<Spec>, Failure>, now: Now) {
+        let Some(freshness) = &mut self.freshness else { return };
+        match read {
+            Ok(spec) => {
+                let is_in_force = spec.sha256 == self.spec.sha256;
+                if freshness.finish(is_in_force, now) && !is_in_force {
+                    self.set_spec(spec);
+                }
+                self.writes.note_spec_confirmed();
+            }
+            Err(failure) => {
+                if freshness.fail(&failure, now) {
+                    self.end_a_pass_early(&failure.line);
+                }
+            }
+        }
+    }
+
+    /// Returns whether this job, which is busy, must now wait for a read of the spec.
+    fn awaits_the_spec(&mut self, uid: &Uid, now: Now) -> bool {
+        let (Some(freshness), Some(job)) = (&self.freshness, self.writes.job(uid)) else { return false };
+        let waits = !freshness.covers(job.origin.first_seen, now);
+        if waits {
+            self.writes.await_the_spec(uid);
+        }
+        waits
+    }
+
     fn set_spec(&mut self, spec: Arc<Spec>) {
+        self.out.push_back(Action::ShowSpec(spec.clone()));
         if let Mode::Controller(controller) = &mut self.mode {
             self.out.extend(controller.set_policy(&spec.policy));
         }
@@ -461,6 +516,10 @@ impl Machine {
             && controller.health.starts_check(now)
         {
             self.out.push_back(Action::CheckPermissions(self.write_mode.needs(&self.spec.policy)));
+        } else if let Some(freshness) = &mut self.freshness
+            && freshness.starts_read(self.writes.need_the_spec(), now)
+        {
+            self.out.push_back(Action::ReadSpec(self.spec.clone()));
         } else if !may_write {
             return false;
         } else if let Some((uid, job)) = self.writes.start() {
@@ -567,6 +626,9 @@ impl Machine {
     }
 
     fn start_write(&mut self, uid: Uid, job: Job, now: Now) {
+        if self.awaits_the_spec(&uid, now) {
+            return;
+        }
         let Some(csr) = self.pending.csr(&uid) else {
             self.writes.finish(&uid);
             return;
@@ -618,6 +680,9 @@ impl Machine {
             (Some(csr), Ok(found)) if matches!(self.phase, Phase::Deciding) => (csr, found),
             (_, found) => return self.not_written(uid, found.err(), now),
         };
+        if self.awaits_the_spec(uid, now) {
+            return;
+        }
         let mut facts = Facts::default().with_time(now.clock).with_node(name, found.as_ref());
         if let Some(read) = &lease {
             facts.set_lease(name, self.note_lease(name, read, now));
@@ -836,4 +901,9 @@ impl Machine {
         };
         true
     }
+}
+
+/// Why nothing can be approved, if that has lasted.
+fn lasting_failure<'a>(writes: &'a Writes, freshness: Option<&'a Freshness>) -> Option<&'a Failure> {
+    writes.lasting_failure().or_else(|| freshness?.lasting_failure())
 }

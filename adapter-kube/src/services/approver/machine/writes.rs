@@ -21,6 +21,7 @@ pub struct Writes {
     probes: VecDeque<Uid>,
     queue: FairQueue,
     pauses: Timers<Duration>,
+    awaiting_the_spec: Vec<Uid>,
     busy: usize,
     /// The last answer had a `Retry-After`, so one write is tried at a time.
     was_told_to_wait: bool,
@@ -45,6 +46,8 @@ enum State {
     Paused,
     /// It waits until its signer's writes succeed again.
     Throttled,
+    /// It waits until the spec is confirmed.
+    AwaitingTheSpec,
 }
 
 #[derive(Default)]
@@ -142,6 +145,23 @@ impl Writes {
         self.pauses.set(uid, until);
     }
 
+    pub fn await_the_spec(&mut self, uid: &Uid) {
+        self.set_state(uid, State::AwaitingTheSpec);
+    }
+
+    /// Whether a job is under way, or waits for the spec.
+    pub fn need_the_spec(&self) -> bool {
+        self.is_any_busy() || !self.awaiting_the_spec.is_empty()
+    }
+
+    pub fn note_spec_confirmed(&mut self) {
+        for uid in std::mem::take(&mut self.awaiting_the_spec) {
+            if self.job(&uid).is_some_and(|job| job.state == State::AwaitingTheSpec) {
+                self.set_state(&uid, State::Queued);
+            }
+        }
+    }
+
     pub fn retry_later(&mut self, uid: &Uid, retry_after: Duration, now: Now) {
         self.was_told_to_wait = !retry_after.is_zero();
         let Some(job) = self.jobs.get_mut(uid) else { return };
@@ -220,12 +240,13 @@ impl Writes {
         match std::mem::replace(&mut job.state, state) {
             State::Busy => self.busy -= 1,
             State::Paused => self.pauses.cancel(uid),
-            State::Queued | State::Throttled => {}
+            State::Queued | State::Throttled | State::AwaitingTheSpec => {}
         }
         match state {
             State::Busy => self.busy += 1,
             State::Queued => self.queue.push(origin.requester, uid),
             State::Throttled => self.signer(origin.signer).throttled.push_back(uid.clone()),
+            State::AwaitingTheSpec => self.awaiting_the_spec.push(uid.clone()),
             State::Paused => {}
         }
     }

@@ -1,11 +1,13 @@
 //! What is asserted of each action, and of the cluster once all trouble is over.
 
+use std::time::Duration;
+
 use policy_core::tools::Audit;
 use policy_core::watch::Contest;
 
-use super::super::Action;
+use super::super::{Action, SpecSource};
 use super::rig::{Rig, STEP, is_a_write};
-use super::world::{Asks, Filed, NodeIs};
+use super::world::{Asks, Filed, NodeIs, Spec};
 use crate::shared::record::AuditEntry;
 
 impl Rig {
@@ -25,6 +27,12 @@ impl Rig {
         match action {
             Action::Write(_, entry) => self.assert_write_is_right(replica, entry),
             Action::RecordContest(contest) => self.assert_contest_is_real(contest),
+            Action::ShowSpec(shown) => {
+                let mut installed = self.history.iter().map(|&(spec, _)| spec).chain([self.spec]).rev();
+                if let Some(spec) = installed.find(|spec| spec.digest() == shown.sha256) {
+                    self.replicas[replica].spec = spec;
+                }
+            }
             Action::NotReady(_) => self.tally.not_ready_lines += 1,
             Action::Record { entry, .. } => {
                 let condition = self.world.last_version(&entry.uid).condition.as_ref();
@@ -58,7 +66,7 @@ impl Rig {
         let (node, changed) = (self.world.nodes[filed.node], self.world.changed[filed.node]);
         let was_running = node == NodeIs::Running && changed.as_secs() < filed.created.as_secs();
         let is_wrong = match filed.asks {
-            _ if self.spec.listed[filed.node].is_none() => true,
+            _ if self.spec.listed[filed.node].is_none() || self.spec.banned == Some(filed.node) => true,
             Asks::Address(last) => self.spec.listed[filed.node] != Some(last),
             Asks::ToJoin => was_running,
             Asks::ToJoinAsAStranger => was_running || self.spec.bootstrap,
@@ -93,6 +101,7 @@ impl Rig {
         assert!(!self.write_mode.dry_run);
         let node = self.replicas[replica].read.remove(&*entry.uid).unwrap_or((NodeIs::Running, None));
         let (replica, filed) = (&self.replicas[replica], self.world.last_version(&entry.uid));
+        self.assert_spec_is_fresh(replica.spec, filed);
         if !entry.approves() {
             return assert!(
                 self.write_mode.deny && !replica.spec.allows(filed, (NodeIs::Absent, None), self.time),
@@ -109,6 +118,17 @@ impl Rig {
             let known = self.world.superseding(filed).find(|later| later.created < knows_until);
             assert!(known.is_none(), "approved {filed:?} beside {known:?}");
         }
+    }
+
+    /// A spec that was replaced over five seconds ago decides only what was filed before then, and not for long.
+    fn assert_spec_is_fresh(&self, spec: Spec, filed: &Filed) {
+        if self.source == SpecSource::File || spec.digest() == self.spec.digest() {
+            return;
+        }
+        let (_, replaced) =
+            self.history.iter().rfind(|(earlier, _)| earlier.digest() == spec.digest()).unwrap();
+        let limit = Duration::from_secs(if filed.created <= *replaced { 10 } else { 5 });
+        assert!(self.time <= *replaced + limit, "decided {filed:?} by a spec that ended at {replaced:?}");
     }
 
     /// What a kubelet filed before its approval contests nothing, unless that was issued too.
@@ -141,8 +161,12 @@ impl Rig {
 
     pub fn assert_controllers_are_settled(&self) {
         let pending = self.world.csrs.values().filter(|filed| filed.is_pending());
-        let ours: Vec<_> =
-            pending.filter(|filed| matches!(filed.asks, Asks::Address(_)) || self.spec.bootstrap).collect();
+        let is_ours = |filed: &&Filed| {
+            matches!(filed.asks, Asks::Address(_))
+                || self.spec.bootstrap
+                || self.spec.banned == Some(filed.node)
+        };
+        let ours: Vec<_> = pending.filter(is_ours).collect();
         for filed in &ours {
             assert!(filed.explained.is_some(), "{filed:?} has no Event");
             let renewed = self.world.leases[filed.node].filter(|&time| time <= self.time);

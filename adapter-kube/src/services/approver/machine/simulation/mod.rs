@@ -1,6 +1,7 @@
 //! Two replicas, or single passes, on a cluster that loses, delays and fails. `invariants.rs` says what holds whatever
 //! happens, and `scenarios.rs` has the cases that chance seldom brings.
 
+mod fresh_spec;
 mod invariants;
 mod passes;
 mod rig;
@@ -9,22 +10,24 @@ mod world;
 
 use std::time::Duration;
 
+use super::SpecSource;
 use crate::services::approver::WriteMode;
 use rig::{Outage, Rig};
 use world::{Asks, NODES, NodeIs, Spec};
 
-const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: true };
+const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: true, banned: None };
 const FAR_FUTURE: Duration = Duration::from_secs(1 << 30);
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
     [Outage::Down, Outage::Silent, Outage::WatchesFail, Outage::NoRightToApprove];
-const WRITE_OUTAGES: [Outage; 8] = [
+const WRITE_OUTAGES: [Outage; 9] = [
     Outage::WritesFail,
     Outage::MarksFail,
     Outage::AnswersAreLost,
     Outage::EventsFail,
     Outage::LeasesFail,
     Outage::NoRecord,
+    Outage::SpecIsUnreadable,
     Outage::TooManyWrites,
     Outage::TooManyMarks,
 ];
@@ -34,6 +37,17 @@ fn seeds() -> usize {
 }
 
 impl Rig {
+    fn of_seed(seed: usize) -> Self {
+        let write_mode = WriteMode { deny: seed.is_multiple_of(4), dry_run: false };
+        let mut rig = Self::without_a_controller(seed as u64, EVERYBODY, write_mode);
+        rig.mishaps = [0, 5, 30][seed % 3];
+        rig.renews = !seed.is_multiple_of(5);
+        if seed.is_multiple_of(7) {
+            rig.source = SpecSource::File;
+        }
+        rig
+    }
+
     fn something_happens_to_a_controller(&mut self) {
         let replica = self.rng.usize(..self.replicas.len());
         match self.rng.u16(..1000) {
@@ -42,7 +56,10 @@ impl Rig {
             9..12 => self.stop(replica),
             // So an edit reaches one replica first.
             12..120 => self.catch_up(replica),
-            120..126 => self.pause(replica, Duration::from_secs(5)),
+            120..126 => {
+                let seconds = self.rng.u64(1..12);
+                self.pause(replica, Duration::from_secs(seconds))
+            }
             126..150 => {
                 let pending = self.world.csrs.values().filter(|filed| filed.is_pending());
                 if let Some(uid) = self.rng.choice(pending.map(|filed| filed.uid.clone()).collect::<Vec<_>>())
@@ -112,10 +129,9 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
     let (mut approved, mut long_outages, mut marked, mut contests, mut alarms) = (0, 0, 0, 0, 0);
     for seed in 0..seeds {
         println!("seed {seed}");
-        let mut rig = Rig::new(seed as u64, EVERYBODY, WriteMode { deny: seed % 4 == 0, dry_run: false });
+        let mut rig = Rig::of_seed(seed);
         rig.add_replica();
-        rig.mishaps = [0, 5, 30][seed % 3];
-        rig.renews = seed % 5 > 0;
+        rig.add_replica();
         rig.has_the_gate = seed % 2 == 0;
         for _ in 0..1200 {
             rig.something_happens();

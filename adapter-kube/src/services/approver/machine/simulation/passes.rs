@@ -26,13 +26,7 @@ fn whatever_happens_each_pass_ends_and_a_calm_one_finishes_the_work() {
     let (mut approved, mut failed, mut marked) = (0, 0, 0);
     for seed in 0..seeds() {
         println!("seed {seed}");
-        let mut rig = Rig::without_a_controller(
-            seed as u64,
-            EVERYBODY,
-            WriteMode { deny: seed % 4 == 0, dry_run: false },
-        );
-        rig.mishaps = [0, 5, 30][seed % 3];
-        rig.renews = seed % 5 > 0;
+        let mut rig = Rig::of_seed(seed);
         for _ in 0..6 {
             for _ in 0..150 {
                 rig.something_happens();

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use policy_core::tools::Evidence;
 use policy_core::{Node, Ready, tools, watch};
 
-use super::super::{Action, Failure, Input, Machine, Now, Summary};
+use super::super::{Action, Failure, Input, Machine, Now, SpecSource, Summary};
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
 use crate::net::cluster::{Change, Csr, RETRY_FOR, Recorded, Written};
 use crate::services::approver::WriteMode;
@@ -35,11 +35,13 @@ pub enum Outage {
     /// Every write of any kind gets a `Retry-After`.
     TooManyWrites,
     TooManyMarks,
+    SpecIsUnreadable,
 }
 
 #[derive(Default)]
 pub struct Tally {
     pub failed_writes: usize,
+    pub spec_reads: usize,
     pub failed_marks: usize,
     pub not_ready_lines: usize,
     pub contests: usize,
@@ -57,7 +59,9 @@ pub struct Tally {
 /// One process, from its start to its end.
 pub struct Replica {
     pub machine: Machine,
+    /// The spec that it has in force, and the last that its watch brought.
     pub spec: Spec,
+    watched: Spec,
     /// For each CSR, what its Node and that Lease were when they were last read for it.
     pub read: HashMap<String, (NodeIs, Option<Duration>)>,
     /// The approvals that it has been told of.
@@ -85,6 +89,13 @@ pub struct Rig {
     pub rng: Rng,
     pub world: World,
     pub spec: Spec,
+    pub source: SpecSource,
+    /// Each earlier spec, and when it was replaced.
+    pub history: Vec<(Spec, Duration)>,
+    /// How long each call takes.
+    pub latency: Duration,
+    /// For how long the machine has been suspended, which its uptime does not count.
+    pub suspended: Duration,
     pub replicas: Vec<Replica>,
     pub time: Duration,
     pub outage: Option<(Outage, Duration)>,
@@ -115,6 +126,10 @@ impl Rig {
             rng,
             world,
             spec,
+            source: SpecSource::ConfigMap,
+            history: Vec::new(),
+            latency: Duration::ZERO,
+            suspended: Duration::ZERO,
             replicas,
             time,
             outage,
@@ -134,12 +149,12 @@ impl Rig {
     }
 
     pub fn add_replica(&mut self) {
-        self.start(Machine::controller(self.spec.loaded(), self.write_mode));
+        self.start(Machine::controller(self.spec.loaded(), self.source, self.write_mode));
     }
 
     /// Runs one pass to its end. `meanwhile` is called before each step.
     pub fn pass(&mut self, mut meanwhile: impl FnMut(&mut Self)) -> Summary {
-        self.start(Machine::pass(self.spec.loaded(), self.write_mode));
+        self.start(Machine::pass(self.spec.loaded(), self.source, self.write_mode));
         let (start, lines) = (self.time, self.tally.decision_lines.len());
         while !self.machine().is_done() {
             assert!(self.time < start + Duration::from_secs(180), "the pass does not end");
@@ -161,6 +176,7 @@ impl Rig {
         self.replicas.push(Replica {
             machine,
             spec: self.spec,
+            watched: self.spec,
             read,
             approvals_seen,
             lines_owed,
@@ -198,6 +214,7 @@ impl Rig {
 
     /// No replica hears of it yet.
     pub fn install(&mut self, spec: Spec) {
+        self.history.push((self.spec, self.time));
         (self.spec, self.edited) = (spec, self.time);
     }
 
@@ -215,7 +232,7 @@ impl Rig {
 
     /// Gives this replica the newest spec.
     pub fn catch_up(&mut self, replica: usize) {
-        if std::mem::replace(&mut self.replicas[replica].spec, self.spec) != self.spec {
+        if std::mem::replace(&mut self.replicas[replica].watched, self.spec) != self.spec {
             self.tell(replica, Input::Spec(self.spec.loaded()));
         }
     }
@@ -374,7 +391,8 @@ impl Rig {
     }
 
     pub fn tell(&mut self, replica: usize, input: Input) {
-        let now = Now { clock: UNIX_EPOCH + self.time, uptime: self.time };
+        let clock = UNIX_EPOCH + self.time;
+        let now = Now { clock, uptime: self.time - self.suspended, wall: clock };
         if let Input::Csrs(_, Change::Seen(csr) | Change::Gone(csr)) = &input
             && !csr.request.is_pending()
         {
@@ -388,7 +406,7 @@ impl Rig {
         self.replicas[replica].machine.handle(input, now);
         while let Some(action) = self.replicas[replica].machine.poll(now) {
             self.observe(replica, &action);
-            let (due, replica) = (self.delay(), &mut self.replicas[replica]);
+            let (due, replica) = (self.delay() + self.latency, &mut self.replicas[replica]);
             match action {
                 Action::WatchNodes => {
                     replica.feeds.insert(NODE_FEED, (self.time, false));
@@ -425,6 +443,11 @@ impl Rig {
                 self.replicas[replica].read.extend((!fails).then(|| (uid.to_string(), state)));
                 let lease = with_lease.then(|| lease_read.map(|()| self.world.lease(node)));
                 Input::NodeRead { uid, name, found: outcome(fails).map(|()| self.world.node(node)), lease }
+            }
+            Action::ReadSpec(_) => {
+                self.tally.spec_reads += 1;
+                let read = outcome(fails || self.is(&[Outage::SpecIsUnreadable]));
+                Input::SpecRead(read.map(|()| self.spec.loaded()))
             }
             Action::ReadLease(name) => {
                 let lease = lease_read.map(|()| self.world.lease(number(&name)));

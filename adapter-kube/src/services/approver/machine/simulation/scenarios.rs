@@ -4,14 +4,14 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use policy_core::tools;
 
-use super::super::Input;
+use super::super::{Input, SpecSource};
 use super::rig::{Outage, Rig};
 use super::world::{Asks, NodeIs, Spec};
 use super::{EVERYBODY, FAR_FUTURE, PLAIN_OUTAGES};
 use crate::net::cluster::CONCURRENCY;
 use crate::services::approver::WriteMode;
 
-fn ready() -> Rig {
+pub fn ready() -> Rig {
     let mut rig = Rig::new(0, EVERYBODY, WriteMode::default());
     rig.run(1);
     assert!(rig.machine().status().ready);
@@ -352,7 +352,10 @@ fn a_request_that_its_kubelet_has_given_up_is_not_approved() {
 #[test]
 fn rejoin_ends_after_an_hour_even_if_the_spec_is_edited_and_an_approval_says_that_it_needed_it() {
     // The rig judges by its own spec, which lets a Node rejoin that has been silent for a minute.
-    let mut rig = ready();
+    let mut rig = Rig::without_a_controller(0, EVERYBODY, WriteMode::default());
+    rig.source = SpecSource::File;
+    rig.add_replica();
+    rig.run(1);
     let with_the_flag = || Input::Spec(Spec { rejoins: false, ..EVERYBODY }.load().with_rejoin().into());
     rig.tell(0, with_the_flag());
     rig.set_node(1, NodeIs::SilentSince(Duration::ZERO));

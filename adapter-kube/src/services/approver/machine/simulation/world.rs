@@ -24,6 +24,7 @@ pub struct Spec {
     pub bootstrap: bool,
     /// Whether it has `rejoinAfter: 1m`.
     pub rejoins: bool,
+    pub banned: Option<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -39,7 +40,12 @@ pub enum NodeIs {
 impl Spec {
     pub fn random(rng: &mut Rng) -> Self {
         let listed = std::array::from_fn(|node| (node == 0 || rng.u8(..4) > 0).then(|| rng.usize(..2)));
-        Self { listed, bootstrap: rng.u8(..4) > 0, rejoins: rng.bool() }
+        Self {
+            listed,
+            bootstrap: rng.u8(..4) > 0,
+            rejoins: rng.bool(),
+            banned: (rng.u8(..3) == 0).then(|| rng.usize(..4)),
+        }
     }
 
     pub fn loaded(self) -> Arc<crate::shared::spec::Spec> {
@@ -47,15 +53,19 @@ impl Spec {
     }
 
     pub fn load(self) -> crate::shared::spec::Spec {
+        crate::shared::spec::Spec::new(Policy::from_yaml(&self.text()).unwrap(), self.digest())
+    }
+
+    pub fn digest(self) -> String {
+        crate::shared::output::sha256(self.text().as_bytes())
+    }
+
+    fn text(self) -> String {
         let entry =
             |n: usize| Some((NODES[n].to_owned(), json!({"ips": format!("10.0.{n}.{}", self.listed[n]?)})));
         let client = json!({"bootstrap": self.bootstrap.then(|| json!({"users": BOOTSTRAPPER, "rejoinAfter": self.rejoins.then_some("1m")}))});
         let nodes: Value = (0..NODES.len()).filter_map(entry).collect();
-        let text = json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client}).to_string();
-        crate::shared::spec::Spec::new(
-            Policy::from_yaml(&text).unwrap(),
-            crate::shared::output::sha256(text.as_bytes()),
-        )
+        json!({"apiVersion": "csr-approver/v1", "nodes": nodes, "client": client, "banned": self.banned.map(|node| NODES[node])}).to_string()
     }
 
     pub fn allows(self, filed: &Filed, (node, lease): (NodeIs, Option<Duration>), now: Duration) -> bool {
@@ -71,6 +81,7 @@ impl Spec {
         let is_stale =
             (lease > Some(created) && lease <= Some(now)) || now > created + Duration::from_secs(1200);
         match filed.asks {
+            _ if self.banned == Some(filed.node) => false,
             Asks::Address(last) => self.listed[filed.node] == Some(last),
             Asks::ToJoin => self.listed[filed.node].is_some() && self.bootstrap && name_is_free && !is_stale,
             Asks::ToJoinAsAStranger => false,
