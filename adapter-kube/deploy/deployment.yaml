@@ -134,6 +134,48 @@ spec:
               - serviceAccountToken: {path: token, expirationSeconds: 3600}
               - configMap: {name: kube-root-ca.crt, items: [{key: ca.crt, path: ca.crt}]}
 ---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: openshift-csr-approver-guard
+spec:
+  # Lets the approver change nothing on its Namespace but its own annotations.
+  # It has no parameters, so the approver cannot turn it off, and Fail cannot hit anybody else.
+  failurePolicy: Fail
+  matchConstraints:
+    # These defaults are written out, or a later server-side apply would conflict with them.
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [namespaces], scope: "*"}
+  matchConditions:
+    - name: the-approver-writes
+      expression: request.userInfo.username == 'system:serviceaccount:' + request.name + ':openshift-csr-approver'
+  variables:
+    - {name: after, expression: "object.metadata.?annotations.orValue({})"}
+    - {name: before, expression: "oldObject.metadata.?annotations.orValue({})"}
+  validations:
+    - expression: >-
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        object.metadata.?generateName == oldObject.metadata.?generateName &&
+        variables.after.all(k, k.startsWith('csr-approver/') || (k in variables.before && variables.before[k] == variables.after[k])) &&
+        variables.before.all(k, k.startsWith('csr-approver/') || k in variables.after)
+      reason: Forbidden
+      message: csr-approver may change only the annotations that start with csr-approver/
+---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: openshift-csr-approver-guard
+spec:
+  policyName: openshift-csr-approver-guard
+  validationActions: [Deny]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -145,9 +187,13 @@ rules:
     resourceNames: [openshift-csr-approver]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [serviceaccounts]
-    resourceNames: [openshift-csr-approver]
+    resources: [namespaces]
+    resourceNames: ["csr-approver"]
     verbs: [get, patch]
+  - apiGroups: ["rbac.authorization.k8s.io"]
+    resources: [roles, rolebindings]
+    resourceNames: [openshift-csr-approver]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -169,9 +215,9 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: openshift-csr-approver-approvals
 spec:
-  # Refuses approvals that go around the spec. Its parameters are annotations on the approver's account.
+  # Refuses approvals that go around the spec. Its parameters are annotations on the approver's Namespace.
   failurePolicy: Fail
-  paramKind: {apiVersion: v1, kind: ServiceAccount}
+  paramKind: {apiVersion: v1, kind: Namespace}
   matchConstraints:
     # These defaults are written out, or a later server-side apply would conflict with them.
     matchPolicy: Equivalent
@@ -183,12 +229,17 @@ spec:
         operations: [UPDATE]
         resources: [certificatesigningrequests/approval]
         scope: "*"
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [namespaces], resourceNames: ["csr-approver"], scope: "*"}
   matchConditions:
-    - name: somebody-else-approves
+    - name: somebody-else-approves-or-a-probe
       expression: >-
-        request.userInfo.username != 'system:serviceaccount:' + params.metadata.namespace + ':' + params.metadata.name &&
-        params.metadata.?annotations[?'csr-approver/gate'].orValue('') != 'off' &&
-        object.?status.?conditions.orValue([]).exists(c, c.type == 'Approved')
+        (request.resource.resource == 'namespaces'
+        ? request.dryRun && object.metadata.?annotations[?'csr-approver/probe'].orValue('') == 'approvals'
+        : request.userInfo.username != 'system:serviceaccount:' + params.metadata.name + ':openshift-csr-approver' &&
+        object.?status.?conditions.orValue([]).exists(c, c.type == 'Approved')) &&
+        !has(params.metadata.deletionTimestamp) &&
+        authorizer.serviceAccount(params.metadata.name, 'openshift-csr-approver').group('').resource('namespaces')
+        .namespace(params.metadata.name).name(params.metadata.name).check('patch').allowed()
   variables:
     - name: before
       expression: oldObject.?status.?conditions.orValue([]).filter(c, c.type == 'Approved')
@@ -204,9 +255,9 @@ spec:
     - name: requesterIsBanned
       expression: >-
         variables.requester.matches('^system:(node|ovn-node|multus|wicd-node):.') &&
-        [variables.requester.split(':', 3)[2]].exists(node,
+        [variables.requester.split(':', 3)[2].lowerAscii()].exists(node,
         params.metadata.?annotations[?'csr-approver/banned-first-labels'].orValue('').contains(' ' + node.split('.')[0] + ' ') ||
-        params.metadata.?annotations[?'csr-approver/banned'].orValue('').contains(' ' + node + ' '))
+        params.metadata.?annotations[?'csr-approver/banned'].orValue('').contains(' ' + (node + ' ').replace('. ', ' ')))
     - name: isGatedJoin
       expression: >-
         oldObject.spec.signerName == 'kubernetes.io/kube-apiserver-client-kubelet' &&
@@ -216,15 +267,24 @@ spec:
     - name: approverMayApproveJoins
       expression: >-
         ['kubernetes.io/kube-apiserver-client-kubelet', 'kubernetes.io/*'].exists(signer,
-        authorizer.serviceAccount(params.metadata.namespace, params.metadata.name)
+        authorizer.serviceAccount(params.metadata.name, 'openshift-csr-approver')
         .group('certificates.k8s.io').resource('signers').name(signer).check('approve').allowed())
     # The requester chose the name, and an admin may paste this into a shell.
     - name: overrule
       expression: >-
         'To overrule it, run: kubectl certificate approve ' +
         (object.metadata.name.matches('^[A-Za-z0-9][-A-Za-z0-9._]{0,252}$') ? object.metadata.name : 'NAME') +
-        ' --as=system:serviceaccount:' + params.metadata.namespace + ':' + params.metadata.name
+        ' --as=system:serviceaccount:' + params.metadata.name + ':openshift-csr-approver'
   validations:
+    # Only the first refusal is reported, so the probe's two come first. A message cannot ask the authorizer.
+    - expression: >-
+        request.resource.resource != 'namespaces' ||
+        params.metadata.?annotations[?'csr-approver/joins'].orValue('') != 'gated' || !variables.approverMayApproveJoins
+      reason: Forbidden
+      messageExpression: "'in force at ' + params.metadata.?annotations[?'csr-approver/spec-version'].orValue('no version') + ', joins are gated'"
+    - expression: request.resource.resource != 'namespaces'
+      reason: Forbidden
+      messageExpression: "'in force at ' + params.metadata.?annotations[?'csr-approver/spec-version'].orValue('no version') + ', joins are open'"
     - expression: size(variables.before) > 0 || !variables.requesterIsBanned
       reason: Forbidden
       messageExpression: "'csr-approver has banned the node that filed this request. ' + variables.overrule"
@@ -239,6 +299,7 @@ spec:
       reason: Forbidden
       messageExpression: "'only csr-approver and admins may approve with the reason CSRApproverApprove. ' + variables.overrule"
 ---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -246,7 +307,7 @@ metadata:
 spec:
   policyName: openshift-csr-approver-approvals
   validationActions: [Deny]
-  paramRef: {namespace: "csr-approver", name: openshift-csr-approver, parameterNotFoundAction: Allow}
+  paramRef: {name: "csr-approver", parameterNotFoundAction: Allow}
 ---
 # The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
 apiVersion: admissionregistration.k8s.io/v1
@@ -254,38 +315,81 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: openshift-csr-approver-bans
 spec:
-  # Refuses every write by a banned node or its agents.
+  # Refuses the writes of a banned node and of its agents. Its two bindings say which writes it sees.
   # Never use Fail here: an error about the parameters would then refuse every write in the cluster.
   failurePolicy: Ignore
-  paramKind: {apiVersion: v1, kind: ServiceAccount}
+  paramKind: {apiVersion: v1, kind: Namespace}
   matchConstraints:
     # These defaults are written out, or a later server-side apply would conflict with them.
     matchPolicy: Equivalent
-    namespaceSelector: {}
+    # It matches every namespace. Without it, nobody can delete what is left in a namespace that has vanished.
+    namespaceSelector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: Exists}]}
     objectSelector: {}
     resourceRules:
       - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: "*"}
   matchConditions:
-    - name: a-banned-node-writes
+    - name: a-banned-node-writes-or-a-probe
       expression: >-
-        request.userInfo.username.matches('^system:(node|ovn-node|multus|wicd-node):.') &&
-        params.metadata.?annotations[?'csr-approver/gate'].orValue('') != 'off' &&
-        [request.userInfo.username.split(':', 3)[2]].exists(node,
+        (request.userInfo.username.matches('^system:(node|ovn-node|multus|wicd-node):.')
+        ? [request.userInfo.username.split(':', 3)[2].lowerAscii()].exists(node,
         params.metadata.?annotations[?'csr-approver/banned-first-labels'].orValue('').contains(' ' + node.split('.')[0] + ' ') ||
-        params.metadata.?annotations[?'csr-approver/banned'].orValue('').contains(' ' + node + ' '))
+        params.metadata.?annotations[?'csr-approver/banned'].orValue('').contains(' ' + (node + ' ').replace('. ', ' ')))
+        : request.dryRun && request.resource.resource == 'namespaces' && request.name == params.metadata.name &&
+        object.metadata.?annotations[?'csr-approver/probe'].orValue('') == 'bans') &&
+        !has(params.metadata.deletionTimestamp) &&
+        authorizer.serviceAccount(params.metadata.name, 'openshift-csr-approver').group('').resource('namespaces')
+        .namespace(params.metadata.name).name(params.metadata.name).check('patch').allowed()
   validations:
     - expression: "false"
       reason: Forbidden
-      message: csr-approver has banned this node. To lift the ban, remove the node from banned in the spec.
+      messageExpression: >-
+        request.userInfo.username.matches('^system:(node|ovn-node|multus|wicd-node):.')
+        ? 'csr-approver has banned this node. To lift the ban, remove the node from banned in the spec.'
+        : 'in force at ' + params.metadata.?annotations[?'csr-approver/spec-version'].orValue('no version')
 ---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: openshift-csr-approver-bans
 spec:
+  # The API server looks up the Namespace of each write that a binding matches, and can miss a new one
+  # (kubernetes#135352). So in a namespace, this matches only what a node or an agent may write.
   policyName: openshift-csr-approver-bans
   validationActions: [Deny]
-  paramRef: {namespace: "csr-approver", name: openshift-csr-approver, parameterNotFoundAction: Allow}
+  paramRef: {name: "csr-approver", parameterNotFoundAction: Allow}
+  matchResources:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: Cluster}
+      - apiGroups: ["*"]
+        apiVersions: ["*"]
+        operations: ["*"]
+        resources: ["*/status", pods, pods/eviction, events, leases, serviceaccounts/token, podcertificaterequests, egressqoses]
+        scope: Namespaced
+---
+# The gate needs Kubernetes 1.30. For an older cluster, give `csr-approver manifests` the flag --no-gate.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: openshift-csr-approver-bans-system
+spec:
+  # Agents have more rights in these namespaces, which are never new.
+  policyName: openshift-csr-approver-bans
+  validationActions: [Deny]
+  paramRef: {name: "csr-approver", parameterNotFoundAction: Allow}
+  matchResources:
+    matchPolicy: Equivalent
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: In
+          values: [kube-system, openshift-ovn-kubernetes, ovn-kubernetes, openshift-multus]
+    objectSelector: {}
+    resourceRules:
+      - {apiGroups: ["*"], apiVersions: ["*"], operations: ["*"], resources: ["*/*"], scope: Namespaced}
 ---
 # Deleting this deletes every record. To uninstall and keep them, give `delete` the flag -l '!csr-approver/keep'.
 apiVersion: apiextensions.k8s.io/v1

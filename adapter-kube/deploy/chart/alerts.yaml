@@ -21,7 +21,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The gate's parameters cannot be written, so a new ban may not be in force.
+          summary: The gate is not proved to be in force, so a ban or a rule for joins may not be enforced.
           description: Run `csr-approver doctor`, and search the approver's log for "the gate is not in step". See docs/troubleshooting.md#alerts.
       - alert: NodeCSRPending
         expr: csr_approver_oldest_pending_seconds > 600

@@ -12,14 +12,23 @@ use serde::Serialize;
 use super::Outcome;
 use crate::net::cluster::permissions;
 use crate::shared::input::{Source, decode, load_spec};
-use crate::shared::names::{DEFAULT_NAMESPACE, GATE, NAME, STATIC_POD, account, namespace};
+use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, account, namespace};
 use crate::shared::{log, output};
 
 const FILE_PREFIX: &str = "csr-approver-";
-/// The `spec` of each of [`GATE`].
-const POLICIES: [&str; 2] = [
-    include_str!("../../deploy/chart/gate/approvals.yaml"),
-    include_str!("../../deploy/chart/gate/bans.yaml"),
+const POLICY: &str = "ValidatingAdmissionPolicy";
+const BINDING: &str = "ValidatingAdmissionPolicyBinding";
+/// The gate's objects: each one's kind, the end of its name, and its `spec`.
+const GUARD: [(&str, &str, &str); 2] = [
+    (POLICY, "guard", include_str!("../../deploy/chart/gate/guard.yaml")),
+    (BINDING, "guard", include_str!("../../deploy/chart/gate/bindings/guard.yaml")),
+];
+const ENFORCING: [(&str, &str, &str); 5] = [
+    (POLICY, "approvals", include_str!("../../deploy/chart/gate/approvals.yaml")),
+    (BINDING, "approvals", include_str!("../../deploy/chart/gate/bindings/approvals.yaml")),
+    (POLICY, "bans", include_str!("../../deploy/chart/gate/bans.yaml")),
+    (BINDING, "bans", include_str!("../../deploy/chart/gate/bindings/bans.yaml")),
+    (BINDING, "bans-system", include_str!("../../deploy/chart/gate/bindings/bans-system.yaml")),
 ];
 /// As whom OpenShift's installer approves the first masters.
 const INSTALLER: &str = "system:admin";
@@ -118,8 +127,7 @@ fn static_pod(args: &Args) -> Result<()> {
     if args.spec.is_some() {
         tracing::warn!("--spec is not used: a static pod reads the installed spec");
     }
-    let values =
-        context! { name => NAME, static_pod => STATIC_POD, image => args.image, ns => args.namespace };
+    let values = context! { name => NAME, static_pod => STATIC_POD, image => args.image, ns => args.namespace, gate => !args.no_gate };
     output::print(&templates()?.get_template("static-pod")?.render(values)?)
 }
 
@@ -137,7 +145,7 @@ fn install(args: &Args, mode: permissions::Mode, log_format: log::Format) -> Res
     let source = Source::new("--spec", args.spec.as_ref().context("give the spec with --spec FILE")?);
     let (policy, spec) = read_spec(&source)?;
     if !args.no_gate {
-        gate::parameters(&policy).with_context(|| source.to_string())?;
+        gate::check_size(&policy).with_context(|| source.to_string())?;
         tracing::info!(
             "the gate needs Kubernetes 1.30; if `apply` finds no kind ValidatingAdmissionPolicy, add --no-gate"
         );
@@ -231,7 +239,6 @@ fn render(
     let rules: Vec<_> =
         permissions.chunk_by(|a, b| (&a.resource, &a.name) == (&b.resource, &b.name)).collect();
     let guard = super::webhook::guard(&args.exempt, &args.also_exempt);
-    let gate = if args.no_gate { Vec::new() } else { GATE.into_iter().zip(POLICIES).collect() };
     let mut past_the_gate = args.also_exempt.clone();
     if args.output_dir.is_some() {
         past_the_gate.push(INSTALLER.into());
@@ -240,7 +247,9 @@ fn render(
         name => NAME,
         spec => scalar(spec)?,
         rules,
-        gate,
+        gate => !args.no_gate,
+        guard => GUARD,
+        enforcing => ENFORCING,
         past_the_gate,
         node_record => include_str!("../../deploy/chart/node-record.yaml"),
         exempt => guard.exempt(),

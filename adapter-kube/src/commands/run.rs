@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::Outcome;
 use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::net::server;
-use crate::services::approver::{self, Gate, WriteMode};
+use crate::services::approver::{self, SpecSource, WriteMode};
 use crate::services::common::spec_reload::SpecReloader;
 use crate::shared::input::Source;
 use crate::shared::signal;
@@ -52,6 +52,14 @@ struct Options {
     /// Recover from expired certificates: let listed Nodes whose Ready status is Unknown bootstrap again, for one hour
     #[arg(long)]
     rejoin: bool,
+
+    /// The install has left the gate out on purpose: do not write its parameters, prove it, or alert
+    #[arg(long, conflicts_with = "require_gate")]
+    no_gate: bool,
+
+    /// Fail the pass unless the gate is proved to be in force, where the installed spec needs it
+    #[arg(long, conflicts_with_all = ["watch", "spec"])]
+    require_gate: bool,
 
     /// Serve /metrics, /healthz and /readyz on HOST:PORT
     #[arg(long, value_name = "ADDR", requires = "watch")]
@@ -114,7 +122,7 @@ pub async fn drop_in(args: DropIn) -> Result<Outcome> {
 }
 
 async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> Result<Outcome> {
-    let Options { watch, dry_run, deny, rejoin, metrics_listen } = options;
+    let Options { watch, dry_run, deny, rejoin, no_gate, require_gate, metrics_listen } = options;
     let mut stop = std::pin::pin!(signal::stop_requested()?);
     let (cluster, write_mode) = (&Cluster::connect(credentials).await?, WriteMode { dry_run, deny });
     if deny {
@@ -131,11 +139,10 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         Some(address) => Some(server::listen("--metrics-listen", &address).await?),
         None => None,
     };
-    let gate = match &spec {
-        SpecFrom::ConfigMap(name) if !dry_run => {
-            name.install().map(|namespace| Gate { cluster, namespace: namespace.into() })
-        }
-        _ => None,
+    let source = match &spec {
+        SpecFrom::ConfigMap(name) if name.is_an_installs() && !no_gate => SpecSource::Install,
+        SpecFrom::ConfigMap(_) => SpecSource::ConfigMap,
+        SpecFrom::File(_) => SpecSource::File,
     };
     let spec = tokio::select! {
         biased;
@@ -145,27 +152,16 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
         () = &mut stop => return Ok(if watch { Outcome::Success } else { Outcome::Failure }),
     };
     if watch {
-        approver::controller(cluster, write_mode, spec, gate, listener, stop).await;
+        approver::controller(cluster, write_mode, spec, source, listener, stop).await;
         return Ok(Outcome::Success);
     }
-    let in_force = spec.in_force().borrow().clone();
-    let before_the_pass = async {
-        match gate {
-            Some(gate) => gate.update_once(&in_force).await,
-            None => Ok(()),
-        }
-    };
-    let gate_written = tokio::select! {
-        written = before_the_pass => written,
-        () = &mut stop => return Ok(Outcome::Failure),
-    };
-    let summary = approver::pass(cluster, write_mode, &spec, stop.as_mut()).await?;
-    if summary.failed == 0 {
+    let passed = approver::pass(cluster, write_mode, &spec, source, stop.as_mut()).await?;
+    if passed.failed == 0 {
         tokio::select! {
             () = approver::delete_expired_records(cluster, write_mode) => {}
             () = stop => {}
         }
     }
-    gate_written?;
-    Ok(if summary.failed == 0 { Outcome::Success } else { Outcome::Failure })
+    ensure!(!(require_gate && passed.gate_is_stale), "the gate is not proved to be in force");
+    Ok(if passed.failed == 0 { Outcome::Success } else { Outcome::Failure })
 }

@@ -39,6 +39,14 @@ pub fn status_code(error: &Error) -> Option<u16> {
     })
 }
 
+/// The API server's own words, if it answered 403.
+pub fn refusal(error: &Error) -> Option<&str> {
+    causes(error).find_map(|cause| match cause {
+        kube::Error::Api(status) if status.code == 403 => Some(status.message.as_str()),
+        _ => None,
+    })
+}
+
 /// The causes of this type. `source` skips the error that an `io::Error` wraps, which is how TLS errors come.
 pub fn causes<E: StdError + 'static>(error: &Error) -> impl Iterator<Item = &E> {
     let first: &(dyn StdError + 'static) = error.as_ref();

@@ -1,8 +1,6 @@
 //! The names of the installed objects, and the rules for names that flags give.
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::ResourceExt;
 
 /// openshift-csr-approver's name for all its objects, so that applying ours upgrades it.
 pub const NAME: &str = "openshift-csr-approver";
@@ -10,17 +8,14 @@ pub const NAME: &str = "openshift-csr-approver";
 pub const STATIC_POD: &str = "openshift-csr-approver-static";
 pub const DEFAULT_NAMESPACE: &str = "csr-approver";
 
-/// The gate's two policies, and their bindings.
-pub const GATE: [&str; 2] = ["openshift-csr-approver-approvals", "openshift-csr-approver-bans"];
+/// The policy that limits what the approver may do to its Namespace, and its binding.
+pub const GUARD: &str = "openshift-csr-approver-guard";
+/// The second binding of the policy for bans.
+pub const SYSTEM_BANS: &str = "openshift-csr-approver-bans-system";
 
 /// The user that the approver in this namespace signs in as.
 pub fn account(namespace: &str) -> String {
     format!("system:serviceaccount:{namespace}:{NAME}")
-}
-
-/// An install with no gate says so on its account, because `apply` would leave earlier policies in place.
-pub fn gate_is_off(account: &ServiceAccount) -> bool {
-    account.annotations().get("csr-approver/gate").is_some_and(|value| value == "off")
 }
 
 pub fn namespace(text: &str) -> Result<String> {

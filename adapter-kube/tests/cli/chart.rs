@@ -163,7 +163,7 @@ fn its_objects_are_those_of_manifests() {
 #[test]
 fn the_gate_and_failing_closed_go_by_the_clusters_version() {
     for (version, policies, failure_policy) in
-        [("1.27.9", 0, "Ignore"), ("1.29.0", 0, "Fail"), ("v1.30.0-eks-1", 2, "Fail")]
+        [("1.27.9", 0, "Ignore"), ("1.29.0", 0, "Fail"), ("v1.30.0-eks-1", 3, "Fail")]
     {
         let objects = chart("a: {}", &format!("--set webhook.enabled=true --kube-version {version}"));
         assert_eq!(
@@ -181,13 +181,25 @@ fn the_gate_and_failing_closed_go_by_the_clusters_version() {
 }
 
 #[test]
-fn a_dry_run_turns_the_gate_off() {
-    let annotations =
-        |flags| of_kind(&chart("a: {}", flags), "ServiceAccount")["metadata"]["annotations"].clone();
-    assert_eq!(
-        ["", "--set extraArgs={--dry-run}"].map(annotations),
-        [Value::Null, json!({"csr-approver/gate": "off"})]
-    );
+fn a_dry_run_leaves_out_the_permission_that_the_gate_rests_on() {
+    let may_patch = |flags| of_kind(&chart("a: {}", flags), "Role")["rules"].to_string().contains("patch");
+    assert_eq!(["", "--set extraArgs={--dry-run}"].map(may_patch), [true, false]);
+}
+
+#[test]
+fn the_policies_know_the_same_agents_as_the_core() {
+    let mut prefixes: Vec<_> = policy_core::tools::gate::user_prefixes().collect();
+    prefixes.sort_unstable();
+    let text = read("adapter-kube/deploy/chart/gate/approvals.yaml")
+        + &read("adapter-kube/deploy/chart/gate/bans.yaml");
+    let lists: Vec<_> =
+        text.split("'^system:(").skip(1).map(|rest| rest.split_once(')').unwrap().0).collect();
+    assert_eq!(lists.len(), 3);
+    for list in lists {
+        let mut listed: Vec<_> = list.split('|').map(|agent| format!("system:{agent}:")).collect();
+        listed.sort();
+        assert_eq!(listed, prefixes);
+    }
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn the_spec_stays_text_in_the_config_map() {
         "\na: {}\n\n",
     ] {
         let objects = objects(typed, "--namespace 123");
-        assert_eq!(objects.len(), 13);
+        assert_eq!(objects.len(), 16);
         assert_eq!(of_kind(&objects, "ConfigMap")["data"], json!({"spec.yaml": typed}));
         assert_eq!(of_kind(&objects, "ConfigMap")["metadata"]["namespace"], "123");
     }

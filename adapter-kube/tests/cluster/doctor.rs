@@ -66,7 +66,6 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
     let (findings, report) = doctor(&plane, "--spec next.yaml --kubeconfig proxy/kubeconfig");
     let expected = [
         "spec-differs configmap/openshift-csr-approver",
-        "gate-off validatingadmissionpolicies",
         "address-not-in-spec nodes.m2.ips",
         "node-not-in-spec nodes",
         "entry-without-node nodes.gone",
@@ -80,7 +79,10 @@ fn it_finds_each_kind_of_trouble_and_writes_nothing() {
             && report.contains("csr/young: 1 pending"),
         "{report}"
     );
-    assert_eq!(proxy.count("GET /") + proxy.count("/selfsubject"), proxy.count(""));
+    assert_eq!(
+        proxy.count("GET /") + proxy.count("/selfsubject") + proxy.count("dryRun=All"),
+        proxy.count("")
+    );
 
     let (findings, _) = doctor(&plane, "--spec config/spec.yaml --kubeconfig account/kubeconfig");
     assert!(findings.contains(&"not-examined nodes".into()), "{findings:?}");

@@ -44,8 +44,7 @@ pub fn a_banned_kubelet_can_neither_register_nor_renew_until_the_ban_is_lifted(
 
 /// This ends the guest's life as worker-1.
 pub fn a_plain_token_cannot_join_as_another_machine(plane: &ControlPlane, guest: &Guest) {
-    let joins =
-        "get serviceaccount openshift-csr-approver -n csr-approver -o jsonpath={..csr-approver/joins}";
+    let joins = "get namespace csr-approver -o jsonpath={..csr-approver/joins}";
     slowly("the gate's parameters", || (plane.kubectl(joins, "").stdout == "gated").then_some(()));
     joining::cannot_join_as("worker-2", plane, guest, &joining::with_a_plain_token(plane));
 }

@@ -41,6 +41,12 @@ pub fn node_for_audit(request: &Request) -> Option<String> {
     }
 }
 
+/// Whether this approval's audit depends on [`Evidence::guarded_since`], which takes a probe to learn.
+pub fn rests_on_the_gate(policy: &Policy, request: &Request, evidence: &Evidence) -> bool {
+    request.claims_our_approval
+        && audit(policy, request, evidence).is_some_and(|(audit, _)| audit != Audit::Ours)
+}
+
 /// Also gives the verdict that this spec would have reached. It is `None` unless the request is approved.
 pub fn audit(policy: &Policy, request: &Request, evidence: &Evidence) -> Option<(Audit, Verdict)> {
     if request.outcome != Some(Outcome::Approved) {

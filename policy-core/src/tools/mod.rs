@@ -11,7 +11,7 @@ pub mod inspect;
 mod lint;
 pub mod record;
 
-pub use audit::{Audit, Evidence, audit, node_for_audit};
+pub use audit::{Audit, Evidence, audit, node_for_audit, rests_on_the_gate};
 pub use diff::{Change, diff};
 pub use drift::{drift, unused_bans};
 pub use import::{Import, Platform};

@@ -1,5 +1,6 @@
 //! What the gate is told. The adapter's tests run the gate itself.
 
+use policy_core::tools::gate::{Parameters, Probe, Unproved};
 use policy_core::tools::{self, gate};
 use policy_core::{Facts, Policy};
 use proptest::prelude::*;
@@ -8,7 +9,7 @@ use testkit::Csr;
 use crate::{full, judge, problems};
 
 fn values(policy: &Policy) -> [String; 3] {
-    gate::parameters(policy).unwrap().map(|(_, value)| value)
+    Vec::from_iter(Parameters::of(policy).annotations().into_values()).try_into().unwrap()
 }
 
 #[test]
@@ -28,11 +29,53 @@ fn the_parameters_follow_from_the_spec_as_it_is_written() {
 fn bans_past_the_limit_are_refused_and_never_cut_short() {
     let banning = |count| {
         let names: Vec<_> = (0..count).map(|n| format!("worker-{n:05}.example.com")).collect();
-        full(&format!("nodes: {{'*.example.com': {{}}}}\nbanned: {names:?}"))
+        full(&format!(
+            "nodes: {{'*.example.com': {{}}}}\nbanned: {names:?}\nclient: {{bootstrap: {{users: u}}}}"
+        ))
     };
     assert_eq!(values(&banning(10_000))[0].split_whitespace().count(), 10_000);
-    assert!(gate::parameters(&banning(10_001)).unwrap_err().to_string().contains("limit is 250000"));
+    assert!(gate::check_size(&banning(10_001)).unwrap_err().to_string().contains("limit is 250000"));
     assert_eq!(problems(&banning(10_001), &Facts::default())[0].code, "too-many-bans");
+
+    let before = Parameters::of(&full("nodes: {a: {}}\nbanned: a"));
+    let after = before.update_for(&banning(10_001), "7").unwrap();
+    assert_eq!(Vec::from_iter(after.annotations().into_values()), [" a ", " ", "gated", "7"]);
+    assert!(matches!(after.check(&banning(10_001)), Err(Unproved::TooManyBans(_))));
+}
+
+#[test]
+fn each_edit_is_written_unless_neither_the_spec_nor_the_namespace_has_anything_to_enforce() {
+    let (plain, banning) = (full("nodes: {a: {}}"), full("nodes: {a: {}}\nbanned: a"));
+    assert_eq!(Parameters::default().update_for(&plain, "1"), None);
+    let banned = Parameters::default().update_for(&banning, "2").unwrap();
+    assert_eq!(Parameters::read(&banned.annotations()), banned);
+    assert_eq!(["2", "3"].map(|version| banned.update_for(&banning, version).is_some()), [false, true]);
+    let lifted = banned.update_for(&plain, "4").unwrap();
+    assert!(lifted.are_empty() && lifted.update_for(&plain, "5").is_none());
+}
+
+#[test]
+fn proof_is_two_refusals_by_the_specs_own_parameters() {
+    let policy = full("nodes: {a: {}}\nbanned: a\nclient: {bootstrap: {users: u}}");
+    let stored = Parameters::default().update_for(&policy, "7").unwrap();
+    let older = Parameters::default().update_for(&full("nodes: {a: {}}\nbanned: a"), "7").unwrap();
+    const GATED: Option<&str> = Some("7, joins are gated");
+    for (stored, answers, expected) in [
+        (&stored, [GATED, Some("7")], Ok(())),
+        (&stored, [None, Some("7")], Err(Unproved::Passed(Probe::Approvals))),
+        (&stored, [GATED, None], Err(Unproved::Passed(Probe::Bans))),
+        (&stored, [GATED, Some("6")], Err(Unproved::OtherVersion)),
+        (&stored, [Some("6, joins are gated"), Some("6")], Err(Unproved::OtherVersion)),
+        (&stored, [Some("7, joins are open"), Some("7")], Err(Unproved::JoinsAreOpen)),
+        (&older, [GATED, Some("7")], Err(Unproved::ParametersDiffer)),
+    ] {
+        assert_eq!(gate::prove(&policy, stored, &answers.map(|answer| answer.map(String::from))), expected);
+    }
+    let by = |policy| {
+        format!("ValidatingAdmissionPolicy '{policy}' with binding 'b' denied request: in force at 7")
+    };
+    assert_eq!(Probe::Bans.answer_in(&by(Probe::Bans.policy())), Some("7"));
+    assert_eq!(Probe::Bans.answer_in(&by("somebody-elses")), None);
 }
 
 #[test]

@@ -24,11 +24,11 @@ metadata:
   {{- end }}
 {{- end }}
 
-{{/* A service account, and the start of its role. Takes root and name; and onAccount, its annotations. */}}
+{{/* A service account, and the start of its role. Takes root and name. */}}
 {{- define "account" -}}
 apiVersion: v1
 kind: ServiceAccount
-{{ include "metadata" (merge (dict "annotations" .onAccount) .) }}
+{{ include "metadata" . }}
 automountServiceAccountToken: false
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -10,7 +10,7 @@ kind: ConfigMap
 data:
   spec.yaml: {{ include "spec" . }}
 ---
-{{ include "account" (merge (dict "onAccount" (ternary (dict "csr-approver/gate" "off") dict $isOff)) $it) }}
+{{ include "account" $it }}
 rules:
   - apiGroups: [certificates.k8s.io]
     resources: [certificatesigningrequests]
@@ -61,10 +61,17 @@ rules:
     resources: [configmaps]
     resourceNames: [{{ $it.name }}]
     verbs: [get, list, watch]
+  {{- /* The gate is in force only while the approver may patch its Namespace. */}}
+  {{- if not $isOff }}
   - apiGroups: [""]
-    resources: [serviceaccounts]
+    resources: [namespaces]
+    resourceNames: [{{ quote .Release.Namespace }}]
+    verbs: [get, patch]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings]
     resourceNames: [{{ $it.name }}]
-    verbs: [get{{ if $gate }}, patch{{ end }}]
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -77,4 +84,4 @@ subjects:
 {{- $loopback := and .Values.hostNetwork (not (or .Values.metrics.service.enabled .Values.metrics.serviceMonitor.enabled)) }}
 {{- $listen := printf "--metrics-listen=%s:%d" (ternary "127.0.0.1" "$(POD_IP)" $loopback) $port }}
 {{- $pod := dict "replicas" .Values.replicas "port" $port "onHost" .Values.hostNetwork "loopback" $loopback }}
-{{ include "deployment" (merge (set $pod "args" (concat (list "run" "--watch" $listen) .Values.extraArgs (list (print "--spec-configmap=" .Release.Namespace)))) $it) }}
+{{ include "deployment" (merge (set $pod "args" (concat (list "run" "--watch" $listen) .Values.extraArgs (ternary list (list "--no-gate") (eq $gate "true")) (list (print "--spec-configmap=" .Release.Namespace)))) $it) }}

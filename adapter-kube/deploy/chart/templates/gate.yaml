@@ -1,19 +1,13 @@
 {{- if include "gate" . }}
-{{- range list "approvals" "bans" }}
-{{- $it := dict "root" $ "name" (print "openshift-csr-approver-" .) "cluster" true }}
+{{- $exempt := toJson (.Values.webhook.alsoExempt | default list) }}
+{{- range $kind, $files := dict "ValidatingAdmissionPolicy" "gate/*.yaml" "ValidatingAdmissionPolicyBinding" "gate/bindings/*.yaml" }}
+{{- range $path, $_ := $.Files.Glob $files }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-{{ include "metadata" $it }}
+kind: {{ $kind }}
+{{ include "metadata" (dict "root" $ "name" (print "openshift-csr-approver-" (base $path | trimSuffix ".yaml")) "cluster" true) }}
 spec:
-  {{- $.Files.Get (printf "gate/%s.yaml" .) | replace "ALSO_EXEMPT" (toJson ($.Values.webhook.alsoExempt | default list)) | trim | nindent 2 }}
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-{{ include "metadata" $it }}
-spec:
-  policyName: {{ $it.name }}
-  validationActions: [Deny]
-  paramRef: {namespace: {{ quote $.Release.Namespace }}, name: openshift-csr-approver, parameterNotFoundAction: Allow}
+  {{- $.Files.Get $path | replace "OUR_NAMESPACE" $.Release.Namespace | replace "ALSO_EXEMPT" $exempt | trim | nindent 2 }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,14 +1,13 @@
 //! Permissions that the approver lacks.
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::ServiceAccount;
 use policy_core::Policy;
 
 use super::Report;
 use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
 use crate::net::cluster::{Cluster, retry};
 use crate::shared::errors::status_code;
-use crate::shared::names::{NAME, account};
+use crate::shared::names::account;
 
 pub struct Lacking {
     who: String,
@@ -23,26 +22,15 @@ pub struct Subject<'a> {
     pub user: Option<&'a str>,
     pub installed_in: Option<&'a str>,
     pub mode: Mode,
-    pub has_the_gate: bool,
 }
 
 pub async fn read(cluster: &Cluster, policy: &Policy, subject: Subject<'_>) -> Result<Lacking> {
     let installed = subject.installed_in.map(account);
     let check = async |user: Option<&str>, is_a_stand_in| {
-        let mut needs = needed(policy, subject.mode);
-        if let Some(namespace) = subject.installed_in
-            && subject.has_the_gate
-            && user == installed.as_deref()
-        {
-            needs.push(Permission {
-                name: Some(NAME.into()),
-                ..Permission::on::<ServiceAccount>("patch").within(namespace)
-            });
-        }
         anyhow::Ok(Lacking {
             who: user.unwrap_or("the caller").into(),
             is_a_stand_in,
-            needed: retry(|| lacking(cluster, user, needs.clone())).await?,
+            needed: retry(|| lacking(cluster, user, needed(policy, subject.mode))).await?,
             optional: retry(|| lacking(cluster, user, optional(subject.mode))).await?,
         })
     };

@@ -42,11 +42,11 @@ pub fn examine(
         if context.policy.is_some_and(inspect::binds_credentials) {
             binding.other_approver(context, report);
         }
-        if !(context.gate.is_in_force() && context.policy.is_some_and(decides_joins)) {
+        if !(context.gate.seems_in_force() && context.policy.is_some_and(decides_joins)) {
             binding.joins_anybody(context, report);
         }
         if let Some(policy) = context.policy
-            && !context.gate.is_in_force()
+            && !context.gate.seems_in_force()
         {
             binding.renews_anybody(policy, report);
         }
@@ -56,7 +56,7 @@ pub fn examine(
         kubernetes_renews |=
             binding.who_may_create("selfnodeclient").is_some_and(|names| names.split(", ").any(is_a_node));
     }
-    if !kubernetes_renews && context.we_renew && context.gate.is_in_force() {
+    if !kubernetes_renews && context.we_renew && context.gate.seems_in_force() {
         report.note("only csr-approver renews certificates, which the gate has made needless; see docs/migrating.md#put-the-bindings-back");
     }
     if !kubernetes_renews && !context.we_renew {
@@ -95,7 +95,7 @@ impl Binding<'_> {
                 &format!("{user} may approve bootstrap requests too, and knows nothing of the spec's bound credentials"),
                 if user == MACHINE_APPROVER {
                     "turn its approval of new nodes off, as docs/openshift.md#2-gate-the-joins says"
-                } else if context.gate.is_in_force() {
+                } else if context.gate.seems_in_force() {
                     "remove it from the exempt users, or turn its approval of client certificates off"
                 } else {
                     "put the gate in force, or turn its approval of client certificates off"

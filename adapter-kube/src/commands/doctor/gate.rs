@@ -1,93 +1,101 @@
 //! Is the gate in force, and whom would it keep out?
 
-use anyhow::Result;
-use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::ResourceExt;
 use policy_core::Policy;
-use policy_core::tools::gate;
-use policy_core::watch::JOIN_SIGNER;
+use policy_core::tools::gate::{self, Unproved};
 
 use super::Report;
-use crate::net::cluster::permissions::{Permission, lacking};
-use crate::net::cluster::{Cluster, Csr};
-use crate::shared::errors::status_code;
-use crate::shared::names::{GATE, NAME, account, gate_is_off};
+use crate::net::cluster::Csr;
+use crate::shared::names::GUARD;
 use crate::shared::output::reasons;
 
 pub enum Gate {
     /// The spec bans nobody, and does not decide who joins.
     NotNeeded,
+    /// `approvals` is the text of that policy's rules, if it could be read.
     InForce {
-        /// The policies' text, which names each user that may approve joins.
-        policies: String,
+        approvals: Option<String>,
     },
-    Off {
+    /// The caller may not probe, and all that it could read is in order.
+    NotProbed {
         why: String,
-        /// `None` if installing the spec again is the remedy.
-        remedy: Option<&'static str>,
+        approvals: Option<String>,
     },
+    Off(Cause),
+}
+
+/// Why the gate is not in force. A name is a policy's or a binding's.
+pub enum Cause {
+    NotInstalled,
+    OldCluster,
+    LeftOut,
+    NoPolicy(&'static str),
+    NoBinding(&'static str),
+    DeniesNothing(&'static str),
+    AnotherRelease(&'static str),
+    AnotherNamespace(&'static str, String),
+    Terminating,
+    NoPermission,
+    Unproved(Unproved),
 }
 
 impl Gate {
-    pub fn is_in_force(&self) -> bool {
-        matches!(self, Self::InForce { .. })
+    /// Whether it is in force, or nothing that could be read speaks against that.
+    pub fn seems_in_force(&self) -> bool {
+        matches!(self, Self::InForce { .. } | Self::NotProbed { .. })
     }
 
     pub fn refuses_joins_by(&self, user: &str) -> bool {
-        matches!(self, Self::InForce { policies } if !["'", "\""].iter().any(|quote| policies.contains(&format!("{quote}{user}{quote}"))))
+        let (Self::InForce { approvals: Some(text) } | Self::NotProbed { approvals: Some(text), .. }) = self
+        else {
+            return false;
+        };
+        !["'", "\""].iter().any(|quote| text.contains(&format!("{quote}{user}{quote}")))
     }
 }
 
-fn off(why: impl Into<String>, remedy: Option<&'static str>) -> Result<Gate> {
-    Ok(Gate::Off { why: why.into(), remedy })
-}
-
-pub async fn read(cluster: &Cluster, policy: &Policy, namespace: Option<&str>) -> Result<Gate> {
-    if !gate::is_needed(policy) {
-        return Ok(Gate::NotNeeded);
-    }
-    let mut policies = String::new();
-    for name in GATE {
-        match cluster.bound_policy(name).await {
-            Err(error) if status_code(&error) == Some(404) => {
-                return off(
-                    "this cluster is older than Kubernetes 1.30",
-                    Some("follow docs/gate.md#without-the-gate, and give doctor --ignore gate-off"),
-                );
+impl Cause {
+    fn message(&self) -> String {
+        match self {
+            Self::NotInstalled => "the approver is not installed".into(),
+            Self::OldCluster => "this cluster is older than Kubernetes 1.30".into(),
+            Self::LeftOut => "the approver was installed with no gate, or as a dry run".into(),
+            Self::NoPolicy(name) => format!("the policy {name} is missing"),
+            Self::NoBinding(name) => format!("the binding {name} is missing"),
+            Self::DeniesNothing(name) => format!("the binding {name} lacks the action Deny"),
+            Self::AnotherRelease(name) => {
+                format!("the binding {name} is not of this release, so no probe can prove it")
             }
-            Ok(Some(bound)) if Some(&*bound.namespace) == namespace => {
-                let validations = bound.policy.spec.and_then(|spec| spec.validations).unwrap_or_default();
-                policies.extend(validations.into_iter().map(|rule| rule.expression));
+            Self::AnotherNamespace(name, other) => {
+                format!("the binding {name} takes its parameters from the Namespace {other}")
             }
-            Ok(_) => return off(format!("the policy {name} or its binding is missing"), None),
-            Err(error) => return Err(error),
+            Self::Terminating => "the approver's Namespace is being deleted".into(),
+            Self::NoPermission => "the approver may not patch its Namespace, which lifts the gate".into(),
+            Self::Unproved(unproved) => unproved.to_string(),
         }
     }
-    let Some(ours) = cluster.get::<ServiceAccount>(namespace, NAME).await? else {
-        return off("the approver's ServiceAccount is missing", None);
-    };
-    if gate_is_off(&ours) {
-        return off("the approver was installed with no gate, or as a dry run", None);
-    }
-    let parameters = match gate::parameters(policy) {
-        Ok(parameters) => parameters,
-        Err(error) => return off(error.to_string(), Some("shorten the list")),
-    };
-    if parameters.iter().any(|(key, value)| ours.annotations().get(*key) != Some(value)) {
-        return off(
-            "its parameters differ from this spec",
-            Some(
-                "check that this spec is the installed one, and that the approver runs; its log says if it cannot write them",
+
+    fn remedy(&self, report: &Report) -> String {
+        let install = report.site.install();
+        match self {
+            Self::OldCluster => {
+                "follow docs/gate.md#without-the-gate, and give doctor --ignore gate-off".into()
+            }
+            Self::AnotherRelease(_) => "upgrade as docs/changelog.md says".into(),
+            Self::AnotherNamespace(..) => format!(
+                "{install}; give the namespace to that command, since no tool that moves objects can change the gate's"
             ),
-        );
+            Self::Unproved(Unproved::TooManyBans(_)) => "shorten the list".into(),
+            Self::Unproved(Unproved::OtherVersion) => "run doctor again".into(),
+            Self::Unproved(Unproved::Passed(_)) => format!(
+                "{install}; check also that the API server has not disabled its plugin ValidatingAdmissionPolicy"
+            ),
+            Self::Unproved(Unproved::ParametersDiffer) => format!(
+                "run `{}` to write them now; the approver's log says why it has not, such as a webhook that changes its Namespace",
+                report.run_from_here()
+            ),
+            _ => install.into(),
+        }
     }
-    // Only somebody who may impersonate the account can ask this.
-    let user = namespace.map(account);
-    let lacks = lacking(cluster, user.as_deref(), vec![Permission::approve(JOIN_SIGNER)]).await;
-    if gate::decides_joins(policy) && lacks.is_ok_and(|lacks| !lacks.is_empty()) {
-        return off("the approver may not approve joins, so the gate leaves them to others", None);
-    }
-    Ok(Gate::InForce { policies })
 }
 
 pub fn examine(policy: &Policy, installed: &Gate, csrs: &[Csr], report: &mut Report) {
@@ -95,14 +103,12 @@ pub fn examine(policy: &Policy, installed: &Gate, csrs: &[Csr], report: &mut Rep
     match installed {
         Gate::NotNeeded => {}
         Gate::InForce { .. } => report.note("the gate is in force"),
-        Gate::Off { why, remedy } => {
-            let message = format!("the API server does not enforce this spec's bans and joins: {why}");
-            report.find(
-                "gate-off",
-                "validatingadmissionpolicies",
-                &message,
-                remedy.unwrap_or(report.site.install()),
-            );
+        Gate::NotProbed { why, .. } => report.note(format!(
+            "the gate's policies, bindings and parameters look right, but that is not proof; the probe failed: {why}"
+        )),
+        Gate::Off(cause) => {
+            let message = format!("the API server does not enforce the installed spec's bans and joins: {}", cause.message());
+            report.find("gate-off", "validatingadmissionpolicies", &message, &cause.remedy(report));
             if gate::decides_joins(policy) {
                 for verdict in csrs.iter().filter_map(|csr| gate::refusal_of_join(policy, &csr.request)) {
                     report.note(format!(
@@ -114,4 +120,13 @@ pub fn examine(policy: &Policy, installed: &Gate, csrs: &[Csr], report: &mut Rep
             }
         }
     }
+}
+
+pub fn unguarded(report: &mut Report) {
+    report.find(
+        "gate-unguarded",
+        &format!("validatingadmissionpolicy/{GUARD}"),
+        "the approver may patch its Namespace, and this policy or its binding is missing; so a thief of its token can change that Namespace's Pod Security level",
+        &format!("{}; to have no gate, follow docs/migrating.md#remove-the-gate", report.site.install()),
+    );
 }

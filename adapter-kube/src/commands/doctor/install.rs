@@ -35,14 +35,14 @@ pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut
     report.find("spec-differs", &format!("configmap/{NAME}"), &message, remedy);
 }
 
-/// Whether every installed workload has `--dry-run`.
-pub fn is_a_dry_run((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>)) -> bool {
+/// Whether every installed workload has this flag.
+pub fn all_have((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), flag: &str) -> bool {
     let deployments = deployments.iter().map(|found| (json!(found), "/spec"));
     let all = deployments.chain(cron_jobs.iter().map(|found| (json!(found), "/spec/jobTemplate/spec")));
     let has_the_flag = |(workload, path): (Value, &str)| {
         let args =
             workload.pointer(&format!("{path}/template/spec/containers/0/args")).and_then(Value::as_array);
-        args.is_some_and(|args| args.contains(&json!("--dry-run")))
+        args.is_some_and(|args| args.contains(&json!(flag)))
     };
     all.map(has_the_flag).reduce(|a, b| a && b).unwrap_or(false)
 }
@@ -69,7 +69,11 @@ pub fn approver(
             "approver-not-ready",
             &path,
             "no replica is ready, or the CronJob is suspended, so nothing is approved",
-            &format!("see `{} -n {namespace} describe pods` and their logs; meanwhile `csr-approver run` works from here", report.site.kubectl()),
+            &format!(
+                "see `{} -n {namespace} describe pods` and their logs; meanwhile `{}` works from here",
+                report.site.kubectl(),
+                report.run_from_here()
+            ),
         ),
         None if !has_a_spec => report.find(
             "approver-absent",
@@ -81,8 +85,24 @@ pub fn approver(
             "approver-absent",
             &path,
             "there is no such Deployment or CronJob, so nothing is approved unless it runs elsewhere",
-            &format!("{}; meanwhile `csr-approver run` works from here", report.site.install()),
+            &format!("{}; meanwhile `{}` works from here", report.site.install(), report.run_from_here()),
         ),
+    }
+}
+
+/// Installs share their ClusterRole and the gate, so the last one takes those from the others.
+pub fn others(namespaces: &[String], report: &mut Report) {
+    for namespace in namespaces {
+        report.find(
+            "second-install",
+            &format!("namespace/{namespace}"),
+            "it has the approver's ConfigMap too, and a cluster can have only one install",
+            &format!(
+                "in the namespace that you do not want, run `{} delete deployment,cronjob,configmap,role {NAME} --ignore-not-found`, since an uninstall would remove the other's gate; then {}",
+                report.site.kubectl(),
+                report.site.install()
+            ),
+        );
     }
 }
 

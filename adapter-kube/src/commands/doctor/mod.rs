@@ -7,6 +7,7 @@ mod bindings;
 mod csrs;
 mod expiry;
 mod gate;
+mod gate_reading;
 mod install;
 mod kubelets;
 mod namespaces;
@@ -110,7 +111,7 @@ pub async fn run(args: Args) -> Result<Outcome> {
         }
     };
 
-    report.site = seen.site;
+    (report.site, report.namespace) = (seen.site, seen.namespace.clone());
     let mut probes = Vec::new();
     if let (Some(policy), true) = (&seen.policy, args.probe) {
         let wanted =
@@ -132,6 +133,9 @@ impl Args {
 fn examine(args: &Args, seen: &Seen, probes: &[(String, Probed)], expiry: ExpiryCheck, report: &mut Report) {
     let approver = examine_approver(seen, report);
     let gate = report.examined("validatingadmissionpolicies", &seen.gate).unwrap_or(&Gate::NotNeeded);
+    if seen.is_unguarded {
+        gate::unguarded(report);
+    }
     let mut of_the_node = None;
     match &seen.policy {
         Some(policy) => {
@@ -166,10 +170,11 @@ fn examine_approver(seen: &Seen, report: &mut Report) -> Approver {
         access::examine(permissions, report);
     }
     let is_working = report.findings.len() == before;
+    install::others(&seen.other_installs, report);
     if let (Ok((deployments, _)), Ok(pods)) = (&seen.workloads, &seen.static_pods) {
         install::static_pods(deployments, pods, report);
     }
-    if seen.workloads.as_ref().is_ok_and(install::is_a_dry_run) {
+    if seen.workloads.as_ref().is_ok_and(|all| install::all_have(all, "--dry-run")) {
         report.note("the installed approver is a dry run: it logs its verdicts and approves nothing");
         return Approver::DryRun;
     }

@@ -12,19 +12,21 @@ use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::{self, ConfigMap, Namespace, Pod};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
+use policy_core::tools::gate;
 use policy_core::tools::record::Record;
 use policy_core::{Node, Policy, SpecError};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::access::{self, Lacking, Subject};
-use super::gate::{self, Gate};
+use super::gate::{Cause, Gate};
+use super::gate_reading::Install;
 use super::site::{self, Installer, Site};
-use super::{Args, recovery};
+use super::{Args, install, recovery};
 use crate::net::cluster::install::{spec_edited, spec_text};
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Csr, NodeRecord, Object, Query, retry};
-use crate::shared::errors::describe;
+use crate::shared::errors::{describe, status_code};
 use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
 
 pub struct Seen {
@@ -46,6 +48,9 @@ pub struct Seen {
     pub machine_approver_is_off: bool,
     pub guarded_since: Option<SystemTime>,
     pub gate: Result<Gate>,
+    pub is_unguarded: bool,
+    /// The namespaces of any other installs.
+    pub other_installs: Vec<String>,
     /// The mirror pods of our static pods.
     pub static_pods: Result<Vec<Pod>>,
     pub lasting_tokens: Option<Result<Vec<Vec<String>>>>,
@@ -112,7 +117,10 @@ impl From<&Object<v1::Node>> for Kubelet {
 
 pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Result<Seen> {
     // The first call, so that a cluster that cannot be reached is one error.
-    retry(|| cluster.user()).await?;
+    match retry(|| cluster.api_groups()).await {
+        Err(error) if status_code(&error) != Some(403) => return Err(error),
+        _ => {}
+    }
     // Approvals are audited by what is read after them.
     let csrs = cluster.list_csrs().try_collect().await;
     let spec = installed(cluster, args.namespace.as_deref()).await;
@@ -134,13 +142,15 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
     let is_a_cron_job =
         workloads.as_ref().is_ok_and(|(deployments, jobs)| deployments.is_empty() && !jobs.is_empty());
 
-    let (mut gate, mut permissions, mut lasting_tokens) = (Ok(Gate::NotNeeded), None, None);
+    let leaves_the_gate_out = workloads
+        .as_ref()
+        .is_ok_and(|all| ["--no-gate", "--dry-run"].iter().any(|flag| install::all_have(all, flag)));
+    let (gate, is_unguarded) = the_gate(cluster, installed, policy.as_ref(), leaves_the_gate_out).await;
+    let (mut permissions, mut lasting_tokens) = (None, None);
     let guarded_since = cluster.guarded_since().await.unwrap_or_default();
     if let Some(policy) = &policy {
-        gate = gate::read(cluster, policy, namespace).await;
         let mode = args.mode.unwrap_or(if is_a_cron_job { Mode::Cronjob } else { Mode::Controller });
-        let subject =
-            Subject { user: args.user.as_deref(), installed_in, mode, has_the_gate: guarded_since.is_some() };
+        let subject = Subject { user: args.user.as_deref(), installed_in, mode };
         permissions = Some(access::read(cluster, policy, subject).await?);
         lasting_tokens = recovery::lasting_tokens(cluster, policy).await;
     }
@@ -157,6 +167,7 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
             installer: installed.map(|installed| installed.installer).unwrap_or_default(),
         },
         namespace: namespace.map(String::from),
+        other_installs: other_installs(cluster, installed_in).await,
         nodes: cluster.list(Query::default()).map_ok(read_node).try_collect().await,
         kubelets,
         kubelet_config: cluster.list_all(Query::named("kubelet-config").within("kube-system")).await,
@@ -172,8 +183,29 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
         namespaces,
         guarded_since,
         gate,
+        is_unguarded,
         lasting_tokens,
     })
+}
+
+/// It is judged by the installed spec, whatever `--spec` says. Also tells whether the guard is missing.
+async fn the_gate(
+    cluster: &Cluster,
+    installed: Option<&Installed>,
+    given: Option<&Policy>,
+    leaves_the_gate_out: bool,
+) -> (Result<Gate>, bool) {
+    let Some(Installed { namespace, policy, .. }) = installed else {
+        let gate =
+            if given.is_some_and(gate::is_needed) { Gate::Off(Cause::NotInstalled) } else { Gate::NotNeeded };
+        return (Ok(gate), false);
+    };
+    let install = Install { cluster, namespace, leaves_the_gate_out };
+    let gate = match policy.as_ref().ok().or(given) {
+        Some(policy) => install.gate(policy).await,
+        None => Ok(Gate::NotNeeded),
+    };
+    (gate, install.is_unguarded().await.unwrap_or(false))
 }
 
 /// Whether OpenShift's own approver is told to leave new nodes alone.
@@ -191,20 +223,37 @@ async fn static_pods(cluster: &Cluster) -> Result<Vec<Pod>> {
     Ok(pods)
 }
 
+async fn other_installs(cluster: &Cluster, installed_in: Option<&str>) -> Vec<String> {
+    let Some(installed_in) = installed_in else { return Vec::new() };
+    let all: Vec<ConfigMap> = cluster.list_all(ours(None)).await.unwrap_or_default();
+    all.iter().filter_map(ConfigMap::namespace).filter(|namespace| namespace != installed_in).collect()
+}
+
+/// The namespace whose account has our ClusterRole.
+async fn bound_namespace(cluster: &Cluster) -> Option<String> {
+    let binding: ClusterRoleBinding = cluster.get(None, NAME).await.ok()??;
+    binding.subjects?.into_iter().next()?.namespace
+}
+
 fn ours(namespace: Option<&str>) -> Query {
     Query::named(NAME).within(namespace)
 }
 
 async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<Installed>> {
     let found: Vec<ConfigMap> = cluster.list_all(ours(namespace)).await?;
-    // Anybody with a namespace can make one of this name, so among several only the default is believed.
+    // Anybody with a namespace can make one of this name, so among several only the default is believed, or else the bound one.
     let config_map = match &found[..] {
         [] => return Ok(None),
         [only] => only,
-        several => several
-            .iter()
-            .find(|found| found.namespace().as_deref() == Some(DEFAULT_NAMESPACE))
-            .context("several namespaces have one")?,
+        several => {
+            let within = |namespace: Option<&str>| {
+                several.iter().find(|found| found.namespace().as_deref() == namespace)
+            };
+            let bound = bound_namespace(cluster).await;
+            within(Some(DEFAULT_NAMESPACE))
+                .or(within(bound.as_deref()))
+                .context("several namespaces have one")?
+        }
     };
     Ok(spec_text(config_map).map(|text| Installed {
         namespace: config_map.namespace().unwrap_or_default(),

@@ -11,7 +11,7 @@ use crate::shared::errors::describe;
 use crate::shared::output::{self, Format};
 
 /// Every code that `doctor` can give.
-pub const CODES: [&str; 30] = [
+pub const CODES: [&str; 32] = [
     "address-not-in-spec",
     "approved-against-spec",
     "approver-absent",
@@ -28,6 +28,7 @@ pub const CODES: [&str; 30] = [
     "csr-pending",
     "entry-without-node",
     "gate-off",
+    "gate-unguarded",
     "kubelet-self-signed",
     "missing-permission",
     "namespace-unsafe",
@@ -38,6 +39,7 @@ pub const CODES: [&str; 30] = [
     "not-examined",
     "other-approver",
     "renewals-unapproved",
+    "second-install",
     "selfnodeclient-binding",
     "serving-bootstrap-off",
     "spec-differs",
@@ -54,6 +56,9 @@ pub struct Report {
     pub served: Option<Vec<Value>>,
     #[serde(skip)]
     pub site: Site,
+    /// Where the approver is installed.
+    #[serde(skip)]
+    pub namespace: Option<String>,
 }
 
 impl Report {
@@ -81,6 +86,11 @@ impl Report {
                 Severity::Problem => self.findings.push(finding),
             }
         }
+    }
+
+    /// The command that does the installed approver's work, and writes the gate's parameters too.
+    pub fn run_from_here(&self) -> String {
+        format!("csr-approver run --spec-configmap {}", self.namespace.as_deref().unwrap_or("NAMESPACE"))
     }
 
     pub fn has(&self, code: &str) -> bool {

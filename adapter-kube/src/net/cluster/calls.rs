@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::stream::{self, Stream, StreamExt};
-use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::coordination;
 use k8s_openapi::api::core::v1;
@@ -17,7 +16,6 @@ use serde_json::{Value, json};
 
 use super::permissions::Permission;
 use super::{Cluster, Csr, Object, Query};
-use crate::shared::errors::status_code;
 
 /// As many writes at once as an API server turns into throughput.
 pub const CONCURRENCY: usize = 64;
@@ -101,17 +99,6 @@ impl Cluster {
         };
         let list = self.call(CALL_TIMEOUT, &needs, async |client| client.list_api_groups().await).await?;
         Ok(list.groups.into_iter().map(|group| group.name).collect())
-    }
-
-    /// Who the caller is. Before Kubernetes 1.28, which is too old for the gate, that is unknown.
-    pub async fn user(&self) -> Result<Option<String>> {
-        let request = requests::<SelfSubjectReview>(None).create(&PostParams::default(), b"{}".into())?;
-        let needs = Permission::on::<SelfSubjectReview>("create");
-        match self.send::<SelfSubjectReview>(CALL_TIMEOUT, &needs, request).await {
-            Ok(review) => Ok(review.status.and_then(|status| status.user_info?.username)),
-            Err(error) if matches!(status_code(&error), Some(403 | 404)) => Ok(None),
-            Err(error) => Err(error),
-        }
     }
 
     /// Asks whether the caller, or else `user`, has a permission. Nothing is stored.

@@ -6,50 +6,43 @@ use anyhow::Result;
 use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
-use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
+use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use kube::ResourceExt;
+use policy_core::tools::gate::Probe;
 
 use super::Cluster;
 use crate::shared::errors::status_code;
-use crate::shared::names::{GATE, NAME, gate_is_off};
-
-/// One of the gate's policies, with a binding that enforces it.
-pub struct BoundPolicy {
-    pub policy: ValidatingAdmissionPolicy,
-    /// Where the binding takes the parameters from.
-    pub namespace: String,
-    since: Option<SystemTime>,
-}
-
-pub fn created(object: &impl ResourceExt) -> Option<SystemTime> {
-    object.creation_timestamp().map(|time| time.0.into())
-}
+use crate::shared::names::NAME;
 
 impl Cluster {
-    pub async fn bound_policy(&self, name: &str) -> Result<Option<BoundPolicy>> {
-        let Some(policy) = self.get::<ValidatingAdmissionPolicy>(None, name).await? else { return Ok(None) };
-        let binding = self.get::<ValidatingAdmissionPolicyBinding>(None, name).await?.unwrap_or_default();
-        let since = created(&policy).max(created(&binding));
-        let spec = binding.spec.unwrap_or_default();
-        let denies = serde_json::json!(spec.validation_actions) == serde_json::json!(["Deny"]);
-        match spec.param_ref.and_then(|parameters| parameters.namespace) {
-            Some(namespace) if denies => Ok(Some(BoundPolicy { policy, namespace, since })),
-            _ => Ok(None),
-        }
-    }
-
-    /// Since when the gate has guarded our reason. For whoever may not look, it does not.
+    /// Since when the gate has guarded our reason. The probe shows that it does now, and it began
+    /// with the last change to anything that can lift it. For whoever may not look, it does not.
     pub async fn guarded_since(&self) -> Result<Option<SystemTime>> {
-        let [approvals, _] = GATE;
+        let name = Probe::Approvals.policy();
         let read = async {
-            let Some(bound) = self.bound_policy(approvals).await? else { return Ok(None) };
-            match self.get::<ServiceAccount>(Some(&bound.namespace), NAME).await? {
-                Some(account) if !gate_is_off(&account) => Ok(bound.since.max(created(&account))),
-                _ => Ok(None),
+            let binding: ValidatingAdmissionPolicyBinding = self.get(None, name).await?.unwrap_or_default();
+            let parameters = binding.spec.as_ref().and_then(|spec| spec.param_ref.as_ref());
+            let Some(namespace) = parameters.and_then(|parameters| parameters.name.as_deref()) else {
+                return Ok(None);
+            };
+            if self.probe(namespace, Probe::Approvals).await?.is_none() {
+                return Ok(None);
             }
+            let policy: Option<ValidatingAdmissionPolicy> = self.get(None, name).await?;
+            let role: Option<Role> = self.get(Some(namespace), NAME).await?;
+            let role_binding: Option<RoleBinding> = self.get(Some(namespace), NAME).await?;
+            let changes = [
+                last_changed(&binding, "f:spec"),
+                policy.and_then(|policy| last_changed(&policy, "f:spec")),
+                role.and_then(|role| last_changed(&role, "f:rules")),
+                role_binding.and_then(|binding| last_changed(&binding, "f:subjects")),
+            ];
+            Ok(if changes.contains(&None) { None } else { changes.into_iter().flatten().max() })
         };
         match read.await {
-            Err(error) if matches!(status_code(&error), Some(403 | 404)) => Ok(None),
+            // 400 and 422 are other admission plugins' refusals of the probe.
+            Err(error) if matches!(status_code(&error), Some(400 | 403 | 404 | 422)) => Ok(None),
             since => since,
         }
     }
@@ -59,13 +52,18 @@ pub fn spec_text(config_map: &ConfigMap) -> Option<&str> {
     config_map.data.as_ref()?.get("spec.yaml").map(String::as_str)
 }
 
-/// Times are whole seconds, so an edit counts as made at the end of its second. The first version replaced no other.
 pub fn spec_edited(config_map: &ConfigMap) -> Option<SystemTime> {
-    let managers = config_map.managed_fields().iter();
-    let of_the_data = managers
-        .filter(|manager| manager.fields_v1.as_ref().is_some_and(|fields| fields.0.get("f:data").is_some()));
-    match of_the_data.filter_map(|manager| Some(SystemTime::from(manager.time.as_ref()?.0))).max() {
-        Some(edited) if Some(edited) > created(config_map) => Some(edited + Duration::from_secs(1)),
-        _ => created(config_map),
+    last_changed(config_map, "f:data")
+}
+
+/// Times are whole seconds, so an edit counts as made at the end of its second. The first version replaced no other.
+fn last_changed(object: &impl ResourceExt, field: &str) -> Option<SystemTime> {
+    let created = object.creation_timestamp().map(|time| time.0.into());
+    let managers = object.managed_fields().iter();
+    let of_the_field = managers
+        .filter(|manager| manager.fields_v1.as_ref().is_some_and(|fields| fields.0.get(field).is_some()));
+    match of_the_field.filter_map(|manager| Some(SystemTime::from(manager.time.as_ref()?.0))).max() {
+        Some(edited) if Some(edited) > created => Some(edited + Duration::from_secs(1)),
+        _ => created,
     }
 }

@@ -6,6 +6,7 @@ use anyhow::{Error, Result};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest as Csr;
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::{Event, Node};
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::Resource;
 use policy_core::Policy;
 use policy_core::tools::inspect;
@@ -13,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Cluster, NodeRecord};
-use crate::shared::errors::status_code;
+use crate::shared::errors::{refusal, status_code};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Mode {
@@ -66,6 +67,18 @@ impl Permission {
         Self { verb, group: String::new(), resource: resource.into(), name: None, namespace: None }
     }
 
+    /// As RBAC reads a rule, but for `*/subresource`.
+    pub fn is_granted_by(&self, rule: &PolicyRule) -> bool {
+        let has = |list: Option<&Vec<String>>, word: &str| {
+            list.into_iter().flatten().any(|item| item == word || item == "*")
+        };
+        let names = rule.resource_names.as_deref().unwrap_or_default();
+        has(Some(&rule.verbs), self.verb)
+            && has(rule.api_groups.as_ref(), &self.group)
+            && has(rule.resources.as_ref(), &self.resource)
+            && (names.is_empty() || self.name.as_ref().is_some_and(|name| names.contains(name)))
+    }
+
     pub(super) fn attributes(&self) -> Value {
         let (resource, subresource) = self.resource.split_once('/').unwrap_or((&self.resource, ""));
         json!({
@@ -76,10 +89,7 @@ impl Permission {
 
     /// Says which call failed, and names this permission if that is why.
     pub(super) fn explain(&self, error: Error) -> Error {
-        let message = match error.downcast_ref() {
-            Some(kube::Error::Api(status)) if status.code == 403 => status.message.as_str(),
-            _ => "",
-        };
+        let message = refusal(&error).unwrap_or_default();
         // A 403 may also be the check on signers, a webhook or the gate, and each says so in its own words.
         let signer = message.rsplit_once("user not permitted to approve requests with signerName");
         let context = match signer {

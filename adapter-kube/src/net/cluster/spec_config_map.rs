@@ -31,12 +31,17 @@ pub struct InstalledSpec {
     /// `None` if it is broken or gone.
     pub spec: Option<Arc<Spec>>,
     pub edited: Option<SystemTime>,
+    pub resource_version: String,
 }
 
 impl ConfigMapName {
-    /// The install's namespace, if this is the ConfigMap of an install.
-    pub fn install(&self) -> Option<&str> {
-        (self.name == NAME).then_some(&self.namespace)
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Only that one reaches the gate.
+    pub fn is_an_installs(&self) -> bool {
+        self.name == NAME
     }
 
     /// The spec is parsed only if it is not the one in force.
@@ -45,6 +50,7 @@ impl ConfigMapName {
         Ok(InstalledSpec {
             spec: spec_text(&found).and_then(|text| in_force.or_newer(text)),
             edited: spec_edited(&found),
+            resource_version: found.metadata.resource_version.unwrap_or_default(),
         })
     }
 

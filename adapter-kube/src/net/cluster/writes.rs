@@ -1,11 +1,10 @@
-//! Each write that we make: approvals, denials, the mark on a superseded or stale request, Events, and the gate's parameters.
+//! The writes about CSRs: approvals, denials, the mark on a superseded or stale request, and Events.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
-use kube::ResourceExt;
 use kube::api::{Patch, PatchParams, PostParams};
 use policy_core::watch::{Contest, Mark};
 use policy_core::{Decision, Verdict, tools};
@@ -101,21 +100,6 @@ impl Cluster {
         let body = serde_json::to_vec(&update)?;
         let request = request.replace_subresource("approval", csr.request.name(), &post(), body)?;
         self.write_version(&Permission::update_approval(), request).await
-    }
-
-    /// Sets these annotations on exactly this version of the account.
-    pub async fn annotate(
-        &self,
-        account: &v1::ServiceAccount,
-        annotations: Vec<(&str, String)>,
-    ) -> Result<Written> {
-        let annotations = BTreeMap::from_iter(annotations);
-        let change =
-            json!({"metadata": {"resourceVersion": account.resource_version(), "annotations": annotations}});
-        let params = PatchParams { field_manager: post().field_manager, ..PatchParams::default() };
-        let accounts = requests::<v1::ServiceAccount>(account.metadata.namespace.as_deref());
-        let request = accounts.patch(&account.name_any(), &params, &Patch::Merge(change))?;
-        self.write_version(&Permission::on::<v1::ServiceAccount>("patch"), request).await
     }
 
     pub(super) async fn write_version(

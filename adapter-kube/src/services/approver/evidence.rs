@@ -1,10 +1,12 @@
 //! The reads by which approvals that were not this process's own are audited.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use futures::{StreamExt, stream};
-use policy_core::tools::Evidence;
+use policy_core::Request;
+use policy_core::tools::{self, Evidence};
 
 use crate::net::cluster::{Cluster, ConfigMapName, InstalledSpec};
 use crate::shared::errors::status_code;
@@ -17,18 +19,15 @@ pub async fn gather(
     cluster: &Cluster,
     config_map: Option<&ConfigMapName>,
     in_force: Arc<Spec>,
-    nodes: Vec<String>,
+    approvals: Vec<Request>,
 ) -> Result<(Arc<Spec>, Evidence)> {
     let installed = match config_map {
         Some(name) => if_allowed(name.read(cluster, &in_force).await)?.unwrap_or_default(),
         None => InstalledSpec::default(),
     };
     let spec = installed.spec.unwrap_or(in_force);
-    let mut evidence = Evidence {
-        guarded_since: cluster.guarded_since().await?,
-        spec_edited: installed.edited,
-        ..Evidence::default()
-    };
+    let mut evidence = Evidence { spec_edited: installed.edited, ..Evidence::default() };
+    let nodes: BTreeSet<_> = approvals.iter().filter_map(tools::node_for_audit).collect();
     let mut reads = stream::iter(nodes)
         .map(async |name| (cluster.node(&name).await, name))
         .buffer_unordered(NODES_AT_ONCE);
@@ -37,6 +36,9 @@ pub async fn gather(
             Some(found) => evidence.nodes.set_node(&name, found.as_ref()),
             None => break,
         };
+    }
+    if approvals.iter().any(|approval| tools::rests_on_the_gate(&spec.policy, approval, &evidence)) {
+        evidence.guarded_since = cluster.guarded_since().await?;
     }
     Ok((spec, evidence))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Error};
+use anyhow::{Context, Error, Result};
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use super::WriteMode;
 use super::evidence::gather;
-use super::machine::{Action, Failure, Input};
+use super::machine::{Action, Failure, GateAnswer, GateCall, Input};
 use super::metrics::Metrics;
 use crate::net::cluster::permissions::missing;
 use crate::net::cluster::{
@@ -124,15 +124,23 @@ impl<'a> Executor<'a> {
             Action::WriteRecord(record) => self.call(async move {
                 Input::RecordWritten(record.node().into(), cluster.record(&record).await.map_err(failed))
             }),
+            Action::Gate(call) => {
+                let Some(config_map) = self.config_map.clone() else { return };
+                self.call(async move {
+                    Input::Gate(call_for_the_gate(cluster, &config_map, call).await.map_err(failed))
+                });
+            }
             Action::Explain { uid, verdict } => {
                 self.call(
                     async move { Input::Explained(cluster.explain(&uid, &verdict).await.map_err(failed)) },
                 );
             }
-            Action::GatherEvidence { spec, nodes } => {
+            Action::GatherEvidence { spec, approvals } => {
                 let config_map = self.config_map.clone();
                 self.call(async move {
-                    Input::Evidence(gather(cluster, config_map.as_ref(), spec, nodes).await.map_err(failed))
+                    Input::Evidence(
+                        gather(cluster, config_map.as_ref(), spec, approvals).await.map_err(failed),
+                    )
                 });
             }
             Action::CheckPermissions(needs) => {
@@ -177,6 +185,20 @@ impl<'a> Executor<'a> {
             Action::Recovered => tracing::info!("ready again"),
         }
     }
+}
+
+async fn call_for_the_gate(
+    cluster: &Cluster,
+    config_map: &ConfigMapName,
+    call: GateCall,
+) -> Result<GateAnswer> {
+    let namespace = config_map.namespace();
+    Ok(match call {
+        GateCall::ReadParameters => GateAnswer::Parameters((&cluster.namespace(namespace).await?).into()),
+        GateCall::ReadSpec(in_force) => GateAnswer::Spec(config_map.read(cluster, &in_force).await?),
+        GateCall::Write(new) => GateAnswer::Written(cluster.write_parameters(namespace, &new).await?),
+        GateCall::Probe => GateAnswer::Probed(cluster.probe_both(namespace).await?),
+    })
 }
 
 pub fn failure(metrics: &Common, error: &Error) -> Failure {

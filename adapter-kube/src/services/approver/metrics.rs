@@ -143,7 +143,11 @@ impl Metrics {
                     "Permissions that the spec in force needs and lacks",
                     &self.missing_permissions,
                 ),
-                ("gate_stale", "1 while the gate's parameters cannot be written", &self.gate_stale),
+                (
+                    "gate_stale",
+                    "1 while the spec needs the gate, and no probe proves it to be in force",
+                    &self.gate_stale,
+                ),
                 ("in_sync", "1 while every list is complete and watched", &self.in_sync),
                 ("ready", READY, &self.ready),
             ] {

@@ -4,7 +4,6 @@
 
 mod evidence;
 mod executor;
-mod gate;
 mod machine;
 mod metrics;
 mod write_mode;
@@ -28,9 +27,8 @@ use crate::services::common::spec_reload::SpecReloader;
 use crate::shared::errors::describe;
 use crate::shared::log::PROGRESS;
 use executor::{Executor, failure};
-pub use gate::Gate;
-pub use machine::Summary;
-use machine::{Input, Machine, Now, SpecSource};
+pub use machine::SpecSource;
+use machine::{Input, Machine, Now, Summary};
 use metrics::Metrics;
 pub use metrics::serve_without_a_spec;
 pub use write_mode::WriteMode;
@@ -43,7 +41,7 @@ pub async fn controller(
     cluster: &Cluster,
     write_mode: WriteMode,
     spec: SpecReloader,
-    gate: Option<Gate<'_>>,
+    source: SpecSource,
     listener: Option<TcpListener>,
     stop: impl Future<Output = ()>,
 ) {
@@ -53,7 +51,7 @@ pub async fn controller(
     if let Some(listener) = listener {
         tokio::spawn(metrics.clone().serve(common.clone(), listener));
     }
-    let mut machine = Machine::controller(common.spec.borrow().clone(), source(&spec), write_mode);
+    let mut machine = Machine::controller(common.spec.borrow().clone(), source, write_mode);
     let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
     let csrs = csr_feeds(&common, |query| cluster.feed(query));
     let edits = stream::unfold(spec.in_force(), async |mut in_force| {
@@ -64,23 +62,23 @@ pub async fn controller(
     let others = stream::select(edits, stop.map(|()| Input::Stop).into_stream());
     let show_progress = |machine: &Machine| {
         metrics.set_status(machine.status());
+        metrics.gate_stale.set(machine.gate_is_stale().into());
         metrics.set_pending(machine.pending(), machine.oldest_pending(), cluster.now());
         metrics.set_oldest_unsigned(machine.oldest_unsigned(), cluster.now());
-    };
-    let keep_the_gate = async {
-        match gate {
-            Some(gate) => gate.keep(common.spec.clone(), &metrics.gate_stale).await,
-            None => std::future::pending().await,
-        }
     };
 
     tracing::info!("watching");
     tokio::select! {
         () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
         never = keep_deleting_records(cluster, write_mode) => match never {},
-        never = keep_the_gate => match never {},
         never = spec.follow(&common) => match never {},
     }
+}
+
+/// What a pass has come to.
+pub struct Passed {
+    pub failed: usize,
+    pub gate_is_stale: bool,
 }
 
 /// Runs until it has nothing left to do. Once `stop` completes, it starts no further write.
@@ -88,11 +86,12 @@ pub async fn pass(
     cluster: &Cluster,
     write_mode: WriteMode,
     spec: &SpecReloader,
+    source: SpecSource,
     stop: impl Future<Output = ()>,
-) -> Result<Summary> {
+) -> Result<Passed> {
     let (shown, in_force) = watch::channel(spec.in_force().borrow().clone());
     let (metrics, common) = (Metrics::default(), Common::new(in_force));
-    let mut machine = Machine::pass(common.spec.borrow().clone(), source(spec), write_mode);
+    let mut machine = Machine::pass(common.spec.borrow().clone(), source, write_mode);
     let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
     let csrs = csr_feeds(&common, |query| cluster.feed_without_watch(query));
     let show_progress = |machine: &Machine| {
@@ -107,16 +106,11 @@ pub async fn pass(
         .await;
 
     PROGRESS.finish_and_clear();
-    let summary @ Summary { approved, rejected, deferred, ignored, failed } =
-        machine.summary().unwrap_or_default();
+    let Summary { approved, rejected, deferred, ignored, failed } = machine.summary().unwrap_or_default();
     let what = if write_mode.dry_run { "dry run finished, nothing written" } else { "pass finished" };
     tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
     ensure!(!machine.was_stopped(), "stopped before the pass was complete");
-    Ok(summary)
-}
-
-fn source(spec: &SpecReloader) -> SpecSource {
-    if spec.config_map().is_some() { SpecSource::ConfigMap } else { SpecSource::File }
+    Ok(Passed { failed, gate_is_stale: machine.gate_is_stale() })
 }
 
 async fn keep_deleting_records(cluster: &Cluster, write_mode: WriteMode) -> Infallible {

@@ -1,47 +1,19 @@
-//! The parameters of the gate, which is two admission policies in the API server. They are
-//! annotations, and the policies in the chart's `gate` folder read them.
+//! The gate, which is admission policies in the API server. They are in the chart's `gate` folder.
 
-use std::fmt;
+mod parameters;
+mod proof;
 
+pub use parameters::{Parameters, TooManyBans, check_size};
+pub use proof::{Probe, Unproved, prove};
+
+use crate::common::identity;
 use crate::decide::policy::Approver;
 use crate::spec::{Entry, Finding, Severity};
 use crate::{Decision, Facts, Kind, Policy, Request, Verdict};
 
-/// Kubernetes allows an object 256 KiB of annotations. The rest is left for other tools' own.
-const MAX_BAN_BYTES: usize = 250_000;
-
-/// Each annotation's key and value.
-pub type Parameters = [(&'static str, String); 3];
-
-/// The names under `banned` do not fit in the parameters. It holds their size in bytes.
-#[derive(Clone, Copy, Debug)]
-pub struct TooManyBans(usize);
-
-impl fmt::Display for TooManyBans {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "the names under banned take {} bytes, and the gate's limit is {MAX_BAN_BYTES}; remove those whose certificates have all expired",
-            self.0
-        )
-    }
-}
-
-impl std::error::Error for TooManyBans {}
-
-/// What the gate must be told of this spec. Each name has a space on both sides.
-pub fn parameters(policy @ Policy { spec }: &Policy) -> Result<Parameters, TooManyBans> {
-    let size = spec.banned.iter().map(|name| name.len() + 1).sum();
-    if size > MAX_BAN_BYTES {
-        return Err(TooManyBans(size));
-    }
-    let spaced = |names: Vec<&String>| names.into_iter().fold(" ".to_owned(), |text, name| text + name + " ");
-    let (labels, names) = spec.banned.iter().partition(|name| spec.bans_first_label(name));
-    Ok([
-        ("csr-approver/banned", spaced(names)),
-        ("csr-approver/banned-first-labels", spaced(labels)),
-        ("csr-approver/joins", if decides_joins(policy) { "gated" } else { "open" }.into()),
-    ])
+/// What the user name of a node, and of each of its agents, starts with. The policies list these too.
+pub fn user_prefixes() -> impl Iterator<Item = &'static str> {
+    identity::all().map(|identity| identity.prefix)
 }
 
 /// Whether the spec decides who joins, so that the gate refuses other approvers' joins.

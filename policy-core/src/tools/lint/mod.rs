@@ -67,7 +67,7 @@ pub fn lint(policy @ Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
             "use fewer patterns and templates",
         ));
     }
-    if let Err(error) = gate::parameters(policy) {
+    if let Err(error) = gate::check_size(policy) {
         report.findings.push(Finding::new("too-many-bans", "banned", error.to_string(), "shorten the list"));
     }
     report.findings.extend(no_address(spec));

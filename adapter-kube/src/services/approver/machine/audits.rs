@@ -1,6 +1,5 @@
 //! Approvals that this process did not write. Each is audited by reads that began after it was seen.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use policy_core::tools::{self, Audit, Evidence};
@@ -30,8 +29,7 @@ impl Audits {
             return None;
         }
         self.busy = std::mem::take(&mut self.waiting);
-        let nodes: BTreeSet<_> = self.busy.iter().filter_map(tools::node_for_audit).collect();
-        Some(Action::GatherEvidence { spec: spec.clone(), nodes: nodes.into_iter().collect() })
+        Some(Action::GatherEvidence { spec: spec.clone(), approvals: self.busy.clone() })
     }
 
     pub fn finish(&mut self, gathered: Result<(Arc<Spec>, Evidence), Failure>, now: Now) -> Vec<Action> {

@@ -8,6 +8,7 @@ use policy_core::tools::{Audit, Evidence};
 use policy_core::watch::{Contest, Issued, Mark};
 use policy_core::{Lease, Node, Request, Verdict};
 
+use super::keeper::{GateAnswer, GateCall};
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, Recorded, Written};
 use crate::shared::record::AuditEntry;
@@ -39,6 +40,8 @@ impl Now {
 pub enum SpecSource {
     File,
     ConfigMap,
+    /// The ConfigMap of an install, whose gate this process keeps.
+    Install,
 }
 
 #[derive(Clone)]
@@ -74,6 +77,7 @@ pub enum Input {
     Marked(Uid, Result<(), Failure>),
     /// For the node with this name.
     RecordWritten(String, Result<Recorded, Failure>),
+    Gate(Result<GateAnswer, Failure>),
     /// With the installed spec.
     Evidence(Result<(Arc<Spec>, Evidence), Failure>),
     Explained(Result<(), Failure>),
@@ -92,7 +96,8 @@ impl Input {
             Self::Written(_, outcome) => Some(outcome.as_ref().map(drop)),
             Self::Marked(_, outcome) | Self::Explained(outcome) => Some(outcome.as_ref().map(drop)),
             Self::RecordWritten(_, outcome) => Some(outcome.as_ref().map(drop)),
-            Self::CsrRead(_, Err(failure))
+            Self::Gate(Err(failure))
+            | Self::CsrRead(_, Err(failure))
             | Self::NodeRead { found: Err(failure), .. }
             | Self::NodeRead { lease: Some(Err(failure)), .. } => Some(Err(failure)),
             _ => None,
@@ -123,14 +128,15 @@ pub enum Action {
     Mark(Mark),
     /// Merge this into its NodeRecord.
     WriteRecord(Record),
+    Gate(GateCall),
     Explain {
         uid: Uid,
         verdict: Verdict,
     },
-    /// For the audit of approvals that depend on these Nodes. `spec` is the one in force.
+    /// For the audit of these approvals. `spec` is the one in force.
     GatherEvidence {
         spec: Arc<Spec>,
-        nodes: Vec<String>,
+        approvals: Vec<Request>,
     },
     CheckPermissions(Vec<Permission>),
     /// Create the Event for a contested join. This call has no answer.

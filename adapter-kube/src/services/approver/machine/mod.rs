@@ -12,6 +12,7 @@ mod events;
 mod fair_queue;
 mod freshness;
 mod health;
+mod keeper;
 mod last_reads;
 mod leases;
 mod marks;
@@ -43,6 +44,8 @@ use controller::Controller;
 use decided::Decided;
 use freshness::Freshness;
 pub use health::Status;
+use keeper::Keeper;
+pub use keeper::{GateAnswer, GateCall};
 use last_reads::LastReads;
 use marks::Marks;
 pub use messages::{Action, Failure, Input, Now, SpecSource, Uid};
@@ -65,6 +68,7 @@ pub struct Machine {
     spec: Arc<Spec>,
     /// A spec from a file needs no confirming.
     freshness: Option<Freshness>,
+    keeper: Option<Keeper>,
     write_mode: WriteMode,
     mode: Mode,
     phase: Phase,
@@ -126,6 +130,7 @@ impl Machine {
     fn new(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode, mode: Mode) -> Self {
         Self {
             ledger: Ledger::new(spec.policy.clone()),
+            keeper: (source == SpecSource::Install && !write_mode.dry_run).then(|| Keeper::new(&spec)),
             spec,
             freshness: (source != SpecSource::File).then(Freshness::default),
             write_mode,
@@ -150,6 +155,9 @@ impl Machine {
             (Input::Csrs(signer, change), _) => self.csrs_changed(signer, change, now),
             (Input::Spec(spec), _) => self.spec_edited(spec),
             (Input::SpecRead(read), _) => self.spec_read(read, now),
+            (Input::Gate(answer), _) => self
+                .out
+                .extend(self.keeper.as_mut().and_then(|keeper| keeper.finish(answer, &self.spec, now))),
             (Input::CsrRead(uid, found), _) => self.csr_read(&uid, found, now),
             (Input::NodeRead { uid, name, found, lease }, _) => {
                 self.node_read(&uid, &name, found, lease, now)
@@ -225,6 +233,11 @@ impl Machine {
             }
             Mode::Pass(_) => Status::default(),
         }
+    }
+
+    /// Whether the gate is wanted, and not proved to be in force.
+    pub fn gate_is_stale(&self) -> bool {
+        self.keeper.as_ref().is_some_and(Keeper::is_stale)
     }
 
     /// A pass's counts. What it has not decided yet counts as failed.
@@ -316,6 +329,9 @@ impl Machine {
 
     fn set_spec(&mut self, spec: Arc<Spec>) {
         self.out.push_back(Action::ShowSpec(spec.clone()));
+        if let Some(keeper) = &mut self.keeper {
+            keeper.note_edit();
+        }
         if let Mode::Controller(controller) = &mut self.mode {
             self.out.extend(controller.set_policy(&spec.policy));
         }
@@ -508,7 +524,9 @@ impl Machine {
             }
             _ => return false,
         }
-        if let Some(uid) = self.pending.next_to_judge(now) {
+        if let Some(call) = self.keeper.as_mut().and_then(|keeper| keeper.start(&self.spec, may_write, now)) {
+            self.out.push_back(Action::Gate(call));
+        } else if let Some(uid) = self.pending.next_to_judge(now) {
             if let Some(csr) = self.pending.csr(&uid) {
                 self.judge(&csr, now);
             }
@@ -868,9 +886,13 @@ impl Machine {
     fn next_phase(&mut self, now: Now) -> bool {
         let read_back =
             || LastReads::new(self.unanswered.lost(), CONCURRENCY, now.uptime + TIME_TO_READ_BACK);
+        let gate_is_settled = self.keeper.as_ref().is_none_or(|keeper| keeper.is_settled(now));
         self.phase = match (&self.phase, &mut self.mode) {
             (Phase::Deciding, Mode::Pass(pass))
-                if !pass.is_listing() && self.writes.len() == 0 && self.marks.is_empty() =>
+                if !pass.is_listing()
+                    && self.writes.len() == 0
+                    && self.marks.is_empty()
+                    && gate_is_settled =>
             {
                 if !self.ledger.is_synced() && self.pending.len() > 0 {
                     let line = "requests to join are left pending, since the list of CSRs is incomplete";

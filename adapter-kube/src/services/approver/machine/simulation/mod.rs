@@ -2,6 +2,7 @@
 //! happens, and `scenarios.rs` has the cases that chance seldom brings.
 
 mod fresh_spec;
+mod gate;
 mod invariants;
 mod passes;
 mod rig;
@@ -114,6 +115,8 @@ impl Rig {
             }
             // A node dates its Lease in the future, or somebody deletes it.
             (121..125, _) => self.world.leases[node] = self.rng.bool().then_some(FAR_FUTURE),
+            (125..128, _) => self.gate.wipe(),
+            (128..130, _) => self.gate.is_unbound ^= true,
             (116..121, _) => {
                 let outage = self.rng.choice([&PLAIN_OUTAGES[..], &WRITE_OUTAGES].concat());
                 self.outage = self.outage.xor(outage.map(|outage| (outage, self.time)));
@@ -155,6 +158,7 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
         rig.run(360);
         rig.assert_all_is_decided();
         rig.assert_controllers_are_settled();
+        rig.assert_the_gate_is_kept();
         alarms += rig.assert_wrong_approvals_raised_alarms();
         approved += rig.tally.approved.len();
         marked += rig.world.csrs.values().filter(|filed| filed.is_marked).count();

@@ -8,7 +8,8 @@ use fastrand::Rng;
 use policy_core::tools::Evidence;
 use policy_core::{Node, Ready, tools, watch};
 
-use super::super::{Action, Failure, Input, Machine, Now, SpecSource, Summary};
+use super::super::{Action, Failure, GateCall, Input, Machine, Now, SpecSource, Summary};
+use super::gate::Gate;
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
 use crate::net::cluster::{Change, Csr, RETRY_FOR, Recorded, Written};
 use crate::services::approver::WriteMode;
@@ -90,6 +91,7 @@ pub struct Rig {
     pub world: World,
     pub spec: Spec,
     pub source: SpecSource,
+    pub gate: Gate,
     /// Each earlier spec, and when it was replaced.
     pub history: Vec<(Spec, Duration)>,
     /// How long each call takes.
@@ -126,7 +128,8 @@ impl Rig {
             rng,
             world,
             spec,
-            source: SpecSource::ConfigMap,
+            source: SpecSource::Install,
+            gate: Gate::default(),
             history: Vec::new(),
             latency: Duration::ZERO,
             suspended: Duration::ZERO,
@@ -449,6 +452,10 @@ impl Rig {
                 let read = outcome(fails || self.is(&[Outage::SpecIsUnreadable]));
                 Input::SpecRead(read.map(|()| self.spec.loaded()))
             }
+            Action::Gate(call) => {
+                let answer = outcome(fails).and_then(|()| self.answer_for_the_gate(call));
+                Input::Gate(if self.mishap() { Err(failure(false)) } else { answer })
+            }
             Action::ReadLease(name) => {
                 let lease = lease_read.map(|()| self.world.lease(number(&name)));
                 Input::LeaseRead(name, lease)
@@ -487,13 +494,13 @@ impl Rig {
                 let is_lost = self.is(&[Outage::AnswersAreLost]) && self.rng.bool();
                 Input::RecordWritten(node, outcome(fails || is_lost).map(|()| Recorded::Yes))
             }
-            Action::GatherEvidence { nodes, .. } => {
+            Action::GatherEvidence { approvals, .. } => {
                 let mut evidence = Evidence {
                     guarded_since: self.has_the_gate.then_some(UNIX_EPOCH),
                     spec_edited: Some(UNIX_EPOCH + Duration::from_secs(self.edited.as_secs() + 1)),
                     ..Evidence::default()
                 };
-                for name in nodes {
+                for name in approvals.iter().filter_map(tools::node_for_audit) {
                     evidence.nodes.set_node(&name, self.world.node(number(&name)).as_ref());
                 }
                 Input::Evidence(outcome(fails).map(|()| (self.spec.loaded(), evidence)))
@@ -538,10 +545,11 @@ pub fn is_a_write(call: &Action) -> bool {
             | Action::WriteRecord(_)
             | Action::Explain { .. }
             | Action::Announce(_)
+            | Action::Gate(GateCall::Write(_) | GateCall::Probe)
     )
 }
 
-fn failure(forbidden: bool) -> Failure {
+pub fn failure(forbidden: bool) -> Failure {
     let retry_limit = if forbidden { Duration::ZERO } else { RETRY_FOR };
     Failure {
         line: "trouble".into(),

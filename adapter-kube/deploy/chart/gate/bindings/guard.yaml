@@ -1,0 +1,2 @@
+policyName: openshift-csr-approver-guard
+validationActions: [Deny]
