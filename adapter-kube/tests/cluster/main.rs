@@ -104,6 +104,10 @@ fn start(plane: &ControlPlane, dir: &str, flags: &str) -> Process {
 
 /// What the installed Deployment or CronJob runs, as its account.
 fn installed_command(plane: &ControlPlane) -> std::process::Command {
+    plane.command(BIN, &installed_args(plane))
+}
+
+fn installed_args(plane: &ControlPlane) -> String {
     plane.sign_in("account", "csr-approver", NAME);
     let found = plane.kubectl(
         &format!(
@@ -112,7 +116,7 @@ fn installed_command(plane: &ControlPlane) -> std::process::Command {
         "",
     );
     let args = found.success().stdout.replace("$(POD_IP):8080", "127.0.0.1:0");
-    plane.command(BIN, &format!("{args} --kubeconfig account/kubeconfig"))
+    format!("{args} --kubeconfig account/kubeconfig")
 }
 
 /// No pod runs here, so this runs the Deployment's arguments.

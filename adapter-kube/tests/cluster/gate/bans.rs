@@ -24,13 +24,16 @@ fn the_runbook_shuts_a_node_out_and_no_other(plane: &ControlPlane) {
     let thief = plane.client(Some(&(plane.api.certificate("before") + &Key::shared().private_pem())));
     plane.stop("kube-controller-manager");
     let as_an_admin = Csr::side_door("stolen").with_pem(Forge::new("admins", "admin", &[]).pem());
+    plane.api.submit_all(&["Stolen", "stolen."].map(|name| Csr::renewal(name).named(name)));
     plane.api.submit_all(&[Csr::renewal("stolen").named("earlier"), as_an_admin.named("person")]);
 
     plane.write("spec.yaml", &spec("stolen, w7"));
     documented(plane, "day-two.md", "csr-approver manifests");
     writes_become(plane, "stolen", Refused);
     plane.resume("kube-controller-manager");
-    kubernetes_is_refused(plane, "earlier");
+    for name in ["earlier", "Stolen", "stolen."] {
+        kubernetes_is_refused(plane, name);
+    }
     assert_eq!(approval(plane, &plane.api, "person", ""), Refused);
     assert!(doctor(plane, "").0.contains(&"banned-node-registered banned".into()));
     documented(plane, "compromised-node.md", "delete node");
@@ -49,6 +52,10 @@ fn the_runbook_shuts_a_node_out_and_no_other(plane: &ControlPlane) {
         ("system:wicd-node:stolen", Refused),
         ("system:node:w7", Refused),
         ("system:node:w7.example.com", Refused),
+        ("system:node:W7", Refused),
+        ("system:node:w7.", Refused),
+        ("system:node:STOLEN", Refused),
+        ("system:ovn-node:Stolen.", Refused),
         ("system:node:stolen.example.com", Passes),
         ("system:node:stole", Passes),
         ("system:node:w70", Passes),

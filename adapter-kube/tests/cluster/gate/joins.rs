@@ -16,7 +16,7 @@ const MACHINE_APPROVER: &str = "system:serviceaccount:openshift-cluster-machine-
 on_both_versions!(a_token_becomes_only_its_own_machine, an_admins_run_and_openshifts_installer_pass,);
 
 /// This user may approve for every signer, and is no admin.
-fn approver(plane: &ControlPlane, user: &str) -> Api {
+pub fn approver(plane: &ControlPlane, user: &str) -> Api {
     let role = serde_json::json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "approver"}, "rules": [
         {"apiGroups": ["certificates.k8s.io"], "resources": ["*"], "verbs": ["*"]},
     ]});

@@ -1,8 +1,11 @@
 //! The gate, on stock kubeadm: Kubernetes' own approver runs, with both of its blind bindings.
 
 mod bans;
+mod harmless;
 mod joins;
+mod last_release;
 mod parameters;
+mod proof;
 mod upgrades;
 
 use serde_json::{Value, json};
@@ -11,7 +14,9 @@ use testkit::Csr;
 
 use crate::{NAME, manifests, start_the_pod};
 
-const ACCOUNT: &str = "/api/v1/namespaces/csr-approver/serviceaccounts/openshift-csr-approver";
+const NAMESPACE: &str = "/api/v1/namespaces/csr-approver";
+const ACCOUNT: &str = "system:serviceaccount:csr-approver:openshift-csr-approver";
+const GATE_OFF: &str = "gate-off validatingadmissionpolicies";
 const SPEC_PATH: &str = "/api/v1/namespaces/csr-approver/configmaps/openshift-csr-approver";
 const DEFAULT_GROUP: &str = "system:bootstrappers:kubeadm:default-node-token";
 
@@ -47,7 +52,28 @@ fn install(plane: &ControlPlane, spec: &str, flags: &str) -> Process {
     plane.apply(&manifests(plane, spec, flags));
     let pod = start_the_pod(plane);
     joins_become(plane, Refused);
+    gate_stale_becomes(&pod, 0.0);
     pod
+}
+
+#[track_caller]
+fn gate_stale_becomes(pod: &Process, value: f64) {
+    eventually(&format!("gate_stale {value}"), || (pod.metric("gate_stale") == Some(value)).then_some(()));
+}
+
+/// An edit that changes no rule, so that the approver proves the gate now and not within the minute.
+fn touch_the_spec(plane: &ControlPlane) {
+    let installed = plane.api.get(SPEC_PATH);
+    edit(plane, &format!("{}\n# again", installed["data"]["spec.yaml"].as_str().unwrap()));
+}
+
+/// Asserts that `doctor` reports `gate-off` for this cause, and gives its report.
+#[track_caller]
+fn doctor_blames(plane: &ControlPlane, flags: &str, cause: &str) -> String {
+    let (findings, report) = crate::doctor::doctor(plane, flags);
+    assert!(findings.contains(&GATE_OFF.into()) && report.contains(cause), "no {cause} in {report}");
+    assert!(!report.contains("the gate is in force"), "{report}");
+    report
 }
 
 fn edit(plane: &ControlPlane, spec: &str) {

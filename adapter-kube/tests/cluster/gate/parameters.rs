@@ -5,24 +5,23 @@ use testbed::{ControlPlane, Process, eventually, finish};
 use testkit::Csr;
 
 use super::{
-    ACCOUNT, Passes, Refused, approval, documented, dry_run, edit, filing, install, is_issued, joins_become,
-    on_both_versions, spec, writes_become,
+    NAMESPACE, Passes, Refused, approval, doctor_blames, documented, dry_run, edit, filing, install,
+    is_issued, joins_become, on_both_versions, spec, touch_the_spec, writes_become,
 };
-use crate::doctor::doctor;
 use crate::{NAME, installed_command, manifests, run, start_the_pod};
 
 on_both_versions!(
     no_mishap_opens_it_for_long_or_stops_anybody_else,
-    only_the_installed_approver_writes_them_and_it_may_write_no_policy,
+    only_the_installed_spec_reaches_them_and_the_approver_may_write_no_policy,
     a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows,
 );
 
 fn annotate(plane: &ControlPlane, annotations: &Value) {
-    plane.api.ok("PATCH", ACCOUNT, &json!({"metadata": {"annotations": annotations}}));
+    plane.api.ok("PATCH", NAMESPACE, &json!({"metadata": {"annotations": annotations}}));
 }
 
 fn banned(plane: &ControlPlane) -> Value {
-    plane.api.get(ACCOUNT)["metadata"]["annotations"]["csr-approver/banned"].take()
+    plane.api.get(NAMESPACE)["metadata"]["annotations"]["csr-approver/banned"].take()
 }
 
 /// A person's write, a person's approval, and Kubernetes' approval of a renewal.
@@ -44,7 +43,7 @@ fn no_mishap_opens_it_for_long_or_stops_anybody_else(plane: &ControlPlane) {
 
     documented(plane, "migrating.md", "delete validatingadmissionpolicybinding");
     writes_become(plane, "stolen", Passes);
-    assert!(doctor(plane, "").0.contains(&"gate-off validatingadmissionpolicies".into()));
+    doctor_blames(plane, "", "the policy openshift-csr-approver-approvals is missing");
     others_can_write(plane, "deleted");
     plane.apply(&manifests(plane, &spec("stolen"), ""));
     writes_become(plane, "stolen", Refused);
@@ -64,29 +63,53 @@ fn no_mishap_opens_it_for_long_or_stops_anybody_else(plane: &ControlPlane) {
         annotate(plane, &annotations);
         writes_become(plane, "new", Passes);
         others_can_write(plane, when);
-        assert!(doctor(plane, "").1.contains("its parameters differ"));
+        doctor_blames(plane, "", "its parameters differ");
         pod.signal("CONT");
+        touch_the_spec(plane);
         writes_become(plane, "new", Refused);
     }
 
-    plane.api.delete(ACCOUNT);
+    plane.kubectl(&format!("delete serviceaccount {NAME} -n csr-approver"), "").success();
+    others_can_write(plane, "no-account");
+    assert_eq!(filing(plane, &Csr::renewal("new")), Refused);
+
+    plane.kubectl(&format!("delete role {NAME} -n csr-approver"), "").success();
     writes_become(plane, "new", Passes);
     joins_become(plane, Passes);
-    others_can_write(plane, "no-account");
+    others_can_write(plane, "no-role");
+    doctor_blames(plane, "", "may not patch its Namespace");
+
+    plane.apply(&manifests(plane, &spec("new"), ""));
+    writes_become(plane, "new", Refused);
+    // No controller empties it here, so it stays Terminating.
+    plane.api.delete(NAMESPACE);
+    writes_become(plane, "new", Passes);
+    joins_become(plane, Passes);
+    others_can_write(plane, "no-namespace");
+    doctor_blames(plane, "", "is being deleted");
 }
 
-fn only_the_installed_approver_writes_them_and_it_may_write_no_policy(plane: &ControlPlane) {
+fn only_the_installed_spec_reaches_them_and_the_approver_may_write_no_policy(plane: &ControlPlane) {
     plane.apply(&manifests(plane, &spec("stolen"), "--mode cronjob"));
-    run(plane, "run --spec-configmap csr-approver").success();
+    plane.write("spec.yaml", &spec("stolen"));
+    for config_map in ["other -n csr-approver", &format!("{NAME} -n default")] {
+        plane.kubectl(&format!("create configmap {config_map} --from-file spec.yaml"), "").success();
+    }
+    for flags in ["--spec spec.yaml", "--spec-configmap csr-approver/other", "--spec-configmap default"] {
+        run(plane, &format!("run {flags}")).success();
+    }
     finish(installed_command(plane).arg("--dry-run"), "").success();
     assert_eq!(banned(plane), Value::Null);
     is_issued(plane, Csr::renewal("stolen"), "before-the-first-pass");
     finish(&mut installed_command(plane), "").success();
     writes_become(plane, "stolen", Refused);
 
-    for what in
-        ["validatingadmissionpolicies", "validatingadmissionpolicybindings", "serviceaccounts/default"]
-    {
+    for what in [
+        "validatingadmissionpolicies",
+        "validatingadmissionpolicybindings",
+        "namespaces/default",
+        "configmaps",
+    ] {
         let may = plane
             .kubectl(&format!("auth can-i patch {what} -n csr-approver --kubeconfig account/kubeconfig"), "");
         assert_eq!(may.stdout, "no\n", "{what}");
@@ -102,12 +125,12 @@ fn a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows(plane: &ControlPlan
     let pod = install(plane, &spec(""), "");
     // Without the right to watch the spec, this replica keeps the one with no ban.
     let role = format!("/apis/rbac.authorization.k8s.io/v1/namespaces/csr-approver/roles/{NAME}");
-    let grant = |on_the_spec: Value, on_the_account: Value| {
+    let grant = |on_the_spec: Value, on_the_namespace: Value| {
         let rule = |resource, verbs| json!({"apiGroups": [""], "resources": [resource], "verbs": verbs});
         plane.api.ok(
             "PATCH",
             &role,
-            &json!({"rules": [rule("configmaps", on_the_spec), rule("serviceaccounts", on_the_account)]}),
+            &json!({"rules": [rule("configmaps", on_the_spec), rule("namespaces", on_the_namespace)]}),
         );
     };
     let metric_becomes =
@@ -123,7 +146,10 @@ fn a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows(plane: &ControlPlan
     let pod = start_the_pod(plane);
     edit(plane, &spec("stolen, new"));
     metric_becomes(&pod, "gate_stale", 1.0);
-    pod.logs(&["the gate is not in step", "missing permission: patch serviceaccounts"]);
+    pod.logs(&["the gate is not in step", "missing permission: patch namespaces"]);
+    let groups = vec!["system:bootstrappers:node:neighbour", "system:authenticated"];
+    is_issued(plane, Csr { groups, ..super::plain_token("neighbour") }, "while-refused");
+    pod.wait_until_ready();
     grant(json!(["*"]), json!(["*"]));
     metric_becomes(&pod, "gate_stale", 0.0);
     assert_eq!(banned(plane), " new stolen ");
@@ -133,12 +159,21 @@ fn a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows(plane: &ControlPlan
     metric_becomes(&pod, "spec_stale", 1.0);
     annotate(plane, &Value::Null);
     eventually("the last good bans", || (banned(plane) == " new stolen ").then_some(()));
+}
 
-    let names =
-        |count| (0..count).map(|n| format!("worker-{n:05}.example.com")).collect::<Vec<_>>().join(",");
-    edit(plane, &spec(&names(10_000)));
+#[test]
+fn more_bans_than_fit_keep_the_last_ones_and_gate_the_joins() {
+    let plane = &ControlPlane::kubeadm();
+    let banning =
+        |count| spec(&Vec::from_iter((0..count).map(|n| format!("worker-{n:05}.example.com"))).join(","));
+    let pod = install(plane, &spec(""), "");
+    edit(plane, &banning(10_000).replace("client:", "# client:"));
     writes_become(plane, "worker-09999.example.com", Refused);
-    edit(plane, &spec(&names(10_001)));
+    joins_become(plane, Passes);
+    edit(plane, &banning(10_001));
     pod.logs(&["the gate is not in step", "limit is 250000"]);
+    joins_become(plane, Refused);
     assert_eq!(filing(plane, &Csr::renewal("worker-09999.example.com")), Refused);
+    super::gate_stale_becomes(&pod, 1.0);
+    doctor_blames(plane, "", "limit is 250000");
 }

@@ -1,4 +1,4 @@
-//! From the last release to the gate, and away again. The gate must never lock a cluster's own nodes out.
+//! From a release with no gate, and away again. The gate must never lock a cluster's own nodes out.
 
 use std::process::Command;
 
@@ -16,23 +16,41 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 on_both_versions!(helm_turns_it_on_and_off, manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back,);
 
-fn unpack_the_last_release(plane: &ControlPlane) {
+fn unpack_the_first_release(plane: &ControlPlane) {
     let unpack = format!("git archive 26357ee:adapter-kube/deploy | tar -x -C {}", plane.path("").display());
     finish(Command::new("bash").args(["-eo", "pipefail", "-c", &unpack]).current_dir(ROOT), "").success();
 }
 
 /// A node renews, and this credential joins.
-fn nodes_work(plane: &ControlPlane, join: Csr, when: &str) {
+pub fn nodes_work(plane: &ControlPlane, join: Csr, when: &str) {
     is_issued(plane, Csr::renewal("neighbour"), &format!("renews-{when}"));
     is_issued(plane, join, &format!("joins-{when}"));
 }
 
-fn helm(plane: &ControlPlane, args: &str) -> String {
+/// Each policy and binding, with the kind or the namespace of its parameters.
+pub fn policies(plane: &ControlPlane) -> Vec<String> {
+    let columns = "A:metadata.name,B:spec.paramKind.kind,C:spec.paramRef.namespace";
+    let all = format!(
+        "get validatingadmissionpolicy,validatingadmissionpolicybinding --no-headers -o custom-columns={columns}"
+    );
+    let line =
+        |line: &str| line.split_whitespace().filter(|word| *word != "<none>").collect::<Vec<_>>().join(" ");
+    plane
+        .kubectl(&all, "")
+        .success()
+        .stdout
+        .replace("openshift-csr-approver-", "")
+        .lines()
+        .map(line)
+        .collect()
+}
+
+pub fn helm(plane: &ControlPlane, args: &str) -> String {
     finish(&mut plane.command("helm", &format!("{args} -n csr-approver")), "").success().stdout
 }
 
 fn helm_turns_it_on_and_off(plane: &ControlPlane) {
-    unpack_the_last_release(plane);
+    unpack_the_first_release(plane);
     plane.write("spec.yaml", &spec("stolen"));
     helm(
         plane,
@@ -40,7 +58,14 @@ fn helm_turns_it_on_and_off(plane: &ControlPlane) {
     );
     plane.mount("config", &[("spec.yaml", &spec("stolen"))]);
     plane.sign_in("account", "csr-approver", crate::NAME);
-    // With the old pod's arguments, and under its role.
+    // With the old pod's arguments, and under its role. That release read no Lease.
+    plane.kubectl("create clusterrole leases --verb get --resource leases", "").success();
+    plane
+        .kubectl(
+            &format!("create clusterrolebinding leases --clusterrole leases --user {}", super::ACCOUNT),
+            "",
+        )
+        .success();
     let old_pod = crate::start(plane, "account", "");
     nodes_work(plane, own_token(), "before");
     is_issued(plane, plain_token("unlisted"), "blind");
@@ -52,7 +77,7 @@ fn helm_turns_it_on_and_off(plane: &ControlPlane) {
     );
 
     let notes = plane.helm("upgrade", "--reuse-values --no-hooks").success().stdout;
-    assert!(notes.contains("The gate is on") && notes.contains("put them back"), "{notes}");
+    assert!(notes.contains("policies are installed") && notes.contains("put them back"), "{notes}");
     nodes_work(plane, own_token(), "with-the-old-pod");
     let pod = start_the_pod(plane);
     joins_become(plane, Refused);
@@ -69,13 +94,15 @@ fn helm_turns_it_on_and_off(plane: &ControlPlane) {
 
     plane.helm("upgrade", "--reuse-values --no-hooks").success();
     joins_become(plane, Refused);
+    documented(plane, "migrating.md", "delete role");
     helm(plane, "uninstall csr-approver");
+    assert_eq!(plane.api.get(super::NAMESPACE)["metadata"].get("annotations"), None);
     joins_become(plane, Passes);
     nodes_work(plane, plain_token("new"), "uninstalled");
 }
 
 fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back(plane: &ControlPlane) {
-    unpack_the_last_release(plane);
+    unpack_the_first_release(plane);
     plane.kubectl("apply -f deployment.yaml", "").success();
     plane.kubectl("delete clusterrolebinding kubeadm:node-autoapprove-bootstrap kubeadm:node-autoapprove-certificate-rotation", "").success();
     let renewing = spec("stolen").replace("client: {", "client: {renew: true, ");
@@ -93,15 +120,24 @@ fn manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back(plane: &Contr
     drop(pod);
 
     documented(plane, "migrating.md", "delete validatingadmissionpolicybinding");
+    // The guard stays for as long as the permission does.
+    finish(&mut plane.documented(crate::BIN, &[("migrating.md", "can-i")]), "").exits(1);
+    assert_eq!(policies(plane).len(), 3);
+    plane.apply(&manifests(plane, &renewing, "--no-gate"));
+    documented(plane, "migrating.md", "can-i");
+    assert_eq!(policies(plane), [""; 0]);
     plane.kubectl("apply -f deployment.yaml", "").success();
     joins_become(plane, Passes);
     nodes_work(plane, plain_token("new"), "gone-back");
 
     plane.apply(&new);
+    crate::run(plane, "run --spec-configmap csr-approver").success();
     joins_become(plane, Refused);
     plane.write("spec.yaml", &renewing);
+    documented(plane, "migrating.md", "delete role");
     documented(plane, "migrating.md", "csr-approver/keep");
     plane.kubectl("get noderecord new", "").success();
+    assert_eq!(policies(plane), [""; 0]);
     joins_become(plane, Passes);
     nodes_work(plane, plain_token("new"), "uninstalled");
 }
