@@ -14,6 +14,10 @@ use crate::{Api, ControlPlane};
 pub enum Fault {
     /// Answers with this status and body, without asking the server.
     Answer(u16, Value),
+    /// Answers as the API server's flow control does, with this many seconds as `Retry-After`.
+    TooManyRequests(u32),
+    /// Begins an answer, and sends no more.
+    Silence,
     /// Never answers.
     Hang,
     /// Passes the request on, and hangs up in place of the answer.
@@ -89,7 +93,13 @@ fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str, &str) -> Optio
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
 
-    let (status, mut answer): (_, Box<dyn Read>) = match before(request, user_agent) {
+    let fault = before(request, user_agent);
+    let seconds = if let Some(Fault::TooManyRequests(seconds)) = fault { seconds } else { 1 };
+    let (status, mut answer): (_, Box<dyn Read>) = match fault {
+        Some(Fault::TooManyRequests(_)) => {
+            (429, Box::new(&b"Too many requests, please try again later."[..]))
+        }
+        Some(Fault::Silence) => (200, Box::new(reader)),
         Some(Fault::Hang) => return io::copy(&mut reader, &mut io::sink()),
         Some(Fault::Answer(status, body)) => (status, Box::new(io::Cursor::new(body.to_string()))),
         fault => {
@@ -103,7 +113,7 @@ fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str, &str) -> Optio
             (response.status().as_u16(), Box::new(response.into_body().into_reader()))
         }
     };
-    let retry_after = if status == 429 { "retry-after: 1\r\n" } else { "" };
+    let retry_after = if status == 429 { format!("retry-after: {seconds}\r\n") } else { String::new() };
     write!(
         stream,
         "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\n{retry_after}connection: close\r\n\r\n"

@@ -7,6 +7,7 @@ mod connecting;
 mod controller;
 mod day_two;
 mod doctor;
+mod fresh_facts;
 mod gate;
 mod health;
 mod install;

@@ -59,7 +59,13 @@ fn the_controller_waits_for_the_api_server_and_keeps_the_last_good_spec() {
     plane.api.delete(&path);
     still_approves("while-deleted");
     plane.kubectl(&format!("delete rolebinding {NAME} -n csr-approver"), "").success();
-    still_approves("while-forbidden");
+    stale_becomes(1.0);
+    plane.api.submit(&good("while-forbidden"));
+    controller.logs(&["not ready", "the spec cannot be confirmed", "missing permission: get configmaps"]);
+    assert_eq!(plane.api.state("while-forbidden"), "Pending");
+    plane.apply(&manifests(&plane, PLAIN, ""));
+    plane.api.certificate("while-forbidden");
+    stale_becomes(0.0);
     assert_eq!(controller.metric("spec_errors_total"), Some(3.0));
 
     plane.api.submit(&bad("renumbered"));
