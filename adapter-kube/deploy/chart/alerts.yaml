@@ -23,6 +23,14 @@ groups:
         annotations:
           summary: The gate is not proved to be in force, so a ban or a rule for joins may not be enforced.
           description: Run `csr-approver doctor`, and search the approver's log for "the gate is not in step". See docs/troubleshooting.md#alerts.
+      - alert: NodeBanLifted
+        expr: >-
+          csr_approver_bans_lifted_total > 0
+          unless csr_approver_bans_lifted_total == csr_approver_bans_lifted_total offset 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A name has left the bans, and may still hold a certificate. A rollback can cause this.
+          description: Run `csr-approver certificates`, and search the approver's log for "a ban is lifted". See docs/compromised-node.md#lift-the-ban.
       - alert: NodeCSRPending
         expr: csr_approver_oldest_pending_seconds > 600
         labels: {severity: warning}

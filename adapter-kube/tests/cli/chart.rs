@@ -219,6 +219,7 @@ fn each_alert_fires_on_its_own_trouble_and_on_no_other() {
         ("CSRApproverNotWorking", "ready".into(), "1x29", 0),
         ("CSRApproverSpecNotInForce", "spec_stale".into(), "0x29", 1),
         ("CSRApproverGateStale", "gate_stale".into(), "0x29", 1),
+        ("NodeBanLifted", "bans_lifted_total".into(), "0x29", 1),
         ("NodeCSRPending", "oldest_pending_seconds".into(), "30x29", 700),
         ("NodeBootstrapApproved", verdicts(r#"kind="bootstrap",decision="approve""#), "_x30", 1),
         ("NodeIdentityAskedByTheSideDoor", verdicts(r#"code="wrong-signer""#), "3x29", 4),

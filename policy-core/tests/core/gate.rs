@@ -1,9 +1,13 @@
 //! What the gate is told. The adapter's tests run the gate itself.
 
-use policy_core::tools::gate::{Parameters, Probe, Unproved};
+use std::time::{Duration, UNIX_EPOCH};
+
+use policy_core::tools::gate::{Holding, Lifted, Parameters, Probe, Unproved};
+use policy_core::tools::record::{self, Record};
 use policy_core::tools::{self, gate};
 use policy_core::{Facts, Policy};
 use proptest::prelude::*;
+use serde_json::json;
 use testkit::Csr;
 
 use crate::{full, judge, problems};
@@ -107,5 +111,27 @@ proptest! {
         let policy = full(&format!("nodes: {{{}}}\nbanned: {name}", nodes.join(", ")));
         let has_an_entry = tools::inspect::entry(&policy, &name).is_some();
         prop_assert_eq!(tools::inspect::bans(&policy, &format!("{name}.lab")), !has_an_entry);
+    }
+}
+
+#[test]
+fn a_lifted_ban_may_hold_a_certificate_unless_a_record_of_a_year_shows_none() {
+    let day = |days: u64| UNIX_EPOCH + Duration::from_secs(days * 24 * 60 * 60);
+    let before =
+        Parameters::of(&full("nodes: {exact: {}, stays: {}}\nbanned: [exact, label, stays, upper.lab]"));
+    let bans = before.bans_lifted_by(&full("nodes: {exact: {}, stays: {}}\nbanned: [stays]"));
+    for (now, expected) in [
+        (day(1), [Holding::Unknown, Holding::Until(day(2)), Holding::Until(day(2))]),
+        (day(364), [Holding::Unknown; 3]),
+        (day(365), [Holding::Nothing; 3]),
+    ] {
+        let mut lifted = Lifted::new(bans.clone());
+        for node in ["exact.lab", "label.lab", "UPPER.lab.", "stays"] {
+            let spec =
+                json!({"format": 1, "node": node, "lastExpiry": "1970-01-03T00:00:00Z", "certificates": []});
+            lifted.see(&Record::read(&record::object_name(node), &spec).unwrap(), day(0));
+        }
+        let (names, holdings): (Vec<_>, Vec<_>) = lifted.holdings(now).unzip();
+        assert_eq!((names.join(" "), holdings), ("exact label upper.lab".into(), expected.into()));
     }
 }

@@ -75,6 +75,9 @@ impl NodeReport<'_> {
             _ if is_banned => {
                 "keep the ban until its last certificate has expired; see docs/compromised-node.md"
             }
+            _ if inspect::entry(self.policy, self.name).is_none() && self.record.is_some() => {
+                "it is neither listed nor banned, and still holds a certificate; ban it as docs/compromised-node.md says, unless you want it as a node"
+            }
             _ if inspect::entry(self.policy, self.name).is_none() => {
                 "add it to the spec, under the name that its kubelet uses"
             }

@@ -10,10 +10,10 @@ use k8s_openapi::api::core::v1;
 use policy_core::tools::Audit;
 use tokio::sync::watch;
 
-use super::WriteMode;
 use super::evidence::gather;
 use super::machine::{Action, Failure, GateAnswer, GateCall, Input};
 use super::metrics::Metrics;
+use super::{WriteMode, lifted};
 use crate::net::cluster::permissions::missing;
 use crate::net::cluster::{
     Cluster, ConfigMapName, ErrorLog, Object, Query, may_have_landed, retry, retry_after, retry_limit,
@@ -129,6 +129,11 @@ impl<'a> Executor<'a> {
                 self.call(async move {
                     Input::Gate(call_for_the_gate(cluster, &config_map, call).await.map_err(failed))
                 });
+            }
+            Action::ReportLifted(bans) => {
+                self.call(
+                    lifted::report(cluster, bans, &metrics.bans_lifted).map(|()| Input::LiftedReported),
+                );
             }
             Action::Explain { uid, verdict } => {
                 self.call(

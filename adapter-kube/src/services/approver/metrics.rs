@@ -22,6 +22,7 @@ pub struct Metrics {
     verdicts: Family<[(&'static str, &'static str); 3], Counter>,
     time_to_approve: Seconds,
     pub contested_joins: Counter,
+    pub bans_lifted: Counter,
     pub gate_stale: Gauge,
     pending: Gauge,
     oldest_pending: Gauge,
@@ -125,6 +126,11 @@ impl Metrics {
                 "contested_joins",
                 "Bootstrap certificates that a second key followed within an hour",
                 self.contested_joins.clone(),
+            );
+            registry.register(
+                "bans_lifted",
+                "Names that left the bans, and may still hold a certificate",
+                self.bans_lifted.clone(),
             );
             for (name, help, gauge) in [
                 ("pending", "CSRs that are rejected, deferred or about to be approved", &self.pending),

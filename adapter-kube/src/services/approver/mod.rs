@@ -4,6 +4,7 @@
 
 mod evidence;
 mod executor;
+mod lifted;
 mod machine;
 mod metrics;
 mod write_mode;

@@ -98,6 +98,38 @@ fn a_burst_of_edits_during_a_backlog_skips_to_the_newest(plane: &ControlPlane) {
 }
 
 #[test]
+fn lifting_a_ban_too_early_is_logged_and_counted_also_by_a_new_pod() {
+    let plane = &ControlPlane::kubeadm();
+    let pod = install(plane, &spec(""), "");
+    is_issued(plane, Csr::renewal("stolen"), "before");
+    let record = "/apis/csr-approver.internal/v1/noderecords/stolen";
+    eventually("its record", || (plane.api.call("GET", record, &[]).0 == 200).then_some(()));
+    let until = format!("until {}", plane.api.get(record)["spec"]["lastExpiry"].as_str().unwrap());
+    let ban = || {
+        edit(plane, &spec("stolen"));
+        writes_become(plane, "stolen", Refused);
+    };
+    let is_reported_by = |pod: &testbed::Process| {
+        pod.logs(&["WARN a ban is lifted", "stolen", &until]);
+        writes_become(plane, "stolen", Passes);
+        assert_eq!(pod.metric("bans_lifted_total"), Some(1.0));
+    };
+    ban();
+    edit(plane, &spec(""));
+    is_reported_by(&pod);
+
+    ban();
+    drop(pod);
+    edit(plane, &spec("").replace("stolen: {}, ", ""));
+    is_reported_by(&crate::start_the_pod(plane));
+    let report = doctor(plane, "--node stolen").1;
+    assert!(
+        report.contains("still holds a certificate; ban it") && !report.contains("add it to the spec"),
+        "{report}"
+    );
+}
+
+#[test]
 fn with_no_gate_the_webhook_stops_its_renewal_while_the_webhook_is_up() {
     for flags in ["", "--webhook-fail-closed=false"] {
         let plane = ControlPlane::kubeadm();

@@ -1,8 +1,10 @@
 //! The gate, which is admission policies in the API server. They are in the chart's `gate` folder.
 
+mod lifted;
 mod parameters;
 mod proof;
 
+pub use lifted::{Ban, Holding, Lifted};
 pub use parameters::{Parameters, TooManyBans, check_size};
 pub use proof::{Probe, Unproved, prove};
 

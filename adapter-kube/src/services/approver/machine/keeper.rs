@@ -9,6 +9,7 @@ use std::time::Duration;
 use policy_core::tools::gate::{self, Unproved};
 
 use super::backoff::Backoff;
+use super::lifts::Lifts;
 use super::{Action, Failure, Now};
 use crate::net::cluster::{InstalledSpec, MAX_CONFLICTS, StoredParameters, Written};
 use crate::shared::spec::Spec;
@@ -41,6 +42,7 @@ enum Step {
     ReadSpec(Result<StoredParameters, Failure>),
     Write {
         spec: Arc<Spec>,
+        old: gate::Parameters,
         new: StoredParameters,
     },
     Probe {
@@ -125,6 +127,7 @@ impl Keeper {
         &mut self,
         answer: Result<GateAnswer, Failure>,
         in_force: &Arc<Spec>,
+        lifts: &mut Lifts,
         now: Now,
     ) -> Option<Action> {
         self.is_busy = false;
@@ -135,9 +138,13 @@ impl Keeper {
             }
             (Step::ReadParameters, Err(failure)) => self.step = Some(Step::ReadSpec(Err(failure))),
             (Step::ReadSpec(stored), Ok(GateAnswer::Spec(installed))) => {
+                if let Some(spec) = &installed.spec {
+                    lifts.note_spec(spec);
+                }
                 return self.compare(stored, installed, in_force, now);
             }
-            (Step::Write { spec, new }, Ok(GateAnswer::Written(Written::Yes))) => {
+            (Step::Write { spec, old, new }, Ok(GateAnswer::Written(Written::Yes))) => {
+                lifts.note_replaced(&old);
                 self.has_parameters = !new.parameters.are_empty();
                 self.probe_if_needed(spec, new.parameters);
                 return Some(Action::Info("the gate's parameters are written".into()));
@@ -184,7 +191,8 @@ impl Keeper {
         self.step = Some(match update {
             Some(parameters) => {
                 self.state = State::Unproved;
-                Step::Write { spec, new: StoredParameters { parameters, ..stored } }
+                let new = StoredParameters { parameters, resource_version: stored.resource_version };
+                Step::Write { spec, old: stored.parameters, new }
             }
             None => Step::Probe { spec, stored: stored.parameters },
         });

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use policy_core::tools::gate::Ban;
 use policy_core::tools::record::Record;
 use policy_core::tools::{Audit, Evidence};
 use policy_core::watch::{Contest, Issued, Mark};
@@ -78,6 +79,7 @@ pub enum Input {
     /// For the node with this name.
     RecordWritten(String, Result<Recorded, Failure>),
     Gate(Result<GateAnswer, Failure>),
+    LiftedReported,
     /// With the installed spec.
     Evidence(Result<(Arc<Spec>, Evidence), Failure>),
     Explained(Result<(), Failure>),
@@ -129,6 +131,8 @@ pub enum Action {
     /// Merge this into its NodeRecord.
     WriteRecord(Record),
     Gate(GateCall),
+    /// Look these up in the record, and log them.
+    ReportLifted(Vec<Ban>),
     Explain {
         uid: Uid,
         verdict: Verdict,

@@ -15,6 +15,7 @@ mod health;
 mod keeper;
 mod last_reads;
 mod leases;
+mod lifts;
 mod marks;
 mod messages;
 mod nodes;
@@ -47,6 +48,7 @@ pub use health::Status;
 use keeper::Keeper;
 pub use keeper::{GateAnswer, GateCall};
 use last_reads::LastReads;
+use lifts::Lifts;
 use marks::Marks;
 pub use messages::{Action, Failure, Input, Now, SpecSource, Uid};
 use pass::Pass;
@@ -69,6 +71,7 @@ pub struct Machine {
     /// A spec from a file needs no confirming.
     freshness: Option<Freshness>,
     keeper: Option<Keeper>,
+    lifts: Lifts,
     write_mode: WriteMode,
     mode: Mode,
     phase: Phase,
@@ -131,6 +134,7 @@ impl Machine {
         Self {
             ledger: Ledger::new(spec.policy.clone()),
             keeper: (source == SpecSource::Install && !write_mode.dry_run).then(|| Keeper::new(&spec)),
+            lifts: Lifts::new(spec.clone()),
             spec,
             freshness: (source != SpecSource::File).then(Freshness::default),
             write_mode,
@@ -155,9 +159,12 @@ impl Machine {
             (Input::Csrs(signer, change), _) => self.csrs_changed(signer, change, now),
             (Input::Spec(spec), _) => self.spec_edited(spec),
             (Input::SpecRead(read), _) => self.spec_read(read, now),
-            (Input::Gate(answer), _) => self
-                .out
-                .extend(self.keeper.as_mut().and_then(|keeper| keeper.finish(answer, &self.spec, now))),
+            (Input::Gate(answer), _) => self.out.extend(
+                self.keeper
+                    .as_mut()
+                    .and_then(|keeper| keeper.finish(answer, &self.spec, &mut self.lifts, now)),
+            ),
+            (Input::LiftedReported, _) => self.lifts.finish(),
             (Input::CsrRead(uid, found), _) => self.csr_read(&uid, found, now),
             (Input::NodeRead { uid, name, found, lease }, _) => {
                 self.node_read(&uid, &name, found, lease, now)
@@ -329,8 +336,10 @@ impl Machine {
 
     fn set_spec(&mut self, spec: Arc<Spec>) {
         self.out.push_back(Action::ShowSpec(spec.clone()));
-        if let Some(keeper) = &mut self.keeper {
-            keeper.note_edit();
+        // A watch can bring an older spec after a newer one was read, so the keeper's reads count where there are any.
+        match &mut self.keeper {
+            Some(keeper) => keeper.note_edit(),
+            None => self.lifts.note_spec(&spec),
         }
         if let Mode::Controller(controller) = &mut self.mode {
             self.out.extend(controller.set_policy(&spec.policy));
@@ -526,6 +535,8 @@ impl Machine {
         }
         if let Some(call) = self.keeper.as_mut().and_then(|keeper| keeper.start(&self.spec, may_write, now)) {
             self.out.push_back(Action::Gate(call));
+        } else if let Some(report) = self.lifts.start() {
+            self.out.push_back(report);
         } else if let Some(uid) = self.pending.next_to_judge(now) {
             if let Some(csr) = self.pending.csr(&uid) {
                 self.judge(&csr, now);
@@ -886,7 +897,8 @@ impl Machine {
     fn next_phase(&mut self, now: Now) -> bool {
         let read_back =
             || LastReads::new(self.unanswered.lost(), CONCURRENCY, now.uptime + TIME_TO_READ_BACK);
-        let gate_is_settled = self.keeper.as_ref().is_none_or(|keeper| keeper.is_settled(now));
+        let gate_is_settled =
+            self.lifts.is_idle() && self.keeper.as_ref().is_none_or(|keeper| keeper.is_settled(now));
         self.phase = match (&self.phase, &mut self.mode) {
             (Phase::Deciding, Mode::Pass(pass))
                 if !pass.is_listing()

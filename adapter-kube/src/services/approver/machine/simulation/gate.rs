@@ -172,3 +172,22 @@ fn a_pass_writes_the_parameters_and_gives_up_on_proof_within_seconds() {
         assert!(rig.gate.enforces(BANNING) && rig.gate.probes > 0 && rig.time < Duration::from_secs(10));
     }
 }
+
+#[test]
+fn each_lifting_of_a_ban_is_reported_once_also_across_a_restart() {
+    for source in [SpecSource::Install, SpecSource::File] {
+        let mut rig = Rig::without_a_controller(0, BANNING, WriteMode::default());
+        rig.source = source;
+        rig.add_replica();
+        for spec in [BANNING, EVERYBODY, SERVING_ONLY, BANNING, EVERYBODY, BANNING] {
+            rig.install(spec);
+            rig.catch_up(0);
+            rig.run(60);
+        }
+        assert_eq!(rig.tally.lifted, ["n1"; 2]);
+        rig.install(EVERYBODY);
+        rig.kill(0);
+        rig.run(120);
+        assert_eq!(rig.tally.lifted.len(), if source == SpecSource::Install { 3 } else { 2 });
+    }
+}

@@ -42,6 +42,7 @@ pub enum Outage {
 #[derive(Default)]
 pub struct Tally {
     pub failed_writes: usize,
+    pub lifted: Vec<String>,
     pub spec_reads: usize,
     pub failed_marks: usize,
     pub not_ready_lines: usize,
@@ -455,6 +456,10 @@ impl Rig {
             Action::Gate(call) => {
                 let answer = outcome(fails).and_then(|()| self.answer_for_the_gate(call));
                 Input::Gate(if self.mishap() { Err(failure(false)) } else { answer })
+            }
+            Action::ReportLifted(bans) => {
+                self.tally.lifted.extend(bans.into_iter().map(|ban| ban.name));
+                Input::LiftedReported
             }
             Action::ReadLease(name) => {
                 let lease = lease_read.map(|()| self.world.lease(number(&name)));
