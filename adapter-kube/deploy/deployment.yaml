@@ -86,11 +86,19 @@ spec:
       restartPolicy: Always
       nodeSelector:
         kubernetes.io/os: linux
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference: {matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}
+            - weight: 100
+              preference: {matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {app.kubernetes.io/name: openshift-csr-approver}}
+          matchLabelKeys: [pod-template-hash]
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, operator: Exists}
         - {key: node-role.kubernetes.io/master, operator: Exists}

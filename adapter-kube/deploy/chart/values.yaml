@@ -46,6 +46,7 @@ tolerations:
   - {key: node-role.kubernetes.io/master, operator: Exists}
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists}
   - {key: CriticalAddonsOnly, operator: Exists}
+# The approver prefers the control plane, unless you give a preferred nodeAffinity of your own.
 affinity: {}
 priorityClassName: system-cluster-critical
 # These two are merged over settings that meet the `restricted` Pod Security level.

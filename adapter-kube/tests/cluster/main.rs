@@ -18,6 +18,7 @@ mod log;
 mod lost_answers;
 mod opa;
 mod pass;
+mod placement;
 mod platforms;
 mod record;
 mod resilience;

@@ -62,7 +62,17 @@ kind: ClusterRole
   {{- printf "%s:%v" (required "set image.repository to the image that you pushed" .Values.image.repository) $tag | quote }}
 {{- end }}
 
-{{/* Where a pod runs, and as whom. Takes root and onHost; and isJob. */}}
+{{/* A thief who takes the node that runs the approver has its token. */}}
+{{- define "preferTheControlPlane" -}}
+nodeAffinity:
+  preferredDuringSchedulingIgnoredDuringExecution:
+    {{- range list "control-plane" "master" }}
+    - weight: 100
+      preference: {matchExpressions: [{key: node-role.kubernetes.io/{{ . }}, operator: Exists}]}
+    {{- end }}
+{{- end }}
+
+{{/* Where a pod runs, and as whom. Takes root and onHost; and isJob or tls. */}}
 {{- define "pod" -}}
 {{- $values := .root.Values -}}
 automountServiceAccountToken: false
@@ -73,7 +83,13 @@ dnsPolicy: {{ . }}
 {{- end }}
 imagePullSecrets: {{ toJson $values.imagePullSecrets }}
 nodeSelector: {{ toJson $values.nodeSelector }}
-affinity: {{ ternary (pick ($values.affinity | default dict) "nodeAffinity") $values.affinity (.isJob | default false) | toJson }}
+{{- $affinity := deepCopy ($values.affinity | default dict) }}
+{{- if .isJob }}
+{{- $affinity = pick $affinity "nodeAffinity" }}
+{{- else if not .tls }}
+{{- $affinity = merge $affinity (include "preferTheControlPlane" . | fromYaml) }}
+{{- end }}
+affinity: {{ toJson $affinity }}
 tolerations:
   {{- range $values.tolerations }}
   - {{ toJson . }}
@@ -117,11 +133,18 @@ spec:
     spec:
       serviceAccountName: {{ .name }}
       {{- include "pod" . | nindent 6 }}
+      {{- /* Without matchLabelKeys, the old pod would push the new one off the control plane. That key needs
+      Kubernetes 1.27, so without the gate the scheduler's own spreading must do. */}}
+      {{- if or .tls (include "gate" .root) }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector: {matchLabels: {{ toJson $selector }}}
+          {{- if not .tls }}
+          matchLabelKeys: [pod-template-hash]
+          {{- end }}
+      {{- end }}
       containers:
         - name: openshift-csr-approver
           {{- include "container" .root | nindent 10 }}

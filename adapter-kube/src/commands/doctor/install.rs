@@ -1,5 +1,7 @@
 //! Is the approver there, working, and working from this spec?
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
@@ -9,7 +11,7 @@ use policy_core::{Policy, tools};
 use serde_json::{Value, json};
 
 use super::Report;
-use super::reading::Installed;
+use super::reading::{Installed, Kubelet};
 use crate::shared::names::NAME;
 
 pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut Report) {
@@ -87,6 +89,15 @@ pub fn approver(
             "there is no such Deployment or CronJob, so nothing is approved unless it runs elsewhere",
             &format!("{}; meanwhile `{}` works from here", report.site.install(), report.run_from_here()),
         ),
+    }
+}
+
+pub fn pods_on_workers(pods: &[Pod], kubelets: &[Kubelet], report: &mut Report) {
+    let hosts: BTreeSet<_> = pods.iter().filter_map(|pod| pod.spec.as_ref()?.node_name.as_ref()).collect();
+    for Kubelet { node, .. } in
+        kubelets.iter().filter(|kubelet| !kubelet.is_control_plane && hosts.contains(&kubelet.node))
+    {
+        report.note(format!("the approver runs on the worker {node}, so whoever takes that machine can approve; delete the pod once the control plane can run it"));
     }
 }
 

@@ -170,6 +170,7 @@ fn examine_approver(seen: &Seen, report: &mut Report) -> Approver {
         access::examine(permissions, report);
     }
     let is_working = report.findings.len() == before;
+    install::pods_on_workers(&seen.pods, &seen.kubelets, report);
     install::others(&seen.other_installs, report);
     if let (Ok((deployments, _)), Ok(pods)) = (&seen.workloads, &seen.static_pods) {
         install::static_pods(deployments, pods, report);

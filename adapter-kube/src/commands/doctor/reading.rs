@@ -51,6 +51,8 @@ pub struct Seen {
     pub is_unguarded: bool,
     /// The namespaces of any other installs.
     pub other_installs: Vec<String>,
+    /// The Deployment's or the CronJob's.
+    pub pods: Vec<Pod>,
     /// The mirror pods of our static pods.
     pub static_pods: Result<Vec<Pod>>,
     pub lasting_tokens: Option<Result<Vec<Vec<String>>>>,
@@ -174,6 +176,7 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
         records: records.iter().filter_map(|object| object.read().ok()?.unexpired(cluster.now())).collect(),
         roles: try_join(cluster.list_all(Query::default()), cluster.list_all(Query::default())).await,
         machine_approver_is_off: machine_approver_is_off(cluster).await.unwrap_or(false),
+        pods: pods(cluster, installed_in).await,
         static_pods: static_pods(cluster).await,
         spec,
         policy,
@@ -214,6 +217,12 @@ async fn machine_approver_is_off(cluster: &Cluster) -> Option<bool> {
         cluster.get(Some("openshift-cluster-machine-approver"), "machine-approver-config").await.ok()??;
     let config: serde_yaml::Value = serde_yaml::from_str(found.data?.get("config.yaml")?).ok()?;
     config.get("nodeClientCert")?.get("disabled")?.as_bool()
+}
+
+async fn pods(cluster: &Cluster, installed_in: Option<&str>) -> Vec<Pod> {
+    let Some(namespace) = installed_in else { return Vec::new() };
+    let ours = Query::labels(&format!("app.kubernetes.io/name={NAME}"));
+    cluster.list_all(ours.within(namespace)).await.unwrap_or_default()
 }
 
 async fn static_pods(cluster: &Cluster) -> Result<Vec<Pod>> {
