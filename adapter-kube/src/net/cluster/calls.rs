@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::stream::{self, Stream, StreamExt};
+use k8s_openapi::api::authorization::v1::SelfSubjectRulesReview;
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::coordination;
 use k8s_openapi::api::core::v1;
+use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::api::{GetParams, PostParams};
 use kube::{Client, Resource};
 use policy_core::{Lease, Node, watch};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -99,6 +102,18 @@ impl Cluster {
         };
         let list = self.call(CALL_TIMEOUT, &needs, async |client| client.list_api_groups().await).await?;
         Ok(list.groups.into_iter().map(|group| group.name).collect())
+    }
+
+    /// The caller's RBAC rules in this namespace, with those for the whole cluster. Nothing is stored.
+    pub async fn rules(&self, namespace: &str) -> Result<Vec<PolicyRule>> {
+        let review = serde_json::to_vec(&json!({"spec": {"namespace": namespace}}))?;
+        let request = requests::<SelfSubjectRulesReview>(None).create(&PostParams::default(), review)?;
+        let answer: Value =
+            self.send(CALL_TIMEOUT, &Permission::on::<SelfSubjectRulesReview>("create"), request).await?;
+        Ok(answer
+            .pointer("/status/resourceRules")
+            .and_then(|rules| Vec::deserialize(rules).ok())
+            .unwrap_or_default())
     }
 
     /// Asks whether the caller, or else `user`, has a permission. Nothing is stored.

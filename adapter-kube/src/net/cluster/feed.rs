@@ -20,8 +20,8 @@ use super::{Cluster, Query, retry};
 use crate::shared::errors::status_code;
 
 /// The server ends each watch after this long, so a longer silence means a dead connection. It
-/// also checks permissions only when a watch begins.
-const WATCH_SECONDS: u32 = 25;
+/// also checks permissions only when a watch begins. A longer watch would meet load balancers' idle timeouts.
+const WATCH_SECONDS: u32 = 30;
 const WATCH: Duration = Duration::from_secs(WATCH_SECONDS as u64);
 const LIST_EVERY: Duration = Duration::from_secs(300);
 /// After trouble a watch must last this long to count, since a failing one can begin with 200.

@@ -164,7 +164,13 @@ pub async fn lacking(
 }
 
 /// What the caller lacks. Where one may not even ask, that shows when a permission is first used.
-pub async fn missing(cluster: &Cluster, permissions: Vec<Permission>) -> Result<Vec<Permission>> {
+pub async fn missing(cluster: &Cluster, mut permissions: Vec<Permission>) -> Result<Vec<Permission>> {
+    // One call shows all that RBAC grants. Another authorizer may grant the rest.
+    let rules = match cluster.rules(policy_core::Lease::NAMESPACE).await {
+        Err(error) if status_code(&error) == Some(403) => Vec::new(),
+        rules => rules?,
+    };
+    permissions.retain(|permission| !rules.iter().any(|rule| permission.is_granted_by(rule)));
     match lacking(cluster, None, permissions).await {
         Err(error) if status_code(&error) == Some(403) => Ok(Vec::new()),
         answer => answer,

@@ -13,7 +13,7 @@ use crate::net::cluster::permissions::{Permission, describe_missing};
 pub const NODES: &str = "Nodes";
 
 /// The check of permissions is also the heartbeat that finds a server gone silent.
-const CHECK_EVERY: Duration = Duration::from_secs(20);
+const CHECK_EVERY: Duration = Duration::from_secs(30);
 const CHECK_AGAIN: Duration = Duration::from_secs(2);
 /// How long a new list may take before the old one counts as stale.
 const MAX_LIST_TIME: Duration = Duration::from_secs(30);
