@@ -109,7 +109,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: openshift-csr-approver
-          image: "registry.example/csr-approver:0.2.0"
+          image: "registry.example/csr-approver:0.3.0"
           args:
             - run
             - --watch

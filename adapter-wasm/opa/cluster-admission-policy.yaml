@@ -4,7 +4,7 @@ metadata:
   name: csr-approver
 spec:
   # Where you pushed the annotated module.
-  module: registry://registry.example/csr-approver-policy:0.2.0
+  module: registry://registry.example/csr-approver-policy:0.3.0
   mutating: false
   backgroundAudit: false
   failurePolicy: Ignore

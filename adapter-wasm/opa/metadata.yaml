@@ -11,6 +11,6 @@ executionMode: gatekeeper
 backgroundAudit: false
 annotations:
   io.kubewarden.policy.title: csr-approver
-  io.kubewarden.policy.version: 0.2.0
+  io.kubewarden.policy.version: 0.3.0
   io.kubewarden.policy.description: Refuses approvals of node CSRs that the list of nodes rejects
   io.kubewarden.policy.license: Apache-2.0
