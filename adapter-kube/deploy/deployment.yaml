@@ -91,8 +91,6 @@ spec:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
               preference: {matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}
-            - weight: 100
-              preference: {matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname

@@ -283,7 +283,10 @@ fn its_check_can_run_wherever_the_approver_can() {
     let (hooks, others): (Vec<_>, Vec<_>) = parse(&rendered)
         .into_iter()
         .partition(|it| it["metadata"]["annotations"]["helm.sh/hook"].is_string());
-    assert_eq!(of_kind(&others, "Deployment")["spec"]["template"]["spec"]["affinity"], affinity);
+    let mut of_the_approver = of_kind(&others, "Deployment")["spec"]["template"]["spec"]["affinity"].clone();
+    let ours = of_the_approver["nodeAffinity"].as_object_mut().unwrap().remove("preferredDuringSchedulingIgnoredDuringExecution");
+    assert!(ours.unwrap().to_string().contains("node-role.kubernetes.io/control-plane"));
+    assert_eq!(of_the_approver, affinity);
     let (job, name) = (&of_kind(&hooks, "Job")["spec"]["template"], "openshift-csr-approver-spec-check");
     assert_eq!(job["spec"]["affinity"], json!({"nodeAffinity": {"a": "b"}}));
     assert_eq!(job["metadata"]["labels"], json!({"app.kubernetes.io/name": name, "team": "a"}));

@@ -170,7 +170,10 @@ fn helm_installs_upgrades_and_uninstalls() {
         json!({"nodeSelectorTerms": [{"matchExpressions": [{"key": "rack", "operator": "Exists"}]}]});
     let in_pod = json!({
         "nodeSelector": {"kubernetes.io/os": "linux", "pool": "infra"}, "tolerations": [{"key": "infra", "operator": "Exists"}],
-        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}},
+        "affinity": {"nodeAffinity": {
+            "requiredDuringSchedulingIgnoredDuringExecution": required,
+            "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": required["nodeSelectorTerms"][0]}],
+        }},
         "imagePullSecrets": [{"name": "pull"}], "priorityClassName": "system-node-critical",
     });
     plane.write("pod.json", &in_pod.to_string());

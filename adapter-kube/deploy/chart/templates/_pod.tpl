@@ -66,10 +66,8 @@ kind: ClusterRole
 {{- define "preferTheControlPlane" -}}
 nodeAffinity:
   preferredDuringSchedulingIgnoredDuringExecution:
-    {{- range list "control-plane" "master" }}
     - weight: 100
-      preference: {matchExpressions: [{key: node-role.kubernetes.io/{{ . }}, operator: Exists}]}
-    {{- end }}
+      preference: {matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]}
 {{- end }}
 
 {{/* Where a pod runs, and as whom. Takes root and onHost; and isJob or tls. */}}
