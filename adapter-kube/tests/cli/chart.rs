@@ -284,7 +284,10 @@ fn its_check_can_run_wherever_the_approver_can() {
         .into_iter()
         .partition(|it| it["metadata"]["annotations"]["helm.sh/hook"].is_string());
     let mut of_the_approver = of_kind(&others, "Deployment")["spec"]["template"]["spec"]["affinity"].clone();
-    let ours = of_the_approver["nodeAffinity"].as_object_mut().unwrap().remove("preferredDuringSchedulingIgnoredDuringExecution");
+    let ours = of_the_approver["nodeAffinity"]
+        .as_object_mut()
+        .unwrap()
+        .remove("preferredDuringSchedulingIgnoredDuringExecution");
     assert!(ours.unwrap().to_string().contains("node-role.kubernetes.io/control-plane"));
     assert_eq!(of_the_approver, affinity);
     let (job, name) = (&of_kind(&hooks, "Job")["spec"]["template"], "openshift-csr-approver-spec-check");

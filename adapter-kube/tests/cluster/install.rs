@@ -111,11 +111,14 @@ fn the_installers_folder_can_be_created_file_by_file_and_holds_no_credential() {
             "clusterrolebinding",
             "clusterrole",
             "deployment",
+            "validatingadmissionpolicy",
+            "validatingadmissionpolicybinding",
             "role",
             "rolebinding",
             "validatingadmissionpolicy",
             "validatingadmissionpolicybinding",
             "validatingadmissionpolicy",
+            "validatingadmissionpolicybinding",
             "validatingadmissionpolicybinding",
             "customresourcedefinition"
         ]

@@ -42,6 +42,7 @@ pub fn policies(plane: &ControlPlane) -> Vec<String> {
         .replace("openshift-csr-approver-", "")
         .lines()
         .map(line)
+        .filter(|line| !line.is_empty())
         .collect()
 }
 
