@@ -1,5 +1,10 @@
 //! The command against a real etcd, kube-apiserver and signer. Each test has its own.
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
+#![allow(
+    clippy::expect_used,
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "helpers fail as their tests do"
+)]
 
 mod alarms;
 mod certificates;
