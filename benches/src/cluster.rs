@@ -4,8 +4,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use policy_core::tools;
-use serde_json::json;
+use serde_json::{Value, json};
 use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
+use testkit::Csr;
 
 use crate::fleet;
 use crate::install::{AS_INSTALLED, install, start};
@@ -39,31 +40,39 @@ pub fn memory(measure: &str, plane: &ControlPlane, controller: Process, limit: f
     row(measure, &format!("{ours:.1} MiB"), &baseline, "", &format!("under {limit} MiB"), ours < limit);
 }
 
-/// From just before the create call until a watcher sees the approval.
 fn latency(plane: &ControlPlane) {
     let controller = start(plane);
     controller.wait_until_ready();
     let mut events = plane.api.watch(CSRS);
-    let (mut created, mut approved) = (Vec::new(), Vec::new());
-    for csr in (0..1_000).map(fleet::serving) {
-        let began = Instant::now();
-        plane.api.submit(&csr);
-        for (state, times) in [("Pending", &mut created), ("Approved", &mut approved)] {
-            events.find(|event| {
-                event["object"]["metadata"]["name"] == csr.name && Api::state_of(&event["object"]) == state
-            });
-            times.push(began.elapsed().as_secs_f64());
-        }
-    }
+    let samples: Vec<_> =
+        (0..1_000).map(|number| time_one(plane, &mut events, &fleet::serving(number))).collect();
     plane.api.delete(CSRS);
-    let (p99, median) = (percentile(approved.clone(), 99), percentile(approved, 50));
-    let alone = percentile(created, 99);
-    let baseline = format!("creation alone: {}", time(alone));
+    report_latency("Creation to approval, p99 of 1,000", &samples);
+}
+
+/// From just before the create call until a watcher sees the creation, and until it sees the approval.
+pub fn time_one(plane: &ControlPlane, events: &mut impl Iterator<Item = Value>, csr: &Csr) -> [f64; 2] {
+    let began = Instant::now();
+    plane.api.submit(csr);
+    ["Pending", "Approved"].map(|state| {
+        events
+            .find(|event| {
+                event["object"]["metadata"]["name"] == csr.name && Api::state_of(&event["object"]) == state
+            })
+            .unwrap();
+        began.elapsed().as_secs_f64()
+    })
+}
+
+pub fn report_latency(measure: &str, samples: &[[f64; 2]]) {
+    let at =
+        |percent| [0, 1].map(|end| percentile(samples.iter().map(|sample| sample[end]).collect(), percent));
+    let ([alone, p99], [median_alone, median]) = (at(99), at(50));
     row(
-        "Creation to approval, p99 of 1,000",
+        measure,
         &time(p99),
-        &baseline,
-        &format!("{:.2}×; median {}", p99 / alone, time(median)),
+        &format!("creation alone: {}", time(alone)),
+        &format!("{:.2}×; medians {} and {}", p99 / alone, time(median), time(median_alone)),
         "under 2×",
         p99 < 2.0 * alone,
     );

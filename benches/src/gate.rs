@@ -1,4 +1,4 @@
-//! How soon a ban is in force, and what the gate costs a node.
+//! How soon a ban is in force, and what the gate costs a node and a person.
 
 use std::thread::sleep;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use testkit::Csr;
 use crate::install::{edit, install, start};
 use crate::measure::{medians, percentile, row, time, timed};
 
-const ACCOUNT: &str = "/api/v1/namespaces/csr-approver/serviceaccounts/openshift-csr-approver";
+const NAMESPACE: &str = "/api/v1/namespaces/csr-approver";
 
 fn spec(banned: &str) -> String {
     format!("apiVersion: csr-approver/v1\nnodes: {{a: {{}}}}\nbanned: [{banned}]\n")
@@ -24,7 +24,7 @@ pub fn run() {
     let annotate = |node: &str| {
         plane.api.ok(
             "PATCH",
-            ACCOUNT,
+            NAMESPACE,
             &json!({"metadata": {"annotations": {"csr-approver/banned": format!(" {node} ")}}}),
         );
     };
@@ -72,16 +72,30 @@ pub fn run() {
     let with_the_gate = || {
         install(&plane, &banning, "");
         until_refused(&plane, &names[4999]);
-        lease_renewal(&plane)
     };
     let without = || {
         plane
             .kubectl("delete validatingadmissionpolicybinding,validatingadmissionpolicy --all", "")
             .success();
         eventually("the gate to go", || (!is_refused(&plane, &names[4999])).then_some(()));
-        lease_renewal(&plane)
     };
-    let [with, without] = medians(7, [&with_the_gate, &without]);
+    let both_ways = |rounds, measure: fn(&ControlPlane) -> f64| {
+        let after = |prepare: &dyn Fn()| {
+            prepare();
+            measure(&plane)
+        };
+        medians(rounds, [&|| after(&with_the_gate), &|| after(&without)])
+    };
+    let [with, none] = both_ways(11, config_map_cpu);
+    row(
+        "The API server's CPU time for a person's write of a ConfigMap, with 5,000 banned",
+        &time(with),
+        &format!("with no policy: {}", time(none)),
+        &format!("{:.2}×", with / none),
+        "no more, within 5%",
+        with <= 1.05 * none,
+    );
+    let [with, without] = both_ways(7, lease_renewal);
     row(
         "A node's write, with 5,000 others banned",
         &time(with),
@@ -101,6 +115,25 @@ fn until_refused(plane: &ControlPlane, node: &str) {
     while !is_refused(plane, node) {
         sleep(Duration::from_millis(2));
     }
+}
+
+/// The mean of 2,000.
+fn config_map_cpu(plane: &ControlPlane) -> f64 {
+    let cpu_seconds = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", plane.read("kube-apiserver.pid").trim()))
+            .unwrap();
+        // User and system time, in hundredths of a second.
+        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum::<f64>()
+    };
+    let all = "/api/v1/namespaces/default/configmaps";
+    plane.api.ok("POST", all, &json!({"metadata": {"name": "mine"}}));
+    let before = cpu_seconds();
+    for number in 0..2000 {
+        plane.api.ok("PATCH", &format!("{all}/mine"), &json!({"data": {"number": number.to_string()}}));
+    }
+    let each = (cpu_seconds() - before) / 2000.0;
+    plane.api.delete(&format!("{all}/mine"));
+    each
 }
 
 /// The median of 300.

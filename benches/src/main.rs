@@ -3,6 +3,7 @@
 mod cluster;
 mod fleet;
 mod gate;
+mod idle;
 mod install;
 mod joins;
 mod limits;
@@ -27,6 +28,7 @@ fn main() {
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),
             "gate" => gate::run(),
+            "idle" => idle::run(),
             "record" => record::run(),
             "opa" => opa::run(),
             "playground" => playground::run(),
