@@ -29,7 +29,7 @@ use crate::shared::errors::describe;
 use crate::shared::log::PROGRESS;
 use executor::{Executor, failure};
 pub use machine::SpecSource;
-use machine::{Input, Machine, Now, Summary};
+use machine::{Controller, Input, Machine, Now, Pass, Summary};
 use metrics::Metrics;
 pub use metrics::serve_without_a_spec;
 pub use write_mode::WriteMode;
@@ -52,7 +52,7 @@ pub async fn controller(
     if let Some(listener) = listener {
         tokio::spawn(metrics.clone().serve(common.clone(), listener));
     }
-    let mut machine = Machine::controller(common.spec.borrow().clone(), source, write_mode);
+    let mut machine = Controller::new(common.spec.borrow().clone(), source, write_mode);
     let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
     let csrs = csr_feeds(&common, |query| cluster.feed(query));
     let edits = stream::unfold(spec.in_force(), async |mut in_force| {
@@ -61,7 +61,7 @@ pub async fn controller(
         Some((edit, in_force))
     });
     let others = stream::select(edits, stop.map(|()| Input::Stop).into_stream());
-    let show_progress = |machine: &Machine| {
+    let show_progress = |machine: &Controller| {
         metrics.set_status(machine.status());
         metrics.gate_stale.set(machine.gate_is_stale().into());
         metrics.set_pending(machine.pending(), machine.oldest_pending(), cluster.now());
@@ -92,13 +92,12 @@ pub async fn pass(
 ) -> Result<Passed> {
     let (shown, in_force) = watch::channel(spec.in_force().borrow().clone());
     let (metrics, common) = (Metrics::default(), Common::new(in_force));
-    let mut machine = Machine::pass(common.spec.borrow().clone(), source, write_mode);
+    let mut machine = Pass::new(common.spec.borrow().clone(), source, write_mode);
     let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
     let csrs = csr_feeds(&common, |query| cluster.feed_without_watch(query));
-    let show_progress = |machine: &Machine| {
-        if let Some(Summary { approved, rejected, deferred, ignored, failed }) = machine.summary()
-            && !PROGRESS.is_hidden()
-        {
+    let show_progress = |machine: &Pass| {
+        if !PROGRESS.is_hidden() {
+            let Summary { approved, rejected, deferred, ignored, failed } = machine.summary();
             let all = approved + rejected + deferred + ignored + failed;
             PROGRESS.set_message(format!("{approved} approved of {all} so far"));
         }
@@ -107,7 +106,7 @@ pub async fn pass(
         .await;
 
     PROGRESS.finish_and_clear();
-    let Summary { approved, rejected, deferred, ignored, failed } = machine.summary().unwrap_or_default();
+    let Summary { approved, rejected, deferred, ignored, failed } = machine.summary();
     let what = if write_mode.dry_run { "dry run finished, nothing written" } else { "pass finished" };
     tracing::info!(approved, rejected, deferred, ignored, failed, "{what}");
     ensure!(!machine.was_stopped(), "stopped before the pass was complete");
@@ -131,13 +130,13 @@ pub async fn delete_expired_records(cluster: &Cluster, write_mode: WriteMode) {
     }
 }
 
-async fn drive(
+async fn drive<M: Machine>(
     cluster: &Cluster,
-    machine: &mut Machine,
+    machine: &mut M,
     mut executor: Executor<'_>,
     csrs: impl Stream<Item = Input>,
     others: impl Stream<Item = Input>,
-    show_progress: impl Fn(&Machine),
+    show_progress: impl Fn(&M),
 ) {
     let (mut csrs, mut others) = (pin!(csrs), pin!(others));
     let (start, mut tick) = (Instant::now(), tokio::time::interval(TICK));

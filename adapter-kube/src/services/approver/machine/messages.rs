@@ -9,7 +9,7 @@ use policy_core::tools::{Audit, Evidence};
 use policy_core::watch::{Contest, Issued, Mark};
 use policy_core::{Lease, Node, Request, Verdict};
 
-use super::keeper::{GateAnswer, GateCall};
+use super::{GateAnswer, GateCall};
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, Recorded, Written};
 use crate::shared::record::AuditEntry;

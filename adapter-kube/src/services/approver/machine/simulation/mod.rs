@@ -1,6 +1,7 @@
 //! Two replicas, or single passes, on a cluster that loses, delays and fails. `invariants.rs` says what holds whatever
 //! happens, and `scenarios.rs` has the cases that chance seldom brings.
 
+mod either;
 mod fresh_spec;
 mod gate;
 mod invariants;

@@ -8,7 +8,8 @@ use fastrand::Rng;
 use policy_core::tools::Evidence;
 use policy_core::{Node, Ready, tools, watch};
 
-use super::super::{Action, Failure, GateCall, Input, Machine, Now, SpecSource, Summary};
+use super::super::{Action, Controller, Failure, GateCall, Input, Now, Pass, SpecSource, Summary};
+use super::either::Either;
 use super::gate::Gate;
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
 use crate::net::cluster::{Change, Csr, RETRY_FOR, Recorded, Written};
@@ -60,7 +61,7 @@ pub struct Tally {
 
 /// One process, from its start to its end.
 pub struct Replica {
-    pub machine: Machine,
+    pub machine: Either,
     /// The spec that it has in force, and the last that its watch brought.
     pub spec: Spec,
     watched: Spec,
@@ -148,17 +149,19 @@ impl Rig {
         }
     }
 
-    pub fn machine(&self) -> &Machine {
+    pub fn machine(&self) -> &Either {
         &self.replicas[0].machine
     }
 
     pub fn add_replica(&mut self) {
-        self.start(Machine::controller(self.spec.loaded(), self.source, self.write_mode));
+        self.start(Either::Controller(
+            Controller::new(self.spec.loaded(), self.source, self.write_mode).into(),
+        ));
     }
 
     /// Runs one pass to its end. `meanwhile` is called before each step.
     pub fn pass(&mut self, mut meanwhile: impl FnMut(&mut Self)) -> Summary {
-        self.start(Machine::pass(self.spec.loaded(), self.source, self.write_mode));
+        self.start(Either::Pass(Pass::new(self.spec.loaded(), self.source, self.write_mode).into()));
         let (start, lines) = (self.time, self.tally.decision_lines.len());
         while !self.machine().is_done() {
             assert!(self.time < start + Duration::from_secs(180), "the pass does not end");
@@ -174,7 +177,7 @@ impl Rig {
         summary
     }
 
-    fn start(&mut self, machine: Machine) {
+    fn start(&mut self, machine: Either) {
         let (read, approvals_seen, lines_owed, late, calls) = Default::default();
         let feeds = watch::SIGNERS.into_iter().map(|signer| (signer, (self.time, false))).collect();
         self.replicas.push(Replica {

@@ -6,9 +6,9 @@ use std::time::SystemTime;
 
 use policy_core::watch::{Certificate, Issued};
 
-use super::Uid;
-use super::fair_queue::digest;
 use crate::net::cluster::Csr;
+use crate::services::approver::machine::Uid;
+use crate::services::approver::machine::fair_queue::digest;
 
 #[derive(Default)]
 pub struct Decided(HashMap<Uid, Seen>);

@@ -4,8 +4,8 @@ use policy_core::tools::inspect;
 use policy_core::{Facts, Lease, Node};
 
 use super::pending::Pending;
-use super::{Failure, Now};
 use crate::net::cluster::Change;
+use crate::services::approver::machine::{Failure, Now};
 
 #[derive(Default)]
 pub struct Nodes {

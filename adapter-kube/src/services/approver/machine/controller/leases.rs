@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backoff::Backoff;
-use super::timers::Timers;
-use super::{Failure, Now};
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::timers::Timers;
+use crate::services::approver::machine::{Failure, Now};
 
 /// A running kubelet renews its Lease every 10 s, so one read shows whether it runs.
 const READ_AFTER: Duration = Duration::from_secs(15);

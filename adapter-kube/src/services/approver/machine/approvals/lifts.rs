@@ -6,7 +6,7 @@ use std::sync::Arc;
 use policy_core::tools::gate::{Ban, Parameters};
 use policy_core::tools::inspect;
 
-use super::Action;
+use crate::services::approver::machine::Action;
 use crate::shared::spec::Spec;
 
 pub struct Lifts {

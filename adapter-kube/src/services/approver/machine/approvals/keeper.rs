@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use policy_core::tools::gate::{self, Unproved};
 
-use super::backoff::Backoff;
 use super::lifts::Lifts;
-use super::{Action, Failure, Now};
 use crate::net::cluster::{InstalledSpec, MAX_CONFLICTS, StoredParameters, Written};
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::{Action, Failure, Now};
 use crate::shared::spec::Spec;
 
 /// Each refused probe shows in the API server's audit log, so this is nearly the minute that is promised.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use policy_core::tools::{self, Audit, Evidence};
 use policy_core::{Code, Decision, Request};
 
-use super::backoff::Backoff;
-use super::{Action, Failure, Now};
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::{Action, Failure, Now};
 use crate::shared::record::AuditEntry;
 use crate::shared::spec::Spec;
 
@@ -19,8 +19,8 @@ pub struct Audits {
 }
 
 impl Audits {
-    pub fn add(&mut self, request: &Request) {
-        self.waiting.push(request.clone());
+    pub fn add(&mut self, request: Request) {
+        self.waiting.push(request);
     }
 
     /// Call it only on a tick, so that one set of reads serves many approvals.

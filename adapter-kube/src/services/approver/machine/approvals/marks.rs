@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use policy_core::watch::Mark;
 
-use super::backoff::Backoff;
-use super::fair_queue::{FairQueue, digest};
-use super::timers::Timers;
-use super::{Failure, Now, Uid};
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::fair_queue::{FairQueue, digest};
+use crate::services::approver::machine::timers::Timers;
+use crate::services::approver::machine::{Failure, Now, Uid};
 
 /// Few enough that a flood of requests to mark leaves room for approvals.
 const AT_ONCE: usize = 16;
@@ -75,10 +75,14 @@ impl Marks {
         Some(mark.clone())
     }
 
-    /// Returns the approvals that need wait no longer.
-    pub fn finish(&mut self, uid: &str) -> Vec<Uid> {
+    pub fn finish(&mut self) {
         self.busy -= 1;
+    }
+
+    /// Returns the approvals that need wait no longer.
+    pub fn remove(&mut self, uid: &str) -> Vec<Uid> {
         self.backoff.reset();
+        self.pauses.cancel(uid);
         let Some((mark, _)) = self.due.remove(uid) else { return Vec::new() };
         match self.by_node.get_mut(&mark.node) {
             Some(node) if node.due > 1 => {

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use super::backoff::Backoff;
-use super::fair_queue::FairQueue;
 use super::pending::Origin;
-use super::timers::Timers;
-use super::{Failure, Now, Uid};
 use crate::net::cluster::CONCURRENCY;
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::fair_queue::FairQueue;
+use crate::services::approver::machine::timers::Timers;
+use crate::services::approver::machine::{Failure, Now, Uid};
 
 /// After this many failures in a row, a signer's CSRs are tried again one at a time.
 const FAILURES_TO_THROTTLE: u32 = 5;
@@ -33,8 +33,8 @@ pub struct Writes {
 pub struct Job {
     pub origin: Origin,
     pub backoff: Backoff,
-    /// Whether an attempt has failed since the CSR was last seen.
-    pub may_be_stale: bool,
+    /// The CSR is to be read again before the next attempt.
+    pub reads_first: bool,
     state: State,
 }
 
@@ -92,7 +92,7 @@ impl Writes {
     pub fn add(&mut self, uid: &Uid, origin: Origin) {
         self.insert(
             uid,
-            Job { origin, backoff: Backoff::default(), may_be_stale: false, state: State::Queued },
+            Job { origin, backoff: Backoff::default(), reads_first: false, state: State::Queued },
         );
     }
 
@@ -136,7 +136,7 @@ impl Writes {
     /// the new CSR inherits the failures, so that a pass still ends.
     pub fn refresh(&mut self, uid: &str, new_uid: &Uid) {
         if let Some(job) = self.finish(uid) {
-            self.insert(new_uid, Job { may_be_stale: false, state: State::Queued, ..job });
+            self.insert(new_uid, Job { reads_first: false, state: State::Queued, ..job });
         }
     }
 
@@ -165,9 +165,14 @@ impl Writes {
     pub fn retry_later(&mut self, uid: &Uid, retry_after: Duration, now: Now) {
         self.was_told_to_wait = !retry_after.is_zero();
         let Some(job) = self.jobs.get_mut(uid) else { return };
-        job.may_be_stale = true;
         let until = job.backoff.fail(retry_after, now);
         self.pause(uid, until);
+    }
+
+    pub fn read_first(&mut self, uid: &str) {
+        if let Some(job) = self.jobs.get_mut(uid) {
+            job.reads_first = true;
+        }
     }
 
     /// Ends a job's wait early.

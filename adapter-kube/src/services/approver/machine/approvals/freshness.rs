@@ -3,9 +3,9 @@
 
 use std::time::Duration;
 
-use super::backoff::Backoff;
-use super::{Failure, Now};
 use crate::net::cluster::CALL_TIMEOUT;
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::{Failure, Now};
 
 const FRESH_FOR: Duration = Duration::from_secs(5);
 /// Early enough that a backlog never waits for the next read.

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use policy_core::tools::record::Record;
 
-use super::backoff::Backoff;
-use super::timers::Timers;
-use super::{Action, Failure, Now};
 use crate::net::cluster::Recorded;
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::timers::Timers;
+use crate::services::approver::machine::{Action, Failure, Now};
 
 /// Few beside the approvals, which must not wait for these.
 const AT_ONCE: usize = 8;

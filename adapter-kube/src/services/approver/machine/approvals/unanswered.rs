@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Uid;
 use crate::net::cluster::Csr;
+use crate::services::approver::machine::Uid;
 use crate::shared::record::AuditEntry;
 
 #[derive(Default)]

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use policy_core::watch;
 
-use super::{Action, Failure, Now};
 use crate::net::cluster::Change;
 use crate::net::cluster::permissions::{Permission, describe_missing};
+use crate::services::approver::machine::{Action, Failure, Now};
 
 /// The feed of Nodes. Those of CSRs go by their signers.
 pub const NODES: &str = "Nodes";

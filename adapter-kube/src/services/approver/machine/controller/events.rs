@@ -4,11 +4,11 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::backoff::Backoff;
-use super::fair_queue::FairQueue;
-use super::pending::Pending;
-use super::timers::Timers;
-use super::{Action, Failure, Now, Uid};
+use crate::services::approver::machine::approvals::Pending;
+use crate::services::approver::machine::backoff::Backoff;
+use crate::services::approver::machine::fair_queue::FairQueue;
+use crate::services::approver::machine::timers::Timers;
+use crate::services::approver::machine::{Action, Failure, Now, Uid};
 
 /// Another approver gets this long before a CSR counts as staying pending.
 const DELAY: Duration = Duration::from_secs(1);

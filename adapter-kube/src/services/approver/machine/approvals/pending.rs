@@ -6,10 +6,10 @@ use std::time::{Duration, SystemTime};
 use policy_core::{Code, Decision, Kind, Request, Verdict};
 use serde_json::value::RawValue;
 
-use super::fair_queue::digest;
-use super::timers::Timers;
-use super::{Now, Uid};
 use crate::net::cluster::Csr;
+use crate::services::approver::machine::fair_queue::digest;
+use crate::services::approver::machine::timers::Timers;
+use crate::services::approver::machine::{Now, Uid};
 
 #[derive(Default)]
 pub struct Pending {
