@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResourceExt, ResourceExt};
 use policy_core::escape;
-use policy_core::tools::record::{MAX_OF_A_KIND, Record, Recorded};
+use policy_core::tools::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
 use serde_json::{Value, json};
 
 use super::Outcome;
@@ -130,29 +130,39 @@ async fn read(cluster: &Cluster) -> Result<Found> {
     Ok(found)
 }
 
-fn is_wanted(args: &Args, record: &Record, certificate: &Recorded, now: SystemTime) -> bool {
+fn is_wanted(args: &Args, record: &Record, certificate: &RecordedCertificate, now: SystemTime) -> bool {
     let expires_within =
         |days| certificate.not_after.get() <= now + Duration::from_secs(u64::from(days) * DAY);
     args.serial.as_ref().is_none_or(|serial| *serial == certificate.serial)
         && args.expiring.is_none_or(|days| expires_within(days) && !record.has_replaced(certificate))
 }
 
-fn as_json((node, certificate): (&str, &Recorded)) -> Value {
-    let Recorded { kind, not_after, issuer, serial, not_before, key_sha256, sans, requester, csr, uid } =
-        certificate;
+fn as_json((node, certificate): (&str, &RecordedCertificate)) -> Value {
+    let RecordedCertificate {
+        kind,
+        not_after,
+        issuer,
+        serial,
+        not_before,
+        key_sha256,
+        sans,
+        requester,
+        csr,
+        uid,
+    } = certificate;
     json!({
         "node": node, "kind": kind, "serial": serial, "issuer": issuer, "not_before": not_before, "not_after": not_after,
         "key_sha256": key_sha256, "sans": sans, "requester": requester, "csr": csr, "uid": uid,
     })
 }
 
-fn table(rows: &[(&str, &Recorded)], now: SystemTime) -> Result<String> {
+fn table(rows: &[(&str, &RecordedCertificate)], now: SystemTime) -> Result<String> {
     const WIDEST: usize = 60;
     if rows.is_empty() {
         return Ok("The record has no such certificate.\n".into());
     }
-    let cells = |&(node, certificate): &(&str, &Recorded)| {
-        let Recorded { kind, not_after, serial, requester, issuer, .. } = certificate;
+    let cells = |&(node, certificate): &(&str, &RecordedCertificate)| {
+        let RecordedCertificate { kind, not_after, serial, requester, issuer, .. } = certificate;
         let (expires, left) =
             (timestamp(not_after.get()), span(not_after.get().duration_since(now).unwrap_or_default()));
         [node, kind.as_deref().unwrap_or("-"), &expires, &left, serial, requester, issuer].map(escape)

@@ -5,7 +5,6 @@ pub mod input;
 pub mod log;
 pub mod names;
 pub mod output;
-pub mod record;
 pub mod signal;
 pub mod spec;
 pub mod watched_file;

@@ -52,7 +52,7 @@ impl Time {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[allow(missing_docs, reason = "the CRD describes each")]
-pub struct Recorded {
+pub struct RecordedCertificate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
     pub not_after: Time,
@@ -85,7 +85,7 @@ pub struct Record {
     format: u64,
     node: String,
     last_expiry: Time,
-    certificates: Vec<Recorded>,
+    certificates: Vec<RecordedCertificate>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     left_out: Option<LeftOut>,
 }
@@ -111,7 +111,7 @@ impl Record {
         }
         let ips = certificate.ips().iter().map(ToString::to_string);
         let sans: Vec<_> = certificate.dns_names().iter().cloned().chain(ips).collect();
-        let recorded = Recorded {
+        let recorded = RecordedCertificate {
             kind: issued.kind().map(|kind| kind.as_str().into()),
             not_after: certificate.not_after().into(),
             issuer: certificate.issuer().into(),
@@ -198,7 +198,7 @@ impl Record {
     }
 
     /// By kind, and then by expiry.
-    pub fn certificates(&self) -> &[Recorded] {
+    pub fn certificates(&self) -> &[RecordedCertificate] {
         &self.certificates
     }
 
@@ -208,7 +208,7 @@ impl Record {
     }
 
     /// Whether the node got a later certificate for the same purpose. A renewal replaces a first certificate.
-    pub fn has_replaced(&self, certificate: &Recorded) -> bool {
+    pub fn has_replaced(&self, certificate: &RecordedCertificate) -> bool {
         self.certificates.iter().any(|other| {
             other.purpose() == certificate.purpose()
                 && (&other.not_before, &other.not_after) > (&certificate.not_before, &certificate.not_after)
@@ -216,7 +216,7 @@ impl Record {
     }
 }
 
-impl Recorded {
+impl RecordedCertificate {
     fn identity(&self) -> (&Option<String>, &Time, &str, &str) {
         (&self.kind, &self.not_after, &self.issuer, &self.serial)
     }

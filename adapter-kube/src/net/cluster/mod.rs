@@ -22,7 +22,7 @@ pub use feed::Change;
 pub use gate::StoredParameters;
 pub use lists::Query;
 pub use objects::{Csr, Object};
-pub use records::{NodeRecord, Recorded};
+pub use records::{NodeRecord, RecordWrite};
 pub use retry::{ErrorLog, RETRY_FOR, may_have_landed, pause, retry, retry_after, retry_limit};
 pub use spec_config_map::{ConfigMapName, InstalledSpec, SpecConfigMap};
 pub use writes::{MAX_CONFLICTS, Written};

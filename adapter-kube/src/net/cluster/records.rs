@@ -28,8 +28,8 @@ impl NodeRecord {
 }
 
 #[derive(Clone)]
-pub enum Recorded {
-    Yes,
+pub enum RecordWrite {
+    Done,
     /// Something is wrong with this one record. It is left as it is.
     Refused(String),
     /// The cluster has no such kind, or we have no permission.
@@ -37,14 +37,14 @@ pub enum Recorded {
 }
 
 impl Cluster {
-    pub async fn record(&self, record: &Record) -> Result<Recorded> {
+    pub async fn write_record(&self, record: &Record) -> Result<RecordWrite> {
         for _ in 0..MAX_CONFLICTS {
             return match self.merge_into_the_record(record.clone()).await {
                 Err(error) => match status_code(&error) {
                     Some(409) => continue,
-                    Some(403) => Ok(Recorded::NoRecord(describe(&error))),
-                    Some(404) => Ok(Recorded::NoRecord("the cluster has no kind NodeRecord".into())),
-                    Some(400 | 413 | 422) => Ok(Recorded::Refused(describe(&error))),
+                    Some(403) => Ok(RecordWrite::NoRecord(describe(&error))),
+                    Some(404) => Ok(RecordWrite::NoRecord("the cluster has no kind NodeRecord".into())),
+                    Some(400 | 413 | 422) => Ok(RecordWrite::Refused(describe(&error))),
                     _ => Err(error),
                 },
                 recorded => recorded,
@@ -54,7 +54,7 @@ impl Cluster {
     }
 
     /// The write names the version that was read, so another replica's is never lost.
-    async fn merge_into_the_record(&self, mut record: Record) -> Result<Recorded> {
+    async fn merge_into_the_record(&self, mut record: Record) -> Result<RecordWrite> {
         let (name, records) = (object_name(record.node()), requests::<NodeRecord>(None));
         let (verb, request) = match self.get::<NodeRecord>(None, &name).await? {
             None => {
@@ -64,20 +64,20 @@ impl Cluster {
             Some(mut object) => {
                 let stored = match object.read() {
                     Ok(stored) => stored,
-                    Err(error) => return Ok(Recorded::Refused(error.to_string())),
+                    Err(error) => return Ok(RecordWrite::Refused(error.to_string())),
                 };
                 if let Some(unexpired) = stored.clone().unexpired(self.now()) {
                     record.merge(unexpired);
                 }
                 if record == stored {
-                    return Ok(Recorded::Yes);
+                    return Ok(RecordWrite::Done);
                 }
                 object.spec = Stored(serde_json::to_value(record)?);
                 ("update", records.replace(&name, &post(), serde_json::to_vec(&object)?)?)
             }
         };
         self.send::<IgnoredAny>(CALL_TIMEOUT, &Permission::on::<NodeRecord>(verb), request).await?;
-        Ok(Recorded::Yes)
+        Ok(RecordWrite::Done)
     }
 
     /// A cluster with no record, or a role with no permission, has nothing to delete.

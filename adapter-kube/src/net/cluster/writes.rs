@@ -17,8 +17,8 @@ use super::calls::{CALL_TIMEOUT, requests};
 use super::permissions::Permission;
 use super::{Cluster, Csr};
 use crate::shared::errors::status_code;
+use crate::shared::log::csrs::{AuditEntry, describe_contest};
 use crate::shared::output::{reasons, timestamp};
-use crate::shared::record::{AuditEntry, describe_contest};
 
 /// How often an object may change under a write before that counts as a failure.
 pub const MAX_CONFLICTS: usize = 10;

@@ -20,7 +20,7 @@ use crate::net::cluster::{
 };
 use crate::services::common::metrics::Common;
 use crate::shared::errors::{describe, status_code};
-use crate::shared::record;
+use crate::shared::log;
 use crate::shared::spec::Spec;
 
 pub struct Executor<'a> {
@@ -122,7 +122,10 @@ impl<'a> Executor<'a> {
                 Input::Marked(mark.uid.into(), marked)
             }),
             Action::WriteRecord(record) => self.call(async move {
-                Input::RecordWritten(record.node().into(), cluster.record(&record).await.map_err(failed))
+                Input::RecordWritten(
+                    record.node().into(),
+                    cluster.write_record(&record).await.map_err(failed),
+                )
             }),
             Action::Gate(call) => {
                 let Some(config_map) = self.config_map.clone() else { return };
@@ -166,22 +169,22 @@ impl<'a> Executor<'a> {
                 metrics.count(&verdict);
                 self.write_mode.report(&verdict, decides);
             }
-            Action::Record { entry, waited } => {
+            Action::LogOurs { entry, waited } => {
                 if entry.approves() {
                     metrics.count(&entry.verdict);
                     metrics.approved_after(waited);
                 }
-                entry.record_ours();
+                entry.log_ours();
             }
-            Action::RecordAnothers { entry, audit } => {
+            Action::LogAnothers { entry, audit } => {
                 metrics.approved_by_another(audit == Audit::AgainstTheSpec);
-                entry.record_anothers(audit);
+                entry.log_anothers(audit);
             }
-            Action::RecordUnconfirmed(entry) => entry.record_unconfirmed(),
-            Action::RecordIssued(request, issued) => record::issued(&request, &issued),
-            Action::RecordContest(contest) => {
+            Action::LogUnconfirmed(entry) => entry.log_unconfirmed(),
+            Action::LogIssued(request, issued) => log::csrs::issued(&request, &issued),
+            Action::LogContest(contest) => {
                 metrics.contested_joins.inc();
-                record::contest(&contest);
+                log::csrs::contest(&contest);
             }
             Action::Info(line) => tracing::info!("{line}"),
             Action::Warn(line) => tracing::warn!("{line}"),

@@ -3,7 +3,7 @@
 use policy_core::{Code, Decision, Policy, Request, Verdict};
 
 use crate::net::cluster::permissions::{Mode, Permission, needed};
-use crate::shared::record;
+use crate::shared::log;
 
 #[derive(Clone, Copy, Default)]
 pub struct WriteMode {
@@ -39,6 +39,6 @@ impl WriteMode {
             (_, _, true) => "would deny",
             (_, _, false) => "rejected",
         };
-        record::verdict(verdict, what);
+        log::csrs::verdict(verdict, what);
     }
 }

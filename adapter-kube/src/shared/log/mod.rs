@@ -1,5 +1,6 @@
 //! The log on standard error, and the progress line beneath it on a terminal.
 
+pub mod csrs;
 mod queue;
 mod text;
 

@@ -11,8 +11,8 @@ use policy_core::{Lease, Node, Request, Verdict};
 
 use super::{GateAnswer, GateCall};
 use crate::net::cluster::permissions::Permission;
-use crate::net::cluster::{Change, Csr, Recorded, Written};
-use crate::shared::record::AuditEntry;
+use crate::net::cluster::{Change, Csr, RecordWrite, Written};
+use crate::shared::log::csrs::AuditEntry;
 use crate::shared::spec::Spec;
 
 /// A CSR that is made again under the same name has another.
@@ -77,7 +77,7 @@ pub enum Input {
     Written(AuditEntry, Result<Written, Failure>),
     Marked(Uid, Result<(), Failure>),
     /// For the node with this name.
-    RecordWritten(String, Result<Recorded, Failure>),
+    RecordWritten(String, Result<RecordWrite, Failure>),
     Gate(Result<GateAnswer, Failure>),
     LiftedReported,
     /// With the installed spec.
@@ -153,19 +153,19 @@ pub enum Action {
         decides: bool,
     },
     /// An approval or a denial that has been written.
-    Record {
+    LogOurs {
         entry: AuditEntry,
         waited: Duration,
     },
     /// Somebody else's approval.
-    RecordAnothers {
+    LogAnothers {
         entry: AuditEntry,
         audit: Audit,
     },
     /// A write whose answer was lost, and of which no more can be learnt.
-    RecordUnconfirmed(AuditEntry),
-    RecordIssued(Request, Issued),
-    RecordContest(Box<Contest>),
+    LogUnconfirmed(AuditEntry),
+    LogIssued(Request, Issued),
+    LogContest(Box<Contest>),
     Info(String),
     Warn(String),
     /// What a pass has given up on.

@@ -1,4 +1,4 @@
-//! CSRs that are no longer pending. Each decision and each certificate is recorded once, however
+//! CSRs that are no longer pending. Each decision and each certificate is logged once, however
 //! often its CSR is listed.
 
 use std::collections::HashMap;

@@ -197,7 +197,7 @@ impl Approvals {
             }
             Phase::ReadingBack(reads) if reads.is_over(now) => {
                 for (uid, _) in self.unanswered.lost() {
-                    self.actions.extend(self.unanswered.remove(&uid).map(Action::RecordUnconfirmed));
+                    self.actions.extend(self.unanswered.remove(&uid).map(Action::LogUnconfirmed));
                 }
                 self.phase = Phase::Ended;
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use policy_core::tools::record::Record;
 
-use crate::net::cluster::Recorded;
+use crate::net::cluster::RecordWrite;
 use crate::services::approver::machine::backoff::Backoff;
 use crate::services::approver::machine::timers::Timers;
 use crate::services::approver::machine::{Action, Failure, Now};
@@ -63,10 +63,10 @@ impl Records {
     }
 
     /// Returns the line to log. A spell of failures has one.
-    pub fn finish(&mut self, node: &str, outcome: Result<Recorded, Failure>, now: Now) -> Option<Action> {
+    pub fn finish(&mut self, node: &str, outcome: Result<RecordWrite, Failure>, now: Now) -> Option<Action> {
         let (node, mut record) = self.busy.remove_entry(node)?;
         let (cause, retry_after) = match outcome {
-            Ok(Recorded::Yes) => {
+            Ok(RecordWrite::Done) => {
                 self.backoff.reset();
                 self.is_unavailable = false;
                 if self.due.contains_key(&node) {
@@ -74,7 +74,7 @@ impl Records {
                 }
                 return None;
             }
-            Ok(Recorded::Refused(why)) => {
+            Ok(RecordWrite::Refused(why)) => {
                 if let Some(more) = self.due.remove(&node) {
                     record.merge(more);
                 }
@@ -82,7 +82,7 @@ impl Records {
                 self.due.insert(node, record);
                 return Some(Action::Error(format!("a certificate is only in this log: {why}")));
             }
-            Ok(Recorded::NoRecord(why)) => {
+            Ok(RecordWrite::NoRecord(why)) => {
                 (self.is_unavailable, self.retry_limit) = (true, Duration::ZERO);
                 (why, Duration::ZERO)
             }

@@ -9,7 +9,7 @@ use super::writes::Job;
 use super::{Approvals, Outcome, Phase};
 use crate::net::cluster::{Change, Csr};
 use crate::services::approver::machine::{Action, Failure, Now, Uid};
-use crate::shared::record::AuditEntry;
+use crate::shared::log::csrs::AuditEntry;
 
 impl Approvals {
     pub(super) fn csrs_changed(&mut self, signer: &'static str, change: Change<Csr, Failure>, now: Now) {
@@ -105,7 +105,7 @@ impl Approvals {
         if let Some(issued) = self.decided.see(signer, csr)
             && !self.write_mode.dry_run
         {
-            self.actions.push_back(Action::RecordIssued(csr.request.clone(), issued));
+            self.actions.push_back(Action::LogIssued(csr.request.clone(), issued));
             if let Some(record) = Record::of(&csr.request) {
                 self.records.add(record);
             }
@@ -127,7 +127,7 @@ impl Approvals {
             (entry.uid.clone(), entry.verdict.name().into(), entry.verdict.decision());
         self.outcomes.push_back(Outcome::Decided { uid, name, decision });
         let waited = job.map_or(Duration::ZERO, |job| now.uptime - job.origin.first_seen);
-        self.actions.push_back(Action::Record { entry, waited });
+        self.actions.push_back(Action::LogOurs { entry, waited });
     }
 
     /// For a CSR that is decided or gone. A call under way for it still gets its answer.
@@ -135,7 +135,7 @@ impl Approvals {
         self.set_aside(uid);
         self.outcomes.push_back(Outcome::Closed(uid.clone()));
         if !self.writes.is_busy(uid) {
-            self.actions.extend(self.unanswered.remove(uid).map(Action::RecordUnconfirmed));
+            self.actions.extend(self.unanswered.remove(uid).map(Action::LogUnconfirmed));
         }
     }
 
@@ -159,7 +159,7 @@ impl Approvals {
                 Notice::Mark(mark) => self.mark(mark),
                 Notice::Contested(contest) => {
                     self.outcomes.push_back(Outcome::Contested(contest.clone()));
-                    self.actions.push_back(Action::RecordContest(contest));
+                    self.actions.push_back(Action::LogContest(contest));
                 }
                 _ => {}
             }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::net::cluster::Csr;
 use crate::services::approver::machine::Uid;
-use crate::shared::record::AuditEntry;
+use crate::shared::log::csrs::AuditEntry;
 
 #[derive(Default)]
 pub struct Unanswered {

@@ -10,7 +10,7 @@ use super::writes::Job;
 use super::{Approvals, Outcome};
 use crate::net::cluster::Written;
 use crate::services::approver::machine::{Action, Failure, Now, Uid};
-use crate::shared::record::AuditEntry;
+use crate::shared::log::csrs::AuditEntry;
 
 impl Approvals {
     pub(super) fn start_write(&mut self, uid: Uid, job: Job, now: Now) {

@@ -7,7 +7,7 @@ use policy_core::{Code, Decision, Request};
 
 use crate::services::approver::machine::backoff::Backoff;
 use crate::services::approver::machine::{Action, Failure, Now};
-use crate::shared::record::AuditEntry;
+use crate::shared::log::csrs::AuditEntry;
 use crate::shared::spec::Spec;
 
 #[derive(Default)]
@@ -46,7 +46,7 @@ impl Audits {
             let (audit, verdict) = tools::audit(&spec.policy, &request, &evidence)?;
             let is_for_a_node = verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled);
             let entry = AuditEntry::new(&request, verdict, &spec);
-            (is_for_a_node && audit != Audit::Ours).then_some(Action::RecordAnothers { entry, audit })
+            (is_for_a_node && audit != Audit::Ours).then_some(Action::LogAnothers { entry, audit })
         };
         std::mem::take(&mut self.busy).into_iter().filter_map(report).collect()
     }

@@ -8,7 +8,7 @@ use policy_core::watch::Contest;
 use super::super::{Action, SpecSource};
 use super::rig::{Rig, STEP, is_a_write};
 use super::world::{Asks, Filed, NodeIs, Spec};
-use crate::shared::record::AuditEntry;
+use crate::shared::log::csrs::AuditEntry;
 
 impl Rig {
     pub fn observe(&mut self, replica: usize, action: &Action) {
@@ -26,7 +26,7 @@ impl Rig {
         assert!(!is_a_write(action) || self.time >= self.replicas[replica].told_to_wait_until);
         match action {
             Action::Write(_, entry) => self.assert_write_is_right(replica, entry),
-            Action::RecordContest(contest) => self.assert_contest_is_real(contest),
+            Action::LogContest(contest) => self.assert_contest_is_real(contest),
             Action::ShowSpec(shown) => {
                 let mut installed = self.history.iter().map(|&(spec, _)| spec).chain([self.spec]).rev();
                 if let Some(spec) = installed.find(|spec| spec.digest() == shown.sha256) {
@@ -34,7 +34,7 @@ impl Rig {
                 }
             }
             Action::NotReady(_) => self.tally.not_ready_lines += 1,
-            Action::Record { entry, .. } => {
+            Action::LogOurs { entry, .. } => {
                 let condition = self.world.last_version(&entry.uid).condition.as_ref();
                 assert_eq!(condition.map(|condition| &condition.message), Some(&entry.message()));
                 self.tally.decision_lines.push(entry.uid.to_string());
@@ -42,13 +42,13 @@ impl Rig {
                 replica.lines_owed.remove(&*entry.uid);
                 replica.approvals_seen.insert(entry.uid.to_string());
             }
-            Action::RecordUnconfirmed(entry) => {
+            Action::LogUnconfirmed(entry) => {
                 self.replicas[replica].lines_owed.remove(&*entry.uid);
             }
-            Action::RecordIssued(request, _) => {
+            Action::LogIssued(request, _) => {
                 self.tally.issued_lines.insert(request.uid().into());
             }
-            Action::RecordAnothers { entry, audit } => {
+            Action::LogAnothers { entry, audit } => {
                 let is_an_alarm = *audit == Audit::AgainstTheSpec;
                 assert!(
                     !(is_an_alarm && self.tally.right.contains(&*entry.uid)),

@@ -12,9 +12,9 @@ use super::super::{Action, Controller, Failure, GateCall, Input, Now, Pass, Spec
 use super::either::Either;
 use super::gate::Gate;
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
-use crate::net::cluster::{Change, Csr, RETRY_FOR, Recorded, Written};
+use crate::net::cluster::{Change, Csr, RETRY_FOR, RecordWrite, Written};
 use crate::services::approver::WriteMode;
-use crate::shared::record::AuditEntry;
+use crate::shared::log::csrs::AuditEntry;
 
 pub const STEP: Duration = Duration::from_millis(250);
 pub const RETRY_AFTER: Duration = Duration::from_secs(30);
@@ -492,7 +492,7 @@ impl Rig {
                 Input::Marked(mark.uid.into(), write)
             }
             Action::WriteRecord(record) if self.is(&[Outage::NoRecord]) => {
-                Input::RecordWritten(record.node().into(), Ok(Recorded::NoRecord("no such kind".into())))
+                Input::RecordWritten(record.node().into(), Ok(RecordWrite::NoRecord("no such kind".into())))
             }
             Action::WriteRecord(record) => {
                 let node = record.node().into();
@@ -500,7 +500,7 @@ impl Rig {
                     self.world.record(record);
                 }
                 let is_lost = self.is(&[Outage::AnswersAreLost]) && self.rng.bool();
-                Input::RecordWritten(node, outcome(fails || is_lost).map(|()| Recorded::Yes))
+                Input::RecordWritten(node, outcome(fails || is_lost).map(|()| RecordWrite::Done))
             }
             Action::GatherEvidence { approvals, .. } => {
                 let mut evidence = Evidence {

@@ -81,24 +81,24 @@ impl AuditEntry {
         format!("csr-approver: entry {key} of spec {:.12} allows this request{only}", self.spec.sha256)
     }
 
-    pub fn record_ours(&self) {
-        self.record(if self.approves() { Happened::Approved } else { Happened::Denied });
+    pub fn log_ours(&self) {
+        self.log(if self.approves() { Happened::Approved } else { Happened::Denied });
     }
 
     /// For a write that was sent, and that may or may not have reached the API server.
-    pub fn record_unconfirmed(&self) {
-        self.record(Happened::Unconfirmed);
+    pub fn log_unconfirmed(&self) {
+        self.log(Happened::Unconfirmed);
     }
 
-    pub fn record_anothers(&self, audit: Audit) {
-        self.record(match audit {
+    pub fn log_anothers(&self, audit: Audit) {
+        self.log(match audit {
             Audit::Ours | Audit::Allowed => Happened::SomebodyElse,
             Audit::BeforeAnEdit => Happened::BeforeAnEdit,
             Audit::AgainstTheSpec => Happened::AgainstTheSpec,
         });
     }
 
-    fn record(&self, happened: Happened) {
+    fn log(&self, happened: Happened) {
         let (is_a_warning, what) = match happened {
             Happened::Approved => (false, "approved"),
             Happened::Denied => (true, "denied"),
