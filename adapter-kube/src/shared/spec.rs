@@ -7,15 +7,15 @@ use tokio::sync::watch;
 
 use crate::shared::output::sha256;
 
-pub struct Spec {
+pub struct LoadedSpec {
     pub policy: Arc<Policy>,
     /// Of its own bytes, as `sha256sum` prints it.
     pub sha256: String,
     /// Under `--rejoin`, the same spec without that flag.
-    pub without_rejoin: Option<Arc<Spec>>,
+    pub without_rejoin: Option<Arc<LoadedSpec>>,
 }
 
-impl Spec {
+impl LoadedSpec {
     pub fn new(policy: Policy, sha256: String) -> Self {
         Self { policy: Arc::new(policy), sha256, without_rejoin: None }
     }
@@ -36,4 +36,4 @@ impl Spec {
     }
 }
 
-pub type InForce = watch::Receiver<Arc<Spec>>;
+pub type InForce = watch::Receiver<Arc<LoadedSpec>>;

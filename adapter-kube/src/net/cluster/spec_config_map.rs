@@ -14,7 +14,7 @@ use super::install::{spec_edited, spec_text};
 use super::{Change, Cluster, Query};
 use crate::shared::errors::describe;
 use crate::shared::names::{self, NAME};
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 const ABSENT: &str = "there is no such ConfigMap; install the approver in that namespace";
 
@@ -29,7 +29,7 @@ pub struct ConfigMapName {
 #[derive(Clone, Default)]
 pub struct InstalledSpec {
     /// `None` if it is broken or gone.
-    pub spec: Option<Arc<Spec>>,
+    pub spec: Option<Arc<LoadedSpec>>,
     pub edited: Option<SystemTime>,
     pub resource_version: String,
 }
@@ -45,7 +45,7 @@ impl ConfigMapName {
     }
 
     /// The spec is parsed only if it is not the one in force.
-    pub async fn read(&self, cluster: &Cluster, in_force: &Arc<Spec>) -> Result<InstalledSpec> {
+    pub async fn read(&self, cluster: &Cluster, in_force: &Arc<LoadedSpec>) -> Result<InstalledSpec> {
         let found: ConfigMap = cluster.get(Some(&self.namespace), &self.name).await?.unwrap_or_default();
         Ok(InstalledSpec {
             spec: spec_text(&found).and_then(|text| in_force.or_newer(text)),

@@ -10,7 +10,7 @@ use policy_core::tools::{self, Evidence};
 
 use crate::net::cluster::{Cluster, ConfigMapName, InstalledSpec};
 use crate::shared::errors::status_code;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 const NODES_AT_ONCE: usize = 8;
 
@@ -18,9 +18,9 @@ const NODES_AT_ONCE: usize = 8;
 pub async fn gather(
     cluster: &Cluster,
     config_map: Option<&ConfigMapName>,
-    in_force: Arc<Spec>,
+    in_force: Arc<LoadedSpec>,
     approvals: Vec<Request>,
-) -> Result<(Arc<Spec>, Evidence)> {
+) -> Result<(Arc<LoadedSpec>, Evidence)> {
     let installed = match config_map {
         Some(name) => if_allowed(name.read(cluster, &in_force).await)?.unwrap_or_default(),
         None => InstalledSpec::default(),

@@ -21,7 +21,7 @@ use crate::net::cluster::{
 use crate::services::common::metrics::Common;
 use crate::shared::errors::{describe, status_code};
 use crate::shared::log;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 pub struct Executor<'a> {
     cluster: &'a Cluster,
@@ -34,7 +34,7 @@ pub struct Executor<'a> {
     /// Where the spec comes from, unless that is a file.
     config_map: Option<ConfigMapName>,
     /// The spec that the metrics name.
-    shown: watch::Sender<Arc<Spec>>,
+    shown: watch::Sender<Arc<LoadedSpec>>,
 }
 
 impl<'a> Executor<'a> {
@@ -44,7 +44,7 @@ impl<'a> Executor<'a> {
         metrics: &'a Metrics,
         common: &'a Common,
         config_map: Option<ConfigMapName>,
-        shown: watch::Sender<Arc<Spec>>,
+        shown: watch::Sender<Arc<LoadedSpec>>,
     ) -> Self {
         let (calls, nodes) = (FuturesUnordered::new(), stream::pending().boxed_local());
         Self {

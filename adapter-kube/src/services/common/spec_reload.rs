@@ -11,13 +11,13 @@ use crate::services::common::metrics::Common;
 use crate::shared::errors::describe;
 use crate::shared::input::{Source, load_spec};
 use crate::shared::output::sha256;
-use crate::shared::spec::{InForce, Spec};
+use crate::shared::spec::{InForce, LoadedSpec};
 use crate::shared::watched_file::Watched;
 
 pub struct SpecReloader {
     origin: Origin,
     rejoin: bool,
-    in_force: watch::Sender<Arc<Spec>>,
+    in_force: watch::Sender<Arc<LoadedSpec>>,
 }
 
 enum Origin {
@@ -79,13 +79,13 @@ impl Origin {
         }
     }
 
-    fn load(&self, rejoin: bool) -> Result<Arc<Spec>> {
+    fn load(&self, rejoin: bool) -> Result<Arc<LoadedSpec>> {
         let (name, bytes): (&dyn std::fmt::Display, _) = match self {
             Self::File(file) => (&file.source, file.bytes()?),
             Self::ConfigMap(config_map) => (&config_map.name, config_map.bytes()?),
         };
         let (policy, own_bytes) = load_spec(name, bytes)?;
-        let spec = Spec::new(policy, sha256(&own_bytes));
+        let spec = LoadedSpec::new(policy, sha256(&own_bytes));
         Ok(Arc::new(if rejoin { spec.with_rejoin() } else { spec }))
     }
 }

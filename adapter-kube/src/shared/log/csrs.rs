@@ -9,7 +9,7 @@ use policy_core::{Decision, Kind, Request, Verdict, escape};
 
 use crate::shared::log::ROUTINE;
 use crate::shared::output::{reasons, sha256, timestamp};
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 /// A verdict, with all else that its line in the log needs.
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct AuditEntry {
     pub uid: Arc<str>,
     requester: String,
     pub verdict: Verdict,
-    spec: Arc<Spec>,
+    spec: Arc<LoadedSpec>,
     /// Whether only `--rejoin` allowed this approval.
     pub needed_rejoin: bool,
 }
@@ -57,7 +57,7 @@ fn explained(verdict: &Verdict) -> (Option<&'static str>, Option<String>) {
 }
 
 impl AuditEntry {
-    pub fn new(request: &Request, verdict: Verdict, spec: &Arc<Spec>) -> Self {
+    pub fn new(request: &Request, verdict: Verdict, spec: &Arc<LoadedSpec>) -> Self {
         Self {
             uid: request.uid().into(),
             requester: escape(request.username()),

@@ -24,13 +24,13 @@ struct Object<'a> {
     kind: Option<String>,
     metadata: Option<Metadata>,
     #[serde(borrow)]
-    spec: Spec<'a>,
+    spec: CsrSpec<'a>,
     status: Option<Status>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec<'a> {
+struct CsrSpec<'a> {
     #[serde(borrow)]
     request: Option<Base64<'a>>,
     signer_name: Option<String>,

@@ -10,7 +10,7 @@ use crate::Lease;
 struct LeaseObject {
     kind: Option<String>,
     metadata: Metadata,
-    spec: Option<Spec>,
+    spec: Option<LeaseSpec>,
 }
 
 #[derive(Deserialize)]
@@ -23,7 +23,7 @@ struct Metadata {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec {
+struct LeaseSpec {
     renew_time: Option<Lenient>,
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Machine {
 struct MachineObject {
     kind: Option<String>,
     metadata: Named,
-    spec: Option<Spec>,
+    spec: Option<MachineSpec>,
     status: Option<Status>,
 }
 
@@ -28,7 +28,7 @@ struct Named {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec {
+struct MachineSpec {
     cluster_name: Option<String>,
 }
 

@@ -13,7 +13,7 @@ use super::{GateAnswer, GateCall};
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, RecordWrite, Written};
 use crate::shared::log::csrs::AuditEntry;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 /// A CSR that is made again under the same name has another.
 pub type Uid = Arc<str>;
@@ -63,9 +63,9 @@ pub enum Input {
     /// From the feed of this signer's CSRs.
     Csrs(&'static str, Change<Csr, Failure>),
     Nodes(Change<Node, Failure>),
-    Spec(Arc<Spec>),
+    Spec(Arc<LoadedSpec>),
     /// The installed spec, or else the one that the read was given.
-    SpecRead(Result<Arc<Spec>, Failure>),
+    SpecRead(Result<Arc<LoadedSpec>, Failure>),
     CsrRead(Uid, Result<Option<Csr>, Failure>),
     NodeRead {
         uid: Uid,
@@ -81,7 +81,7 @@ pub enum Input {
     Gate(Result<GateAnswer, Failure>),
     LiftedReported,
     /// With the installed spec.
-    Evidence(Result<(Arc<Spec>, Evidence), Failure>),
+    Evidence(Result<(Arc<LoadedSpec>, Evidence), Failure>),
     Explained(Result<(), Failure>),
     /// The permissions that are missing.
     PermissionsChecked(Result<Vec<Permission>, Failure>),
@@ -113,7 +113,7 @@ pub enum Action {
     WatchNodes,
     StopWatchingNodes,
     /// To confirm this one, which is in force.
-    ReadSpec(Arc<Spec>),
+    ReadSpec(Arc<LoadedSpec>),
     ReadCsr {
         uid: Uid,
         name: String,
@@ -139,14 +139,14 @@ pub enum Action {
     },
     /// For the audit of these approvals. `spec` is the one in force.
     GatherEvidence {
-        spec: Arc<Spec>,
+        spec: Arc<LoadedSpec>,
         approvals: Vec<Request>,
     },
     CheckPermissions(Vec<Permission>),
     /// Create the Event for a contested join. This call has no answer.
     Announce(Box<Contest>),
     /// This spec is now in force.
-    ShowSpec(Arc<Spec>),
+    ShowSpec(Arc<LoadedSpec>),
     /// A verdict that is new for its CSR, and is no approval about to be written.
     Report {
         verdict: Verdict,

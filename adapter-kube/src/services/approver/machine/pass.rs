@@ -13,7 +13,7 @@ use super::last_reads::LastReads;
 use super::{Action, Failure, Input, Machine, Now, SpecSource, Uid};
 use crate::net::cluster::{Change, Csr, RETRY_FOR};
 use crate::services::approver::WriteMode;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 /// It lists no further while this many CSRs wait for their turn.
 const MAX_BACKLOG: usize = 1000;
@@ -81,7 +81,7 @@ impl Machine for Pass {
 }
 
 impl Pass {
-    pub fn new(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode) -> Self {
+    pub fn new(spec: Arc<LoadedSpec>, source: SpecSource, write_mode: WriteMode) -> Self {
         Self {
             approvals: Approvals::new(spec, source, write_mode),
             phase: Phase::Approving,

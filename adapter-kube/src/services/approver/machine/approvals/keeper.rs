@@ -12,7 +12,7 @@ use super::lifts::Lifts;
 use crate::net::cluster::{InstalledSpec, MAX_CONFLICTS, StoredParameters, Written};
 use crate::services::approver::machine::backoff::Backoff;
 use crate::services::approver::machine::{Action, Failure, Now};
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 /// Each refused probe shows in the API server's audit log, so this is nearly the minute that is promised.
 const ROUND_EVERY: Duration = Duration::from_secs(55);
@@ -22,7 +22,7 @@ const TIME_TO_TAKE_EFFECT: Duration = Duration::from_secs(3);
 pub enum GateCall {
     ReadParameters,
     /// With the spec in force.
-    ReadSpec(Arc<Spec>),
+    ReadSpec(Arc<LoadedSpec>),
     Write(StoredParameters),
     Probe,
 }
@@ -41,12 +41,12 @@ enum Step {
     /// The spec is read even if the parameters could not be, since it says whether that matters.
     ReadSpec(Result<StoredParameters, Failure>),
     Write {
-        spec: Arc<Spec>,
+        spec: Arc<LoadedSpec>,
         old: gate::Parameters,
         new: StoredParameters,
     },
     Probe {
-        spec: Arc<Spec>,
+        spec: Arc<LoadedSpec>,
         stored: gate::Parameters,
     },
 }
@@ -75,7 +75,7 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(in_force: &Spec) -> Self {
+    pub fn new(in_force: &LoadedSpec) -> Self {
         Self {
             step: None,
             is_busy: false,
@@ -104,7 +104,7 @@ impl Keeper {
     }
 
     /// Answer it with `finish`.
-    pub fn start(&mut self, in_force: &Arc<Spec>, may_write: bool, now: Now) -> Option<GateCall> {
+    pub fn start(&mut self, in_force: &Arc<LoadedSpec>, may_write: bool, now: Now) -> Option<GateCall> {
         if self.is_busy {
             return None;
         }
@@ -126,7 +126,7 @@ impl Keeper {
     pub fn finish(
         &mut self,
         answer: Result<GateAnswer, Failure>,
-        in_force: &Arc<Spec>,
+        in_force: &Arc<LoadedSpec>,
         lifts: &mut Lifts,
         now: Now,
     ) -> Option<Action> {
@@ -163,7 +163,7 @@ impl Keeper {
         None
     }
 
-    fn is_wanted(&self, spec: &Spec) -> bool {
+    fn is_wanted(&self, spec: &LoadedSpec) -> bool {
         gate::is_needed(&spec.policy) || self.has_parameters
     }
 
@@ -171,7 +171,7 @@ impl Keeper {
         &mut self,
         stored: Result<StoredParameters, Failure>,
         installed: InstalledSpec,
-        in_force: &Arc<Spec>,
+        in_force: &Arc<LoadedSpec>,
         now: Now,
     ) -> Option<Action> {
         let is_broken = installed.spec.is_none();
@@ -199,7 +199,7 @@ impl Keeper {
         None
     }
 
-    fn probe_if_needed(&mut self, spec: Arc<Spec>, stored: gate::Parameters) {
+    fn probe_if_needed(&mut self, spec: Arc<LoadedSpec>, stored: gate::Parameters) {
         if gate::is_needed(&spec.policy) {
             self.step = Some(Step::Probe { spec, stored });
         } else {

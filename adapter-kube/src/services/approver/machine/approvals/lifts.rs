@@ -7,10 +7,10 @@ use policy_core::tools::gate::{Ban, Parameters};
 use policy_core::tools::inspect;
 
 use crate::services::approver::machine::Action;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 pub struct Lifts {
-    spec: Arc<Spec>,
+    spec: Arc<LoadedSpec>,
     /// The names that have been lifted since they were last banned.
     known: HashSet<String>,
     waiting: Vec<Ban>,
@@ -18,11 +18,11 @@ pub struct Lifts {
 }
 
 impl Lifts {
-    pub fn new(spec: Arc<Spec>) -> Self {
+    pub fn new(spec: Arc<LoadedSpec>) -> Self {
         Self { spec, known: HashSet::new(), waiting: Vec::new(), is_busy: false }
     }
 
-    pub fn note_spec(&mut self, spec: &Arc<Spec>) {
+    pub fn note_spec(&mut self, spec: &Arc<LoadedSpec>) {
         if spec.sha256 != self.spec.sha256 {
             let before = std::mem::replace(&mut self.spec, spec.clone());
             self.known.retain(|name| !inspect::bans(&spec.policy, name));

@@ -31,7 +31,7 @@ use super::last_reads::LastReads;
 use super::{Action, Failure, Input, Now, SpecSource, Uid};
 use crate::net::cluster::{CONCURRENCY, RETRY_FOR};
 use crate::services::approver::WriteMode;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 use decided::Decided;
 use freshness::Freshness;
 use keeper::Keeper;
@@ -48,7 +48,7 @@ use writes::Writes;
 const TIME_TO_READ_BACK: Duration = Duration::from_secs(10);
 
 pub struct Approvals {
-    spec: Arc<Spec>,
+    spec: Arc<LoadedSpec>,
     /// A spec from a file needs no confirming.
     freshness: Option<Freshness>,
     keeper: Option<Keeper>,
@@ -120,7 +120,7 @@ pub enum Outcome {
 }
 
 impl Approvals {
-    pub fn new(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode) -> Self {
+    pub fn new(spec: Arc<LoadedSpec>, source: SpecSource, write_mode: WriteMode) -> Self {
         Self {
             ledger: Ledger::new(spec.policy.clone()),
             keeper: (source == SpecSource::Install && !write_mode.dry_run).then(|| Keeper::new(&spec)),

@@ -6,13 +6,13 @@ use std::time::Duration;
 use super::keeper::Keeper;
 use super::{Approvals, GateAnswer, Outcome};
 use crate::services::approver::machine::{Action, Failure, Now, Uid};
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 /// A flag that somebody forgot must not leave every silent node open.
 const REJOIN_FOR: Duration = Duration::from_secs(60 * 60);
 
 impl Approvals {
-    pub fn spec(&self) -> &Arc<Spec> {
+    pub fn spec(&self) -> &Arc<LoadedSpec> {
         &self.spec
     }
 
@@ -27,7 +27,7 @@ impl Approvals {
         }
     }
 
-    pub(super) fn spec_edited(&mut self, spec: Arc<Spec>) {
+    pub(super) fn spec_edited(&mut self, spec: Arc<LoadedSpec>) {
         if let Some(freshness) = &mut self.freshness
             && spec.sha256 != self.spec.sha256
         {
@@ -36,7 +36,7 @@ impl Approvals {
         self.set_spec(spec);
     }
 
-    pub(super) fn spec_read(&mut self, read: Result<Arc<Spec>, Failure>, now: Now) {
+    pub(super) fn spec_read(&mut self, read: Result<Arc<LoadedSpec>, Failure>, now: Now) {
         let Some(freshness) = &mut self.freshness else { return };
         match read {
             Ok(spec) => {
@@ -81,7 +81,7 @@ impl Approvals {
         }
     }
 
-    fn set_spec(&mut self, spec: Arc<Spec>) {
+    fn set_spec(&mut self, spec: Arc<LoadedSpec>) {
         self.actions.push_back(Action::ShowSpec(spec.clone()));
         self.outcomes.push_back(Outcome::SpecChanged);
         // A watch can bring an older spec after a newer one was read, so the keeper's reads count where there are any.

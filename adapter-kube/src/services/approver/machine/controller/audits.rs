@@ -8,7 +8,7 @@ use policy_core::{Code, Decision, Request};
 use crate::services::approver::machine::backoff::Backoff;
 use crate::services::approver::machine::{Action, Failure, Now};
 use crate::shared::log::csrs::AuditEntry;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 
 #[derive(Default)]
 pub struct Audits {
@@ -24,7 +24,7 @@ impl Audits {
     }
 
     /// Call it only on a tick, so that one set of reads serves many approvals.
-    pub fn start(&mut self, spec: &Arc<Spec>, now: Now) -> Option<Action> {
+    pub fn start(&mut self, spec: &Arc<LoadedSpec>, now: Now) -> Option<Action> {
         if self.waiting.is_empty() || !self.backoff.allows(self.busy.len(), 1, now) {
             return None;
         }
@@ -32,7 +32,11 @@ impl Audits {
         Some(Action::GatherEvidence { spec: spec.clone(), approvals: self.busy.clone() })
     }
 
-    pub fn finish(&mut self, gathered: Result<(Arc<Spec>, Evidence), Failure>, now: Now) -> Vec<Action> {
+    pub fn finish(
+        &mut self,
+        gathered: Result<(Arc<LoadedSpec>, Evidence), Failure>,
+        now: Now,
+    ) -> Vec<Action> {
         let (spec, evidence) = match gathered {
             Ok(gathered) => gathered,
             Err(failure) => {

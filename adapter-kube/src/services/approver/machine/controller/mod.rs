@@ -16,7 +16,7 @@ use policy_core::watch::Contest;
 use super::approvals::{Approvals, Outcome};
 use super::{Action, Input, Machine, Now, SpecSource, Uid};
 use crate::services::approver::WriteMode;
-use crate::shared::spec::Spec;
+use crate::shared::spec::LoadedSpec;
 use audits::Audits;
 use events::Events;
 pub use health::Status;
@@ -75,7 +75,7 @@ impl Machine for Controller {
 }
 
 impl Controller {
-    pub fn new(spec: Arc<Spec>, source: SpecSource, write_mode: WriteMode) -> Self {
+    pub fn new(spec: Arc<LoadedSpec>, source: SpecSource, write_mode: WriteMode) -> Self {
         let mut controller = Self {
             approvals: Approvals::new(spec, source, write_mode),
             write_mode,

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::EVERYBODY;
 use super::rig::{Outage, Rig};
 use super::scenarios::ready;
-use super::world::{Asks, Spec};
+use super::world::{Asks, SpecModel};
 use crate::services::approver::WriteMode;
 
-const BANNING: Spec = Spec { banned: Some(1), ..EVERYBODY };
+const BANNING: SpecModel = SpecModel { banned: Some(1), ..EVERYBODY };
 
 /// It has just confirmed the spec.
 fn busy() -> Rig {

@@ -8,12 +8,12 @@ use policy_core::tools::gate::Parameters;
 use super::super::{Failure, GateAnswer, GateCall, SpecSource};
 use super::EVERYBODY;
 use super::rig::{Outage, Rig, failure};
-use super::world::{Asks, NODES, Spec};
+use super::world::{Asks, NODES, SpecModel};
 use crate::net::cluster::{InstalledSpec, StoredParameters, Written};
 use crate::services::approver::WriteMode;
 
-const BANNING: Spec = Spec { banned: Some(1), ..EVERYBODY };
-const SERVING_ONLY: Spec = Spec { bootstrap: false, ..EVERYBODY };
+const BANNING: SpecModel = SpecModel { banned: Some(1), ..EVERYBODY };
+const SERVING_ONLY: SpecModel = SpecModel { bootstrap: false, ..EVERYBODY };
 
 #[derive(Default)]
 pub struct Gate {
@@ -38,7 +38,7 @@ impl Gate {
         self.annotations.get(&format!("csr-approver/{key}")).map_or("", String::as_str)
     }
 
-    fn enforces(&self, spec: Spec) -> bool {
+    fn enforces(&self, spec: SpecModel) -> bool {
         let banned = format!("{} {}", self.get("banned"), self.get("banned-first-labels"));
         banned.trim() == spec.banned.map_or("", |node| NODES[node])
             && (self.get("joins") == "gated") == spec.bootstrap
@@ -88,7 +88,7 @@ impl Rig {
     }
 }
 
-fn running(spec: Spec, prepare: impl FnOnce(&mut Gate)) -> Rig {
+fn running(spec: SpecModel, prepare: impl FnOnce(&mut Gate)) -> Rig {
     let mut rig = Rig::new(0, spec, WriteMode::default());
     prepare(&mut rig.gate);
     rig.run(2);

@@ -7,7 +7,7 @@ use policy_core::watch::Contest;
 
 use super::super::{Action, SpecSource};
 use super::rig::{Rig, STEP, is_a_write};
-use super::world::{Asks, Filed, NodeIs, Spec};
+use super::world::{Asks, Filed, NodeIs, SpecModel};
 use crate::shared::log::csrs::AuditEntry;
 
 impl Rig {
@@ -121,7 +121,7 @@ impl Rig {
     }
 
     /// A spec that was replaced over five seconds ago decides only what was filed before then, and not for long.
-    fn assert_spec_is_fresh(&self, spec: Spec, filed: &Filed) {
+    fn assert_spec_is_fresh(&self, spec: SpecModel, filed: &Filed) {
         if self.source == SpecSource::File || spec.digest() == self.spec.digest() {
             return;
         }

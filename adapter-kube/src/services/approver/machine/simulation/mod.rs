@@ -15,9 +15,9 @@ use std::time::Duration;
 use super::SpecSource;
 use crate::services::approver::WriteMode;
 use rig::{Outage, Rig};
-use world::{Asks, NODES, NodeIs, Spec};
+use world::{Asks, NODES, NodeIs, SpecModel};
 
-const EVERYBODY: Spec = Spec { listed: [Some(0); 4], bootstrap: true, rejoins: true, banned: None };
+const EVERYBODY: SpecModel = SpecModel { listed: [Some(0); 4], bootstrap: true, rejoins: true, banned: None };
 const FAR_FUTURE: Duration = Duration::from_secs(1 << 30);
 /// Each of these must show in `/readyz` even while there is nothing to write.
 const PLAIN_OUTAGES: [Outage; 4] =
@@ -111,7 +111,7 @@ impl Rig {
                 self.set_node(node, state);
             }
             (110..116, _) => {
-                let spec = Spec::random(&mut self.rng);
+                let spec = SpecModel::random(&mut self.rng);
                 self.install(spec);
             }
             // A node dates its Lease in the future, or somebody deletes it.

@@ -11,7 +11,7 @@ use policy_core::{Node, Ready, tools, watch};
 use super::super::{Action, Controller, Failure, GateCall, Input, Now, Pass, SpecSource, Summary};
 use super::either::Either;
 use super::gate::Gate;
-use super::world::{Asks, Condition, Filed, NODES, NodeIs, Spec, World};
+use super::world::{Asks, Condition, Filed, NODES, NodeIs, SpecModel, World};
 use crate::net::cluster::{Change, Csr, RETRY_FOR, RecordWrite, Written};
 use crate::services::approver::WriteMode;
 use crate::shared::log::csrs::AuditEntry;
@@ -63,8 +63,8 @@ pub struct Tally {
 pub struct Replica {
     pub machine: Either,
     /// The spec that it has in force, and the last that its watch brought.
-    pub spec: Spec,
-    watched: Spec,
+    pub spec: SpecModel,
+    watched: SpecModel,
     /// For each CSR, what its Node and that Lease were when they were last read for it.
     pub read: HashMap<String, (NodeIs, Option<Duration>)>,
     /// The approvals that it has been told of.
@@ -91,11 +91,11 @@ impl Replica {
 pub struct Rig {
     pub rng: Rng,
     pub world: World,
-    pub spec: Spec,
+    pub spec: SpecModel,
     pub source: SpecSource,
     pub gate: Gate,
     /// Each earlier spec, and when it was replaced.
-    pub history: Vec<(Spec, Duration)>,
+    pub history: Vec<(SpecModel, Duration)>,
     /// How long each call takes.
     pub latency: Duration,
     /// For how long the machine has been suspended, which its uptime does not count.
@@ -117,13 +117,13 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn new(seed: u64, spec: Spec, write_mode: WriteMode) -> Self {
+    pub fn new(seed: u64, spec: SpecModel, write_mode: WriteMode) -> Self {
         let mut rig = Self::without_a_controller(seed, spec, write_mode);
         rig.add_replica();
         rig
     }
 
-    pub fn without_a_controller(seed: u64, spec: Spec, write_mode: WriteMode) -> Self {
+    pub fn without_a_controller(seed: u64, spec: SpecModel, write_mode: WriteMode) -> Self {
         let (world, replicas, time, outage, mishaps, tally, may_have_missed) = Default::default();
         let rng = Rng::with_seed(seed);
         Self {
@@ -220,7 +220,7 @@ impl Rig {
     }
 
     /// No replica hears of it yet.
-    pub fn install(&mut self, spec: Spec) {
+    pub fn install(&mut self, spec: SpecModel) {
         self.history.push((self.spec, self.time));
         (self.spec, self.edited) = (spec, self.time);
     }

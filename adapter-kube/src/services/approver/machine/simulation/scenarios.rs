@@ -6,7 +6,7 @@ use policy_core::tools;
 
 use super::super::{Input, SpecSource};
 use super::rig::{Outage, Rig};
-use super::world::{Asks, NodeIs, Spec};
+use super::world::{Asks, NodeIs, SpecModel};
 use super::{EVERYBODY, FAR_FUTURE, PLAIN_OUTAGES};
 use crate::net::cluster::CONCURRENCY;
 use crate::services::approver::WriteMode;
@@ -169,7 +169,7 @@ fn anothers_approval_is_recorded_once_and_a_wrong_one_raises_an_alarm_at_once() 
 #[test]
 fn a_replica_that_has_an_edit_first_is_not_somebody_else() {
     let mut rig =
-        Rig::new(0, Spec { listed: [Some(0), None, None, None], ..EVERYBODY }, WriteMode::default());
+        Rig::new(0, SpecModel { listed: [Some(0), None, None, None], ..EVERYBODY }, WriteMode::default());
     rig.add_replica();
     rig.file(1, Asks::ToJoin);
     rig.run(1);
@@ -275,7 +275,7 @@ fn a_request_for_a_running_node_is_stale_within_half_a_minute_and_stays_so() {
 
 #[test]
 fn a_request_for_a_running_node_is_stale_though_the_spec_did_not_list_it_then() {
-    let unlisted = Spec { listed: [Some(0), None, None, None], ..EVERYBODY };
+    let unlisted = SpecModel { listed: [Some(0), None, None, None], ..EVERYBODY };
     for is_a_controller in [true, false] {
         let mut rig = Rig::without_a_controller(0, unlisted, WriteMode::default());
         rig.renews = true;
@@ -356,7 +356,7 @@ fn rejoin_ends_after_an_hour_even_if_the_spec_is_edited_and_an_approval_says_tha
     rig.source = SpecSource::File;
     rig.add_replica();
     rig.run(1);
-    let with_the_flag = || Input::Spec(Spec { rejoins: false, ..EVERYBODY }.load().with_rejoin().into());
+    let with_the_flag = || Input::Spec(SpecModel { rejoins: false, ..EVERYBODY }.load().with_rejoin().into());
     rig.tell(0, with_the_flag());
     rig.set_node(1, NodeIs::SilentSince(Duration::ZERO));
     rig.set_node(2, NodeIs::SilentSince(Duration::ZERO));
@@ -374,7 +374,7 @@ fn rejoin_ends_after_an_hour_even_if_the_spec_is_edited_and_an_approval_says_tha
 
 #[test]
 fn a_kubelets_request_that_is_not_enabled_ages_until_somebody_approves_it() {
-    let mut rig = Rig::new(0, Spec { bootstrap: false, ..EVERYBODY }, WriteMode::default());
+    let mut rig = Rig::new(0, SpecModel { bootstrap: false, ..EVERYBODY }, WriteMode::default());
     let join = rig.file(0, Asks::ToJoin);
     rig.run(5);
     assert_eq!((rig.machine().pending(), rig.machine().oldest_pending()), (0, Some(UNIX_EPOCH)));

@@ -18,7 +18,7 @@ use crate::net::cluster::{Csr, Object};
 pub const NODES: [&str; 4] = ["n0", "n1", "n2", "n3"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Spec {
+pub struct SpecModel {
     /// For each node that is listed, the last number of its address.
     pub listed: [Option<usize>; 4],
     pub bootstrap: bool,
@@ -37,7 +37,7 @@ pub enum NodeIs {
     ForgedSilent,
 }
 
-impl Spec {
+impl SpecModel {
     pub fn random(rng: &mut Rng) -> Self {
         let listed = std::array::from_fn(|node| (node == 0 || rng.u8(..4) > 0).then(|| rng.usize(..2)));
         Self {
@@ -48,12 +48,12 @@ impl Spec {
         }
     }
 
-    pub fn loaded(self) -> Arc<crate::shared::spec::Spec> {
+    pub fn loaded(self) -> Arc<crate::shared::spec::LoadedSpec> {
         Arc::new(self.load())
     }
 
-    pub fn load(self) -> crate::shared::spec::Spec {
-        crate::shared::spec::Spec::new(Policy::from_yaml(&self.text()).unwrap(), self.digest())
+    pub fn load(self) -> crate::shared::spec::LoadedSpec {
+        crate::shared::spec::LoadedSpec::new(Policy::from_yaml(&self.text()).unwrap(), self.digest())
     }
 
     pub fn digest(self) -> String {
