@@ -8,7 +8,7 @@ use super::Outcome;
 use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::net::server;
 use crate::services::approver::{self, SpecSource, WriteMode};
-use crate::services::common::spec_reload::SpecReloader;
+use crate::services::spec_reload::SpecReloader;
 use crate::shared::input::Source;
 use crate::shared::signal;
 

@@ -9,7 +9,7 @@ use policy_core::admission::Guard;
 use super::{Outcome, SpecFile};
 use crate::net::cluster::{Cluster, Connect};
 use crate::net::server;
-use crate::services::common::spec_reload::SpecReloader;
+use crate::services::spec_reload::SpecReloader;
 use crate::services::webhook::{Tls, Webhook};
 use crate::shared::input::Source;
 use crate::shared::signal;

@@ -1,5 +1,6 @@
 //! What judges a cluster's CSRs: the approver and the webhook.
 
 pub mod approver;
-pub mod common;
+pub mod metrics;
+pub mod spec_reload;
 pub mod webhook;

@@ -18,7 +18,6 @@ use crate::net::cluster::permissions::missing;
 use crate::net::cluster::{
     Cluster, ConfigMapName, ErrorLog, Object, Query, may_have_landed, retry, retry_after, retry_limit,
 };
-use crate::services::common::metrics::Common;
 use crate::shared::errors::{describe, status_code};
 use crate::shared::log;
 use crate::shared::spec::LoadedSpec;
@@ -27,7 +26,6 @@ pub struct Executor<'a> {
     cluster: &'a Cluster,
     write_mode: WriteMode,
     metrics: &'a Metrics,
-    common: &'a Common,
     calls: FuturesUnordered<LocalBoxFuture<'a, Option<Input>>>,
     nodes: LocalBoxStream<'a, Input>,
     errors: ErrorLog,
@@ -42,22 +40,11 @@ impl<'a> Executor<'a> {
         cluster: &'a Cluster,
         write_mode: WriteMode,
         metrics: &'a Metrics,
-        common: &'a Common,
         config_map: Option<ConfigMapName>,
         shown: watch::Sender<Arc<LoadedSpec>>,
     ) -> Self {
         let (calls, nodes) = (FuturesUnordered::new(), stream::pending().boxed_local());
-        Self {
-            cluster,
-            write_mode,
-            metrics,
-            common,
-            calls,
-            nodes,
-            errors: ErrorLog::default(),
-            config_map,
-            shown,
-        }
+        Self { cluster, write_mode, metrics, calls, nodes, errors: ErrorLog::default(), config_map, shown }
     }
 
     /// The next answer to a call, or change of a Node. Safe to cancel.
@@ -78,8 +65,8 @@ impl<'a> Executor<'a> {
     }
 
     pub fn perform(&mut self, action: Action) {
-        let (cluster, metrics, common) = (self.cluster, self.metrics, self.common);
-        let failed = move |error| failure(common, &error);
+        let (cluster, metrics) = (self.cluster, self.metrics);
+        let failed = move |error| failure(metrics, &error);
         match action {
             Action::StopWatchingNodes => self.nodes = stream::pending().boxed_local(),
             Action::WatchNodes => {
@@ -209,8 +196,8 @@ async fn call_for_the_gate(
     })
 }
 
-pub fn failure(metrics: &Common, error: &Error) -> Failure {
-    metrics.api_errors.inc();
+pub fn failure(metrics: &Metrics, error: &Error) -> Failure {
+    metrics.service.api_errors.inc();
     Failure {
         line: describe(error),
         forbidden: status_code(error) == Some(403),

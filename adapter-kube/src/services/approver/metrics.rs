@@ -14,10 +14,12 @@ use tokio::net::TcpListener;
 
 use super::machine::Status;
 use crate::net::server::{self, Response};
-use crate::services::common::metrics::{Common, READY, page_without_a_spec};
+use crate::services::metrics::{READY, ServiceMetrics, page_without_a_spec};
+use crate::shared::spec::{InForce, LoadedSpec};
 
 #[derive(Default)]
 pub struct Metrics {
+    pub service: ServiceMetrics,
     others_approvals: Family<[(&'static str, &'static str); 1], Counter>,
     verdicts: Family<[(&'static str, &'static str); 3], Counter>,
     time_to_approve: Seconds,
@@ -95,18 +97,18 @@ impl Metrics {
         self.oldest_unsigned.set(approved.map_or(0, |time| age(time, now)));
     }
 
-    pub async fn serve(self: Arc<Self>, common: Arc<Common>, listener: TcpListener) -> Infallible {
+    pub async fn serve(self: Arc<Self>, spec: InForce, listener: TcpListener) -> Infallible {
         let answer = move |request: http::Request<_>| {
             ready(match request.uri().path() {
-                "/metrics" => self.render(&common),
+                "/metrics" => self.render(&spec.borrow()),
                 path => server::probe(path, self.ready.get() == 1),
             })
         };
         server::serve(&listener, |stream| ready(Ok(stream)), answer).await
     }
 
-    fn render(&self, common: &Common) -> Response {
-        common.page(|registry| {
+    fn render(&self, spec: &LoadedSpec) -> Response {
+        self.service.page(spec, |registry| {
             registry.register(
                 "others_approvals",
                 "Approvals of nodes' CSRs by somebody else",

@@ -23,8 +23,7 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 
 use crate::net::cluster::{Change, Cluster, Csr, Object, Query};
-use crate::services::common::metrics::Common;
-use crate::services::common::spec_reload::SpecReloader;
+use crate::services::spec_reload::SpecReloader;
 use crate::shared::errors::describe;
 use crate::shared::log::PROGRESS;
 use executor::{Executor, failure};
@@ -46,15 +45,16 @@ pub async fn controller(
     listener: Option<TcpListener>,
     stop: impl Future<Output = ()>,
 ) {
-    let metrics = Arc::new(Metrics::default());
+    let mut metrics = Metrics::default();
+    metrics.service.is_a_dry_run = write_mode.dry_run;
+    let metrics = Arc::new(metrics);
     let (shown, in_force) = watch::channel(spec.in_force().borrow().clone());
-    let common = Arc::new(Common { is_a_dry_run: write_mode.dry_run, ..Common::new(in_force) });
     if let Some(listener) = listener {
-        tokio::spawn(metrics.clone().serve(common.clone(), listener));
+        tokio::spawn(metrics.clone().serve(in_force.clone(), listener));
     }
-    let mut machine = Controller::new(common.spec.borrow().clone(), source, write_mode);
-    let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
-    let csrs = csr_feeds(&common, |query| cluster.feed(query));
+    let mut machine = Controller::new(in_force.borrow().clone(), source, write_mode);
+    let executor = Executor::new(cluster, write_mode, &metrics, spec.config_map(), shown);
+    let csrs = csr_feeds(&metrics, |query| cluster.feed(query));
     let edits = stream::unfold(spec.in_force(), async |mut in_force| {
         in_force.changed().await.ok()?;
         let edit = Input::Spec(in_force.borrow_and_update().clone());
@@ -72,7 +72,7 @@ pub async fn controller(
     tokio::select! {
         () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
         never = keep_deleting_records(cluster, write_mode) => match never {},
-        never = spec.follow(&common) => match never {},
+        never = spec.follow(&metrics.service) => match never {},
     }
 }
 
@@ -91,10 +91,10 @@ pub async fn pass(
     stop: impl Future<Output = ()>,
 ) -> Result<Passed> {
     let (shown, in_force) = watch::channel(spec.in_force().borrow().clone());
-    let (metrics, common) = (Metrics::default(), Common::new(in_force));
-    let mut machine = Pass::new(common.spec.borrow().clone(), source, write_mode);
-    let executor = Executor::new(cluster, write_mode, &metrics, &common, spec.config_map(), shown);
-    let csrs = csr_feeds(&common, |query| cluster.feed_without_watch(query));
+    let metrics = Metrics::default();
+    let mut machine = Pass::new(in_force.borrow().clone(), source, write_mode);
+    let executor = Executor::new(cluster, write_mode, &metrics, spec.config_map(), shown);
+    let csrs = csr_feeds(&metrics, |query| cluster.feed_without_watch(query));
     let show_progress = |machine: &Pass| {
         if !PROGRESS.is_hidden() {
             let Summary { approved, rejected, deferred, ignored, failed } = machine.summary();
@@ -162,11 +162,11 @@ async fn drive<M: Machine>(
 }
 
 fn csr_feeds(
-    common: &Common,
+    metrics: &Metrics,
     feed: impl Fn(Query) -> LocalBoxStream<'static, Change<Object<CertificateSigningRequest>>>,
 ) -> impl Stream<Item = Input> {
     stream::select_all(SIGNERS.map(|signer| {
-        let read = move |change: Change<_>| change.read(Csr::try_from, |error| failure(common, &error));
+        let read = move |change: Change<_>| change.read(Csr::try_from, |error| failure(metrics, &error));
         feed(Query::signer(signer)).map(move |change| Input::Csrs(signer, read(change)))
     }))
 }

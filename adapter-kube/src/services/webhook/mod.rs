@@ -16,7 +16,7 @@ pub use tls::Tls;
 
 use crate::net::cluster::Cluster;
 use crate::net::server::{self, Bodies, Response};
-use crate::services::common::metrics::Common;
+use crate::services::metrics::ServiceMetrics;
 use crate::shared::errors::describe;
 use crate::shared::spec::InForce;
 
@@ -25,17 +25,18 @@ const NODE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Webhook {
     guard: Guard,
+    spec: InForce,
     cluster: Cluster,
     bodies: Bodies,
-    pub metrics: Common,
+    pub metrics: ServiceMetrics,
     reviews: Family<[(&'static str, &'static str); 1], Counter>,
     nodes_unknown: Counter,
 }
 
 impl Webhook {
     pub fn new(guard: Guard, spec: InForce, cluster: Cluster) -> Self {
-        let (bodies, reviews, nodes_unknown) = Default::default();
-        Self { guard, cluster, bodies, metrics: Common::new(spec), reviews, nodes_unknown }
+        let (bodies, metrics, reviews, nodes_unknown) = Default::default();
+        Self { guard, spec, cluster, bodies, metrics, reviews, nodes_unknown }
     }
 
     pub async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Response {
@@ -54,7 +55,7 @@ impl Webhook {
     }
 
     async fn judge(&self, review: &Review) -> String {
-        let spec = self.metrics.spec.borrow().clone();
+        let spec = self.spec.borrow().clone();
         let mut facts = Facts::default();
         if let Some(name) = self.guard.needs_node(&spec.policy, review) {
             match self.cluster.listed_node(&name, NODE_TIMEOUT).await {
@@ -84,7 +85,7 @@ impl Webhook {
     }
 
     fn render_metrics(&self) -> Response {
-        self.metrics.page(|registry| {
+        self.metrics.page(&self.spec.borrow(), |registry| {
             registry.register("reviews", "Reviews answered", self.reviews.clone());
             registry.register(
                 "nodes_unknown",

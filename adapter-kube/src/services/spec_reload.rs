@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::sync::watch;
 
 use crate::net::cluster::{ConfigMapName, SpecConfigMap};
-use crate::services::common::metrics::Common;
+use crate::services::metrics::ServiceMetrics;
 use crate::shared::errors::describe;
 use crate::shared::input::{Source, load_spec};
 use crate::shared::output::sha256;
@@ -51,7 +51,7 @@ impl SpecReloader {
     }
 
     /// Puts each valid edit in force, even one that needs a permission that we lack. It may hold a ban.
-    pub async fn follow(mut self, metrics: &Common) -> Infallible {
+    pub async fn follow(mut self, metrics: &ServiceMetrics) -> Infallible {
         loop {
             self.origin.changed().await;
             match self.origin.load(self.rejoin) {

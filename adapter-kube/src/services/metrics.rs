@@ -3,41 +3,34 @@
 use http::StatusCode;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
 use crate::net::server::{self, Response};
 use crate::shared::log;
-use crate::shared::spec::InForce;
-use prometheus_client::metrics::family::Family;
+use crate::shared::spec::LoadedSpec;
 
 const SPEC_STALE: &str = "1 while the spec's file or ConfigMap is not the spec in force";
 pub const READY: &str = "1 while it is in sync, lacks no permission, and its writes succeed";
 
-pub struct Common {
-    pub spec: InForce,
+#[derive(Default)]
+pub struct ServiceMetrics {
     pub is_a_dry_run: bool,
     pub spec_errors: Counter,
     pub spec_stale: Gauge,
     pub api_errors: Counter,
 }
 
-impl Common {
-    pub fn new(spec: InForce) -> Self {
-        let (spec_errors, spec_stale, api_errors) = Default::default();
-        Self { spec, is_a_dry_run: false, spec_errors, spec_stale, api_errors }
-    }
-
+impl ServiceMetrics {
     /// The page, with whatever `own` registers.
-    pub fn page(&self, own: impl FnOnce(&mut Registry)) -> Response {
+    pub fn page(&self, in_force: &LoadedSpec, own: impl FnOnce(&mut Registry)) -> Response {
         let mut registry = Registry::with_prefix("csr_approver");
         own(&mut registry);
         // A gauge, since Prometheus' older text format has no type for information.
         let info = Family::<_, Gauge>::default();
-        let mut labels = vec![
-            ("version", env!("CARGO_PKG_VERSION").to_owned()),
-            ("spec_sha256", self.spec.borrow().sha256.clone()),
-        ];
+        let mut labels =
+            vec![("version", env!("CARGO_PKG_VERSION").to_owned()), ("spec_sha256", in_force.sha256.clone())];
         labels.extend(self.is_a_dry_run.then(|| ("dry_run", "true".into())));
         info.get_or_create(&labels).set(1);
         registry.register("info", "The version, and the digest of the spec in force", info);
