@@ -1,9 +1,9 @@
 //! The `csr-approver` command: files, the Kubernetes API and HTTP around `policy-core`.
 
 mod commands;
+mod local_io;
 mod net;
 mod services;
-mod shared;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -12,8 +12,8 @@ use clap::CommandFactory;
 
 use commands::cli::{Cli, Command};
 use commands::{Outcome, certificates, check, diff, doctor, import, lint, manifests, run};
-use shared::log::WhenFull;
-use shared::{errors, log, output, signal};
+use local_io::log::WhenFull;
+use local_io::{errors, log, output, signal};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {

@@ -66,21 +66,25 @@
 #![deny(clippy::print_stderr, clippy::print_stdout)]
 
 pub mod admission;
-mod common;
+mod collections;
 mod decide;
+mod error;
 mod formats;
+mod identity;
+mod name;
 mod spec;
+mod text;
 #[doc(hidden)]
 pub mod tools;
 pub mod watch;
 
-pub use common::error::InputError;
-pub use common::text::escape;
 pub use decide::asked::Asked;
 pub use decide::facts::{Facts, Lease, Node, Ready};
 pub use decide::policy::Policy;
 pub use decide::reason::{Reason, Value};
 pub use decide::request::Request;
 pub use decide::verdict::{Code, Decision, Kind, Verdict};
+pub use error::InputError;
 pub use spec::SpecError;
+pub use text::escape;
 pub use watch::Ledger;

@@ -15,9 +15,9 @@ use policy_core::tools::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
 use serde_json::{Value, json};
 
 use super::Outcome;
+use crate::local_io::errors::status_code;
+use crate::local_io::output::{self, DAY, Format, span, timestamp};
 use crate::net::cluster::{Cluster, Connect, NodeRecord, Object, Query};
-use crate::shared::errors::status_code;
-use crate::shared::output::{self, DAY, Format, span, timestamp};
 
 #[derive(clap::Args)]
 pub struct Args {

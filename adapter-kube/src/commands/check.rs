@@ -10,9 +10,9 @@ use policy_core::{Code, Decision, InputError, Node, Request, Verdict, escape};
 use rayon::prelude::*;
 
 use super::{Outcome, SpecFile};
-use crate::shared::errors::describe;
-use crate::shared::input::{self, Source};
-use crate::shared::output::{self, Format};
+use crate::local_io::errors::describe;
+use crate::local_io::input::{self, Source};
+use crate::local_io::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,7 +5,7 @@ use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{certificates, check, diff, doctor, import, lint, manifests, run, webhook};
-use crate::shared::log::{self, WhenFull};
+use crate::local_io::log::{self, WhenFull};
 
 /// Approves the kubelet CSRs that your list of nodes allows, and says why the others wait.
 ///

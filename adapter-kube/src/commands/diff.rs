@@ -9,8 +9,8 @@ use policy_core::tools;
 use policy_core::tools::Change;
 
 use super::Outcome;
-use crate::shared::input::Source;
-use crate::shared::output::{self, Format};
+use crate::local_io::input::Source;
+use crate::local_io::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,8 +7,8 @@ use policy_core::tools;
 use policy_core::tools::Import;
 
 use super::Outcome;
-use crate::shared::input::Source;
-use crate::shared::output;
+use crate::local_io::input::Source;
+use crate::local_io::output;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,8 +5,8 @@ use policy_core::tools::Severity;
 use policy_core::{Policy, tools};
 
 use super::{Outcome, SpecFile};
-use crate::shared::input;
-use crate::shared::output::{self, Format};
+use crate::local_io::input;
+use crate::local_io::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct Args {

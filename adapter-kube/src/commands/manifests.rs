@@ -10,10 +10,10 @@ use policy_core::tools::gate;
 use serde::Serialize;
 
 use super::Outcome;
+use crate::local_io::input::{Source, decode, load_spec};
+use crate::local_io::{log, output};
+use crate::net::cluster::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, account, namespace};
 use crate::net::cluster::permissions;
-use crate::shared::input::{Source, decode, load_spec};
-use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, account, namespace};
-use crate::shared::{log, output};
 
 const FILE_PREFIX: &str = "csr-approver-";
 const POLICY: &str = "ValidatingAdmissionPolicy";

@@ -13,7 +13,7 @@ pub mod webhook;
 
 use std::path::PathBuf;
 
-use crate::shared::input::Source;
+use crate::local_io::input::Source;
 
 /// How a command that ran to its end went.
 #[derive(Clone, Copy)]

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use super::Outcome;
+use crate::local_io::input::Source;
+use crate::local_io::signal;
 use crate::net::cluster::{Cluster, ConfigMapName, Connect, Credentials, SpecConfigMap};
 use crate::net::server;
 use crate::services::approver::{self, SpecSource, WriteMode};
 use crate::services::spec_reload::SpecReloader;
-use crate::shared::input::Source;
-use crate::shared::signal;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -7,12 +7,12 @@ use anyhow::Result;
 use policy_core::admission::Guard;
 
 use super::{Outcome, SpecFile};
+use crate::local_io::input::Source;
+use crate::local_io::signal;
 use crate::net::cluster::{Cluster, Connect};
 use crate::net::server;
 use crate::services::spec_reload::SpecReloader;
 use crate::services::webhook::{Tls, Webhook};
-use crate::shared::input::Source;
-use crate::shared::signal;
 
 #[derive(clap::Args)]
 pub struct Args {

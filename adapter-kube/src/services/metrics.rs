@@ -7,9 +7,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
 
+use crate::local_io::log;
+use crate::local_io::spec::LoadedSpec;
 use crate::net::server::{self, Response};
-use crate::shared::log;
-use crate::shared::spec::LoadedSpec;
 
 const SPEC_STALE: &str = "1 while the spec's file or ConfigMap is not the spec in force";
 pub const READY: &str = "1 while it is in sync, lacks no permission, and its writes succeed";

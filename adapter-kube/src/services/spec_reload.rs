@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::watch;
 
+use crate::local_io::errors::describe;
+use crate::local_io::input::{Source, load_spec};
+use crate::local_io::output::sha256;
+use crate::local_io::spec::{InForce, LoadedSpec};
+use crate::local_io::watched_file::Watched;
 use crate::net::cluster::{ConfigMapName, SpecConfigMap};
 use crate::services::metrics::ServiceMetrics;
-use crate::shared::errors::describe;
-use crate::shared::input::{Source, load_spec};
-use crate::shared::output::sha256;
-use crate::shared::spec::{InForce, LoadedSpec};
-use crate::shared::watched_file::Watched;
 
 pub struct SpecReloader {
     origin: Origin,

@@ -21,7 +21,7 @@ fn no_layer_imports_one_above_it() {
     for import in ["use crate::net::A;", "use crate::{\n  shared,\n  net,\n};", "super::super::net::a()"] {
         assert!(uses(import, "net"), "{import}");
     }
-    let layers = ["commands", "services", "net", "shared"];
+    let layers = ["commands", "services", "net", "local_io"];
     for (depth, layer) in layers.iter().enumerate() {
         let files: Vec<_> = texts(&[&format!("adapter-kube/src/{layer}")]).collect();
         assert!(!files.is_empty());

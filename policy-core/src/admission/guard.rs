@@ -1,9 +1,9 @@
 //! May this approval, which somebody else is making, stand?
 
 use crate::admission::Review;
-use crate::common::text::Shown;
 use crate::decide::facts::NodeFact;
 use crate::decide::policy::Approver;
+use crate::text::Shown;
 use crate::{Code, Decision, Facts, Policy, Ready, Verdict};
 
 /// The controllers that rotate certificates on Kubernetes and OpenShift.

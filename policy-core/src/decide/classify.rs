@@ -1,9 +1,9 @@
 //! Works out which certificate a request asks for, and for which node.
 
-use crate::common::identity::{
+use crate::formats::x509::Csr;
+use crate::identity::{
     AGENTS, CLIENT_SIGNER, Identity, KUBELET, KUBELET_CLIENT_SIGNER, LEGACY_SIGNER, SERVING_SIGNER,
 };
-use crate::formats::x509::Csr;
 use crate::{Kind, Request};
 
 /// A request for one of a node's certificates.

@@ -6,8 +6,8 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::InputError;
-use crate::common::collections::Map;
-use crate::common::text::Shown;
+use crate::collections::Map;
+use crate::text::Shown;
 
 /// The time and the cluster's Nodes. By default both are unknown, which is not the same as empty:
 /// a request that depends on an unknown fact is deferred.

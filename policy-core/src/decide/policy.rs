@@ -6,13 +6,13 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use crate::common::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::decide::checks::{self, Case};
 use crate::decide::classify::{Class, classify};
 use crate::decide::reason::Reasons;
 use crate::decide::request::Outcome;
 use crate::decide::verdict::Details;
 use crate::formats::x509::Csr;
+use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::spec::{self, Spec};
 use crate::watch::batch::Batch;
 use crate::{Asked, Code, Facts, Kind, Request, SpecError, Value, Verdict};

@@ -10,8 +10,8 @@ use std::time::SystemTime;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::Code;
-use crate::common::name::is_node_name;
-use crate::common::text::{Cut, MAX_LISTED, Shown, listed};
+use crate::name::is_node_name;
+use crate::text::{Cut, MAX_LISTED, Shown, listed};
 
 /// Something that a request asked for, or that the spec allows. It displays escaped.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

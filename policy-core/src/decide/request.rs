@@ -2,9 +2,9 @@
 
 use std::time::SystemTime;
 
-use crate::common::identity::{AUTHENTICATED, CLIENT_SIGNER, KUBELET, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
-use crate::common::text::without_bom;
 use crate::formats::x509::{Csr, pem};
+use crate::identity::{AUTHENTICATED, CLIENT_SIGNER, KUBELET, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
+use crate::text::without_bom;
 
 pub(crate) const APPROVAL_REASON: &str = "CSRApproverApprove";
 

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::common::text::Shown;
 use crate::decide::reason::{Reasons, Rejoin};
+use crate::text::Shown;
 use crate::{Asked, InputError, Reason};
 
 /// Declares an enum whose variants have fixed names in text and JSON.

@@ -3,8 +3,8 @@
 use super::credentials::fills;
 use super::{Entry, Spec, SubjectKind, filled, is_template};
 use crate::Request;
-use crate::common::collections::Map;
-use crate::common::identity::{OUR_TOKENS, is_a_broad_group, is_shared_by_a_platform};
+use crate::collections::Map;
+use crate::identity::{OUR_TOKENS, is_a_broad_group, is_shared_by_a_platform};
 
 /// Whether many machines have this name, whatever the spec says.
 fn is_shared(name: &str) -> bool {

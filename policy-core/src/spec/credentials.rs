@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::pattern::{HOST, NODE};
-use crate::common::collections::sorted_set;
-use crate::common::identity::EVERYBODY;
-use crate::common::name::{host, is_node_name};
+use crate::collections::sorted_set;
+use crate::identity::EVERYBODY;
+use crate::name::{host, is_node_name};
 use crate::{Request, Value};
 
 #[derive(Clone, Debug, Default)]

@@ -9,10 +9,10 @@ use ipnet::IpNet;
 use super::pattern::Template;
 use super::{Bootstrap, Window};
 use crate::Value;
-use crate::common::collections::sorted_set;
-use crate::common::identity::Identity;
-use crate::common::name::{address, is_dns_name, normalise};
-use crate::common::text::Shown;
+use crate::collections::sorted_set;
+use crate::identity::Identity;
+use crate::name::{address, is_dns_name, normalise};
+use crate::text::Shown;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Entry {

@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 
 use super::{Deadline, SpecError};
-use crate::common::text::{Shown, listed};
 use crate::decide::facts::parse_time;
 use crate::formats::yaml::{Lines, Yaml};
+use crate::text::{Shown, listed};
 
 #[derive(Clone, Copy)]
 pub(super) struct Field<'a> {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::pattern::globs_overlap;
-use crate::common::collections::Map;
+use crate::collections::Map;
 
 /// A bound on comparisons, since patterns are compared in pairs.
 pub(crate) struct Budget(Cell<usize>);

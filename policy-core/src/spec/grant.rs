@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Entry, Spec};
-use crate::common::name::{is_control_plane_name, is_local, normalise};
+use crate::name::{is_control_plane_name, is_local, normalise};
 
 /// Why an entry does not grant a name or address.
 pub(crate) enum Refusal<'a> {

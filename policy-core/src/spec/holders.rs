@@ -3,8 +3,8 @@
 //! This lists each thing in a file that could be the spec, or could change it. Nothing here knows
 //! which of two would win, since each tool has its own order.
 
-use crate::common::text::Shown;
 use crate::formats::yaml::Yaml;
+use crate::text::Shown;
 
 /// The ConfigMap that the approver reads.
 const INSTALLED: &str = "openshift-csr-approver";

@@ -2,10 +2,8 @@
 //! certificate. The plainest cases are errors when the spec is read.
 
 use super::{Budget, Finding, HOST, NODE, Spec, SubjectKind, matches};
-use crate::common::identity::{
-    AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of,
-};
-use crate::common::text::Shown;
+use crate::identity::{AGENTS, TOKEN_HOLDERS, TOKEN_USER, is_a_shared_account, is_a_tokens_group, node_of};
+use crate::text::Shown;
 
 const ACCOUNT: &str = "system:serviceaccount:";
 const ACCOUNTS_OF_A_NAMESPACE: &str = "system:serviceaccounts:";

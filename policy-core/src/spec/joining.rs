@@ -5,8 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use super::{Credentials, Entry, Names, Spec};
 use crate::Value;
-use crate::common::identity::OPENSHIFT_BOOTSTRAPPER;
-use crate::common::text::Shown;
+use crate::identity::OPENSHIFT_BOOTSTRAPPER;
+use crate::text::Shown;
 
 /// The cluster's, or an entry's, where what is absent is the cluster's.
 #[derive(Clone, Debug, Default)]

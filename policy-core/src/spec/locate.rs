@@ -6,8 +6,8 @@ use std::borrow::Cow;
 
 use super::holders::{self, Found, NOT_TEXT};
 use super::{Spec, SpecError, hidden, read};
-use crate::common::text::{Shown, listed, without_bom};
 use crate::formats::yaml::{self, Lines, Source, Yaml};
+use crate::text::{Shown, listed, without_bom};
 
 const RENDER: &str = "give the spec's own file, or render the chart and give that: helm template RELEASE CHART -f VALUES > rendered.yaml";
 

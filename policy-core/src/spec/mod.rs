@@ -33,10 +33,10 @@ pub(crate) use pattern::{HOST, NODE, Template, globs_overlap, matches, source};
 pub(crate) use pattern_index::PatternIndex;
 pub(crate) use read::{API_VERSION, OTHER_APPROVERS, is_node_key};
 
-use crate::common::collections::{Map, sorted_set};
-use crate::common::identity::Identity;
-use crate::common::name::{address, host, is_node_name, normalise};
-use crate::common::text::Shown;
+use crate::collections::{Map, sorted_set};
+use crate::identity::Identity;
+use crate::name::{address, host, is_node_name, normalise};
+use crate::text::Shown;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spec {

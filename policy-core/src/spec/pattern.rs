@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::{filled, is_template};
-use crate::common::name::is_dns_name;
-use crate::common::text::Shown;
+use crate::name::is_dns_name;
+use crate::text::Shown;
 
 pub(crate) const NODE: &str = "{node}";
 pub(crate) const HOST: &str = "{host}";

@@ -1,7 +1,7 @@
 //! Tells whether any of many patterns matches a name, without trying each.
 
 use super::pattern::matches;
-use crate::common::collections::{Map, sorted_set};
+use crate::collections::{Map, sorted_set};
 
 /// A name that matches a pattern holds each piece between its stars. So a pattern is filed under
 /// its rarest piece, and only the names that hold that piece try it.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::entry::list_hint;
 use super::fields::Field;
 use super::{Bootstrap, Credentials, Entry, Grants, Names, Silence, Spec, SpecError, Window};
-use crate::common::collections::sorted_set;
-use crate::common::identity::{AGENTS, KUBELET, is_a_broad_group, is_shared_by_a_platform};
-use crate::common::name::{is_node_name, normalise};
-use crate::common::text::{Shown, listed};
+use crate::collections::sorted_set;
 use crate::formats::yaml::{Lines, Yaml};
+use crate::identity::{AGENTS, KUBELET, is_a_broad_group, is_shared_by_a_platform};
+use crate::name::{is_node_name, normalise};
 use crate::spec::Finding;
+use crate::text::{Shown, listed};
 
 pub(crate) const API_VERSION: &str = "csr-approver/v1";
 

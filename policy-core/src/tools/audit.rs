@@ -36,7 +36,7 @@ pub enum Audit {
 /// The Node on which this approval's audit depends.
 pub fn node_for_audit(request: &Request) -> Option<String> {
     match request.kind_and_node() {
-        (Some(Kind::Bootstrap), node) => node.filter(|node| crate::common::name::is_node_name(node)),
+        (Some(Kind::Bootstrap), node) => node.filter(|node| crate::name::is_node_name(node)),
         _ => None,
     }
 }

@@ -1,12 +1,12 @@
 //! Where the spec and the cluster's Nodes have come apart.
 
-use crate::common::collections::{Map, Set};
-use crate::common::name::{IF_IT_FLOATS, host, is_dns_name};
-use crate::common::text::{Shown, listed};
+use crate::collections::{Map, Set};
 use crate::decide::checks::Granter;
 use crate::decide::reason::Reasons;
 use crate::formats::x509::San;
+use crate::name::{IF_IT_FLOATS, host, is_dns_name};
 use crate::spec::{Entry, Finding, Severity, Spec};
+use crate::text::{Shown, listed};
 use crate::tools::import::Host;
 use crate::{Code, Node, Policy};
 

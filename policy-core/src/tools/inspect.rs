@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::common::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
 use crate::decide::facts::NodeFact;
+use crate::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
 use crate::spec::{filled, is_template};
 use crate::watch::Certificate;
 use crate::{Facts, Policy};

@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::common::name::is_node_name;
-use crate::common::text::{Shown, escape, hex};
 use crate::decide::facts::{format_time, parse_time};
+use crate::name::is_node_name;
+use crate::text::{Shown, escape, hex};
 use crate::{InputError, Kind, Request};
 
 const FORMAT: u64 = 1;

@@ -8,7 +8,7 @@ use super::Certificate;
 use super::joins::{Eligibility, Join, JoinId, Joins};
 use super::timeline::{Position, Timeline};
 use crate::Request;
-use crate::common::collections::Map;
+use crate::collections::Map;
 
 const CONTESTABLE_FOR: Duration = Duration::from_secs(60 * 60);
 

@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use crate::common::identity;
 use crate::decide::request::Outcome;
+use crate::identity;
 use crate::watch::Certificate;
 use crate::{Kind, Request};
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::common::collections::Map;
-use crate::common::identity::{KUBELET, KUBELET_CLIENT_SIGNER};
-use crate::common::name::is_node_name;
+use crate::collections::Map;
 use crate::decide::policy::Approver;
 use crate::decide::request::Outcome;
 use crate::formats::x509::Csr;
+use crate::identity::{KUBELET, KUBELET_CLIENT_SIGNER};
+use crate::name::is_node_name;
 use crate::{Code, Decision, Facts, Policy, Request};
 
 /// Orders requests by when they were filed, and then by when they were first seen.

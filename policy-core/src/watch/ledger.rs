@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use super::contests::{Contest, Contests, is_within_the_hour};
 use super::joins::{JoinId, Joins};
 use super::supersession::{Mark, Supersession, joining_node};
-use crate::common::collections::{Set, sorted_set};
+use crate::collections::{Set, sorted_set};
 use crate::decide::checks;
 use crate::decide::request::Marked;
 use crate::{Code, Decision, Facts, Lease, Policy, Request, Verdict};

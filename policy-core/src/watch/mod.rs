@@ -51,8 +51,8 @@ pub use issued::Issued;
 pub use ledger::{Event, Ledger, Notice};
 pub use supersession::Mark;
 
-use crate::common::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 pub use crate::formats::x509::Certificate;
+use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 
 /// The signers whose CSRs to watch. No policy has anything to say about any other's.
 pub const SIGNERS: [&str; 3] = [SERVING_SIGNER, KUBELET_CLIENT_SIGNER, CLIENT_SIGNER];

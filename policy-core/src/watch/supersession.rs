@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::joins::{Eligibility, Join, JoinId, Joins};
-use crate::common::collections::{Map, sorted_set};
+use crate::collections::{Map, sorted_set};
 use crate::decide::checks;
 use crate::decide::request::Marked;
 use crate::{Code, Decision, Facts, Kind, Policy, Request, Value, Verdict};

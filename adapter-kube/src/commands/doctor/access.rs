@@ -4,10 +4,10 @@ use anyhow::Result;
 use policy_core::Policy;
 
 use super::Report;
+use crate::local_io::errors::status_code;
+use crate::net::cluster::names::account;
 use crate::net::cluster::permissions::{Mode, Permission, lacking, needed, optional};
 use crate::net::cluster::{Cluster, retry};
-use crate::shared::errors::status_code;
-use crate::shared::names::account;
 
 pub struct Lacking {
     who: String,

@@ -9,9 +9,9 @@ use policy_core::{Code, Decision, Kind, Policy, Verdict};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
+use crate::local_io::log::csrs::describe_contest;
+use crate::local_io::output::{reasons, span};
 use crate::net::cluster::Csr;
-use crate::shared::log::csrs::describe_contest;
-use crate::shared::output::{reasons, span};
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);

@@ -7,7 +7,7 @@ use policy_core::tools::expiry::Expiry;
 use policy_core::watch::Certificate;
 
 use super::Report;
-use crate::shared::output::span;
+use crate::local_io::output::span;
 
 #[derive(Clone, Copy)]
 pub struct ExpiryCheck {

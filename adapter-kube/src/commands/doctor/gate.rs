@@ -4,9 +4,9 @@ use policy_core::Policy;
 use policy_core::tools::gate::{self, Unproved};
 
 use super::Report;
+use crate::local_io::output::reasons;
 use crate::net::cluster::Csr;
-use crate::shared::names::GUARD;
-use crate::shared::output::reasons;
+use crate::net::cluster::names::GUARD;
 
 pub enum Gate {
     /// The spec bans nobody, and does not decide who joins.

@@ -11,10 +11,10 @@ use policy_core::tools::gate::{self, Parameters, Probe, Unproved};
 use serde_json::json;
 
 use super::gate::{Cause, Gate};
+use crate::local_io::errors::{describe, status_code};
 use crate::net::cluster::Cluster;
+use crate::net::cluster::names::{GUARD, NAME, SYSTEM_BANS, account};
 use crate::net::cluster::permissions::Permission;
-use crate::shared::errors::{describe, status_code};
-use crate::shared::names::{GUARD, NAME, SYSTEM_BANS, account};
 
 /// The install to judge.
 pub struct Install<'a> {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::Report;
 use super::reading::{Installed, Kubelet};
-use crate::shared::names::NAME;
+use crate::net::cluster::names::NAME;
 
 pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut Report) {
     let Some(Some(Installed { namespace, policy: installed, .. })) = report.examined("configmaps", installed)

@@ -11,8 +11,8 @@ use super::Report;
 use super::expiry::ExpiryCheck;
 use super::probe::{Probed, Trust};
 use super::reading::Kubelet;
-use crate::shared::errors::describe;
-use crate::shared::output::timestamp;
+use crate::local_io::errors::describe;
+use crate::local_io::output::timestamp;
 
 const TURN_ON: &str =
     "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/kubeadm.md or docs/talos.md";

@@ -26,11 +26,11 @@ use policy_core::tools::{Evidence, inspect};
 use policy_core::{Facts, Node, Policy, tools};
 
 use super::Outcome;
+use crate::local_io::input::Source;
+use crate::local_io::output::{DAY, Format};
+use crate::net::cluster::names::{account, namespace};
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
-use crate::shared::input::Source;
-use crate::shared::names::{account, namespace};
-use crate::shared::output::{DAY, Format};
 use expiry::ExpiryCheck;
 use gate::Gate;
 use node_report::{Approver, NodeReport};

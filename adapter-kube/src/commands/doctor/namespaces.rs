@@ -5,7 +5,7 @@ use k8s_openapi::api::rbac::v1::ClusterRoleBinding;
 use kube::ResourceExt;
 
 use super::Report;
-use crate::shared::names::NAME;
+use crate::net::cluster::names::NAME;
 
 const MOVE: &str = "uninstall as docs/migrating.md#uninstall says, and install in the namespace openshift-csr-approver, which no user can request";
 

@@ -7,7 +7,7 @@ use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 use super::Report;
 use super::csrs::{Filed, Histories, State, in_use};
 use super::expiry::ExpiryCheck;
-use crate::shared::output::{reasons, sha256, span, timestamp};
+use crate::local_io::output::{reasons, sha256, span, timestamp};
 
 /// For each purpose, only the newest requests are shown.
 const MAX_SHOWN: usize = 5;

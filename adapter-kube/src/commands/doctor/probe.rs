@@ -24,8 +24,8 @@ use tokio_rustls::rustls::{
 };
 
 use super::reading::Kubelet;
+use crate::local_io::log::PROGRESS;
 use crate::net::cluster::Cluster;
-use crate::shared::log::PROGRESS;
 
 /// Well under the usual limits on open files.
 const AT_ONCE: usize = 128;

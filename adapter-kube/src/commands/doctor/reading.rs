@@ -23,11 +23,11 @@ use super::gate::{Cause, Gate};
 use super::gate_reading::Install;
 use super::site::{self, Installer, Site};
 use super::{Args, install, recovery};
+use crate::local_io::errors::{describe, status_code};
 use crate::net::cluster::install::{spec_edited, spec_text};
+use crate::net::cluster::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Csr, NodeRecord, Object, Query, retry};
-use crate::shared::errors::{describe, status_code};
-use crate::shared::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
 
 pub struct Seen {
     pub site: Site,

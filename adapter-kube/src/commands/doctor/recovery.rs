@@ -11,8 +11,8 @@ use policy_core::tools::inspect;
 
 use super::Report;
 use super::reading::Kubelet;
+use crate::local_io::errors::describe;
 use crate::net::cluster::{Cluster, Query};
-use crate::shared::errors::describe;
 
 /// The user and the groups of each bootstrap token that never expires, if the spec relies on such tokens.
 pub async fn lasting_tokens(cluster: &Cluster, policy: &Policy) -> Option<Result<Vec<Vec<String>>>> {

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::site::Site;
-use crate::shared::errors::describe;
-use crate::shared::output::{self, Format};
+use crate::local_io::errors::describe;
+use crate::local_io::output::{self, Format};
 
 /// Every code that `doctor` can give.
 pub const CODES: [&str; 32] = [

@@ -22,8 +22,8 @@ use super::credentials::client_certificate;
 use super::permissions::Permission;
 use super::retry::RetryAfter;
 use super::{Credentials, retry};
-use crate::shared::errors::{causes, status_code};
-use crate::shared::output::timestamp;
+use crate::local_io::errors::{causes, status_code};
+use crate::local_io::output::timestamp;
 
 const REBUILD_EVERY: Duration = Duration::from_secs(300);
 const REBUILD_AFTER_FAILURE: Duration = Duration::from_millis(500);

@@ -14,7 +14,7 @@ use secrecy::ExposeSecret;
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 
-use crate::shared::input::Source;
+use crate::local_io::input::Source;
 
 const IN_CLUSTER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 

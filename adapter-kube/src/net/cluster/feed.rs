@@ -17,7 +17,7 @@ use tokio::time::{sleep, timeout};
 use super::calls::{CALL_TIMEOUT, Kind, requests};
 use super::permissions::Permission;
 use super::{Cluster, Query, retry};
-use crate::shared::errors::status_code;
+use crate::local_io::errors::status_code;
 
 /// The server ends each watch after this long, so a longer silence means a dead connection. It
 /// also checks permissions only when a watch begins. A longer watch would meet load balancers' idle timeouts.

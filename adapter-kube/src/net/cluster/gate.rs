@@ -15,8 +15,8 @@ use super::calls::{CALL_TIMEOUT, requests};
 use super::permissions::Permission;
 use super::writes::post;
 use super::{Cluster, Written};
-use crate::shared::errors::refusal;
-use crate::shared::names::GUARD;
+use crate::local_io::errors::refusal;
+use crate::net::cluster::names::GUARD;
 
 /// The parameters that one version of the Namespace holds.
 #[derive(Clone, Default)]

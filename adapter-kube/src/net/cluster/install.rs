@@ -12,8 +12,8 @@ use kube::ResourceExt;
 use policy_core::tools::gate::Probe;
 
 use super::Cluster;
-use crate::shared::errors::status_code;
-use crate::shared::names::NAME;
+use crate::local_io::errors::status_code;
+use crate::net::cluster::names::NAME;
 
 impl Cluster {
     /// Since when the gate has guarded our reason. The probe shows that it does now, and it began

@@ -8,6 +8,7 @@ mod feed;
 mod gate;
 pub mod install;
 mod lists;
+pub mod names;
 mod objects;
 pub mod permissions;
 mod records;

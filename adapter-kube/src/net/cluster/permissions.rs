@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Cluster, NodeRecord};
-use crate::shared::errors::{refusal, status_code};
+use crate::local_io::errors::{refusal, status_code};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Mode {

@@ -14,7 +14,7 @@ use super::calls::{CALL_TIMEOUT, requests};
 use super::permissions::Permission;
 use super::writes::{MAX_CONFLICTS, post};
 use super::{Cluster, Query};
-use crate::shared::errors::{describe, status_code};
+use crate::local_io::errors::{describe, status_code};
 
 /// Any JSON, so that one damaged record does not spoil a list. The chart's `node-record.yaml` has the schema.
 #[derive(Clone, Debug, CustomResource, Deserialize, Serialize)]

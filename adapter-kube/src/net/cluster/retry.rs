@@ -8,7 +8,7 @@ use anyhow::{Error, Result, anyhow};
 use backon::Retryable;
 use http::header::{HeaderMap, RETRY_AFTER};
 
-use crate::shared::errors::{status_code, workaround};
+use crate::local_io::errors::{status_code, workaround};
 
 /// No new attempt is planned after this long.
 pub const RETRY_FOR: Duration = Duration::from_secs(15);

@@ -12,9 +12,9 @@ use tokio::time::timeout;
 
 use super::install::{spec_edited, spec_text};
 use super::{Change, Cluster, Query};
-use crate::shared::errors::describe;
-use crate::shared::names::{self, NAME};
-use crate::shared::spec::LoadedSpec;
+use crate::local_io::errors::describe;
+use crate::local_io::spec::LoadedSpec;
+use crate::net::cluster::names::{self, NAME};
 
 const ABSENT: &str = "there is no such ConfigMap; install the approver in that namespace";
 

@@ -16,9 +16,9 @@ use serde_json::{Map, Value, json};
 use super::calls::{CALL_TIMEOUT, requests};
 use super::permissions::Permission;
 use super::{Cluster, Csr};
-use crate::shared::errors::status_code;
-use crate::shared::log::csrs::{AuditEntry, describe_contest};
-use crate::shared::output::{reasons, timestamp};
+use crate::local_io::errors::status_code;
+use crate::local_io::log::csrs::{AuditEntry, describe_contest};
+use crate::local_io::output::{reasons, timestamp};
 
 /// How often an object may change under a write before that counts as a failure.
 pub const MAX_CONFLICTS: usize = 10;

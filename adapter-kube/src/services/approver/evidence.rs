@@ -8,9 +8,9 @@ use futures::{StreamExt, stream};
 use policy_core::Request;
 use policy_core::tools::{self, Evidence};
 
+use crate::local_io::errors::status_code;
+use crate::local_io::spec::LoadedSpec;
 use crate::net::cluster::{Cluster, ConfigMapName, InstalledSpec};
-use crate::shared::errors::status_code;
-use crate::shared::spec::LoadedSpec;
 
 const NODES_AT_ONCE: usize = 8;
 

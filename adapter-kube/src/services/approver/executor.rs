@@ -14,13 +14,13 @@ use super::evidence::gather;
 use super::machine::{Action, Failure, GateAnswer, GateCall, Input};
 use super::metrics::Metrics;
 use super::{WriteMode, lifted};
+use crate::local_io::errors::{describe, status_code};
+use crate::local_io::log;
+use crate::local_io::spec::LoadedSpec;
 use crate::net::cluster::permissions::missing;
 use crate::net::cluster::{
     Cluster, ConfigMapName, ErrorLog, Object, Query, may_have_landed, retry, retry_after, retry_limit,
 };
-use crate::shared::errors::{describe, status_code};
-use crate::shared::log;
-use crate::shared::spec::LoadedSpec;
 
 pub struct Executor<'a> {
     cluster: &'a Cluster,

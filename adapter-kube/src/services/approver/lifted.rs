@@ -5,9 +5,9 @@ use kube::ResourceExt;
 use policy_core::tools::gate::{Ban, Holding, Lifted};
 use prometheus_client::metrics::counter::Counter;
 
+use crate::local_io::errors::describe;
+use crate::local_io::output::timestamp;
 use crate::net::cluster::{Cluster, NodeRecord, Query};
-use crate::shared::errors::describe;
-use crate::shared::output::timestamp;
 
 /// `counter` counts those that may still hold a certificate.
 pub async fn report(cluster: &Cluster, bans: Vec<Ban>, counter: &Counter) {

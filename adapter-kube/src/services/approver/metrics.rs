@@ -13,9 +13,9 @@ use prometheus_client::metrics::histogram::Histogram;
 use tokio::net::TcpListener;
 
 use super::machine::Status;
+use crate::local_io::spec::{InForce, LoadedSpec};
 use crate::net::server::{self, Response};
 use crate::services::metrics::{READY, ServiceMetrics, page_without_a_spec};
-use crate::shared::spec::{InForce, LoadedSpec};
 
 #[derive(Default)]
 pub struct Metrics {

@@ -22,10 +22,10 @@ use policy_core::watch::SIGNERS;
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 
+use crate::local_io::errors::describe;
+use crate::local_io::log::PROGRESS;
 use crate::net::cluster::{Change, Cluster, Csr, Object, Query};
 use crate::services::spec_reload::SpecReloader;
-use crate::shared::errors::describe;
-use crate::shared::log::PROGRESS;
 use executor::{Executor, failure};
 pub use machine::SpecSource;
 use machine::{Controller, Input, Machine, Now, Pass, Summary};

@@ -2,8 +2,8 @@
 
 use policy_core::{Code, Decision, Policy, Request, Verdict};
 
+use crate::local_io::log;
 use crate::net::cluster::permissions::{Mode, Permission, needed};
-use crate::shared::log;
 
 #[derive(Clone, Copy, Default)]
 pub struct WriteMode {

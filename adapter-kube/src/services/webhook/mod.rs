@@ -14,11 +14,11 @@ use prometheus_client::metrics::family::Family;
 
 pub use tls::Tls;
 
+use crate::local_io::errors::describe;
+use crate::local_io::spec::InForce;
 use crate::net::cluster::Cluster;
 use crate::net::server::{self, Bodies, Response};
 use crate::services::metrics::ServiceMetrics;
-use crate::shared::errors::describe;
-use crate::shared::spec::InForce;
 
 /// Well within the five seconds after which the API server goes on without us.
 const NODE_TIMEOUT: Duration = Duration::from_secs(3);

@@ -13,9 +13,9 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
-use crate::shared::errors::describe;
-use crate::shared::input::{Source, decode};
-use crate::shared::watched_file::Watched;
+use crate::local_io::errors::describe;
+use crate::local_io::input::{Source, decode};
+use crate::local_io::watched_file::Watched;
 
 pub struct Tls {
     certificate: Watched,

@@ -1,8 +1,8 @@
 //! `node-banned`.
 
 use super::Reasons;
-use crate::common::identity::node_of;
 use crate::formats::x509::Csr;
+use crate::identity::node_of;
 use crate::spec::Spec;
 use crate::{Code, Request, Value};
 

@@ -2,8 +2,8 @@
 //! else should approve either. The general client signer issues any identity that it is told to.
 
 use super::{Case, Reasons, requester, subject};
-use crate::common::identity::{CLIENT_SIGNER, is_a_machines_group, is_a_machines_user};
 use crate::formats::x509::Csr;
+use crate::identity::{CLIENT_SIGNER, is_a_machines_group, is_a_machines_user};
 use crate::spec::Spec;
 use crate::{Code, Request, Value};
 

@@ -1,7 +1,7 @@
 //! `unknown-node`, with the entry that was probably meant.
 
 use super::{Case, Reasons};
-use crate::common::name::{host, is_node_name};
+use crate::name::{host, is_node_name};
 use crate::spec::matches;
 use crate::{Code, Value};
 

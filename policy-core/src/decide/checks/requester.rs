@@ -1,8 +1,8 @@
 //! `wrong-requester`.
 
 use super::{Case, Reasons};
-use crate::common::identity::{AUTHENTICATED, KUBELET, is_a_tokens_group};
-use crate::common::text::Shown;
+use crate::identity::{AUTHENTICATED, KUBELET, is_a_tokens_group};
+use crate::text::Shown;
 use crate::{Code, Kind, Value};
 
 /// Stops anybody who may create CSRs from asking in a node's name.

@@ -10,10 +10,10 @@ use serde_json::value::RawValue;
 
 use super::{InputError, Lenient, documents, expect_kind, object};
 use crate::Request;
-use crate::common::text::without_bom;
 use crate::decide::request::Marked;
 use crate::decide::request::{APPROVAL_REASON, Outcome};
 use crate::formats::x509::{pem, wrong_input};
+use crate::text::without_bom;
 use crate::watch::Certificate;
 
 pub(crate) const KIND: &str = "CertificateSigningRequest";

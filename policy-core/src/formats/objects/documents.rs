@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::InputError;
-use crate::common::text::without_bom;
 use crate::formats::yaml;
+use crate::text::without_bom;
 
 const RUN_TOGETHER: &str = "several lists or objects are run together here; put a line of --- between them";
 

@@ -16,8 +16,8 @@ pub(crate) use csr::{KIND as CSR_KIND, Outline};
 pub(crate) use machine::Machine;
 
 use crate::InputError;
-use crate::common::text::Shown;
 use crate::decide::facts::parse_time;
+use crate::text::Shown;
 
 /// A value of another type counts as missing, and is no reason to refuse an object.
 #[derive(Deserialize)]

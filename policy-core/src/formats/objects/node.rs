@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde::Deserialize;
 
 use super::{InputError, Lenient, documents, expect_kind, lease, object};
-use crate::common::collections::Map;
+use crate::collections::Map;
 use crate::{Node, Ready};
 
 #[derive(Deserialize)]
@@ -51,7 +51,7 @@ pub(super) struct Address {
 /// Those that the kubelet turns into SANs. It skips an IP that it cannot parse.
 pub(super) fn sans(addresses: Option<Vec<Address>>) -> Vec<String> {
     let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
-        Some("InternalIP" | "ExternalIP") => crate::common::name::address(&a.address).is_some(),
+        Some("InternalIP" | "ExternalIP") => crate::name::address(&a.address).is_some(),
         Some("Hostname" | "InternalDNS" | "ExternalDNS") => !a.address.is_empty(),
         _ => false,
     };

@@ -11,8 +11,8 @@ use x509_parser::x509::AttributeTypeAndValue;
 use super::der::Der;
 use super::extensions::{names_and_ips, sans};
 use crate::InputError;
-use crate::common::text::{Shown, hex};
 use crate::decide::facts::from_calendar;
+use crate::text::{Shown, hex};
 
 /// What a certificate says. Nothing about it is verified.
 #[derive(Clone, Debug, PartialEq, Eq)]

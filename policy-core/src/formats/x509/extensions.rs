@@ -9,7 +9,7 @@ use x509_parser::oid_registry::{
 use super::Csr;
 use super::der::{Der, NOT_DER, Result, tag};
 use crate::Value;
-use crate::common::collections::sorted_set;
+use crate::collections::sorted_set;
 
 const MAX_SANS: usize = 1000;
 

@@ -10,8 +10,8 @@ use libyaml::{Encoding, Event, ParserBuilder};
 
 use super::Error;
 use super::limits::{DEPTH_LIMIT, EXPANDS, Limits, TOO_DEEP, TOO_MANY, VALUE_OVERHEAD};
-use crate::common::collections::Map;
-use crate::common::text::Shown;
+use crate::collections::Map;
+use crate::text::Shown;
 
 /// Enforces the limits up to the end of the text, or to a syntax error, and tells which it was.
 pub(super) fn is_well_formed(text: &str, limits: Limits) -> Result<bool, Error> {

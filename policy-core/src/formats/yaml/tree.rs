@@ -12,8 +12,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visit
 
 use super::limits::{DEPTH_LIMIT, EXPANDS, TOO_DEEP, VALUE_OVERHEAD};
 use super::{Error, Yaml, ipv6};
-use crate::common::collections::Set;
-use crate::common::text::Shown;
+use crate::collections::Set;
+use crate::text::Shown;
 
 /// The documents that are not empty. With its aliases expanded, the text may be `limit` bytes long.
 pub(super) fn build(text: &str, limit: usize, masked: bool) -> Result<Vec<Yaml<'_>>, Error> {

@@ -6,9 +6,9 @@ use std::net::IpAddr;
 use ipnet::{IpAdd, IpNet};
 
 use super::{Comparison, Pair};
-use crate::common::collections::sorted_set;
-use crate::common::text::MAX_LISTED;
+use crate::collections::sorted_set;
 use crate::spec::Spec;
+use crate::text::MAX_LISTED;
 
 /// Where each thing starts that the old spec kept from CIDRs, and the new one may not. In order.
 pub(super) fn freed(old: &Spec, new: &Spec) -> Vec<IpAddr> {

@@ -2,9 +2,9 @@
 //! something out of the spec can let a blind approval through.
 
 use super::{Comparison, Pair};
-use crate::common::identity::{EVERYBODY, is_a_machines_group, is_a_machines_user};
-use crate::common::text::Shown;
+use crate::identity::{EVERYBODY, is_a_machines_group, is_a_machines_user};
 use crate::spec::{Entry, HOST, NODE, Spec, SubjectKind, is_template};
+use crate::text::Shown;
 
 /// Whether the rule passes any requester's bootstrap for this entry's nodes, except another node's credential.
 fn takes_anybody(spec: &Spec, entry: Option<&Entry>) -> bool {

@@ -1,9 +1,9 @@
 //! The credentials and windows that nodes gain.
 
 use super::{Comparison, Pair};
-use crate::common::collections::Set;
-use crate::common::text::{Shown, listed};
+use crate::collections::Set;
 use crate::spec::{Credentials, Entry, HOST, NODE, Silence, Spec, SubjectKind, Window, filled};
+use crate::text::{Shown, listed};
 
 type Credential<'a> = (SubjectKind, &'a str);
 

@@ -15,10 +15,10 @@ use std::fmt::Display;
 use serde::Serialize;
 
 use crate::Policy;
-use crate::common::collections::Set;
-use crate::common::name::is_node_name;
-use crate::common::text::{Shown, listed};
+use crate::collections::Set;
+use crate::name::is_node_name;
 use crate::spec::{Budget, Entry, Spec, SubjectKind, globs_overlap, matches};
+use crate::text::{Shown, listed};
 
 /// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -1,8 +1,8 @@
 //! The DNS names that nodes gain.
 
 use super::{Comparison, Pair};
-use crate::common::collections::sorted_set;
-use crate::common::name::domain;
+use crate::collections::sorted_set;
+use crate::name::domain;
 use crate::spec::{Entry, Globs, Spec, Template};
 
 /// What the old spec kept from every template, and the new one does not.

@@ -1,8 +1,8 @@
 //! Credentials that were bound to a node, and whose holders can now ask for another.
 
 use super::Comparison;
-use crate::common::text::Shown;
 use crate::spec::{HOST, NODE, SubjectKind, is_template};
+use crate::text::Shown;
 
 impl Comparison<'_> {
     pub(super) fn of_bound_credentials(&mut self) {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Parameters;
 use crate::Policy;
-use crate::common::name::{host, is_node_name, normalise};
+use crate::name::{host, is_node_name, normalise};
 use crate::tools::record::Record;
 
 /// kube-controller-manager's default for `--cluster-signing-duration`.

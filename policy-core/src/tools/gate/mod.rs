@@ -8,8 +8,8 @@ pub use lifted::{Ban, Holding, Lifted};
 pub use parameters::{Parameters, TooManyBans, check_size};
 pub use proof::{Probe, Unproved, prove};
 
-use crate::common::identity;
 use crate::decide::policy::Approver;
+use crate::identity;
 use crate::spec::{Entry, Finding, Severity};
 use crate::{Decision, Facts, Kind, Policy, Request, Verdict};
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::variables::{Variables, text};
 use super::{Host, Import, is_true};
 use crate::InputError;
-use crate::common::name::{address, is_dns_name, normalise};
-use crate::common::text::{Shown, listed};
+use crate::name::{address, is_dns_name, normalise};
+use crate::text::{Shown, listed};
 
 const MORE: [&str; 5] =
     ["access_ip", "access_ip6", "openshift_public_hostname", "openshift_ip", "openshift_public_ip"];

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::net::IpAddr;
 
-use crate::common::name::{address, normalise};
-use crate::common::text::Shown;
+use crate::name::{address, normalise};
+use crate::text::Shown;
 use crate::{Node, Ready};
 
 #[derive(Clone, Debug, Default)]

@@ -1,9 +1,9 @@
 //! The OpenShift installer's `agent-config.yaml`, `nodes-config.yaml` and `install-config.yaml`.
 
 use super::{Host, Import};
-use crate::common::name::address;
-use crate::common::text::Shown;
 use crate::formats::yaml::Yaml;
+use crate::name::address;
+use crate::text::Shown;
 
 pub(super) fn recognises(document: &Yaml) -> bool {
     matches!(document.get("hosts"), Some(Yaml::List(_)))
@@ -63,7 +63,7 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
                 import.note(format!(
                     "host {number} (MAC {}, addresses {}) is left out: it has no hostname",
                     Shown(mac.unwrap_or("unknown")),
-                    crate::common::text::listed(&host.ips)
+                    crate::text::listed(&host.ips)
                 ));
             }
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Host, Import};
 use crate::InputError;
-use crate::common::text::{Shown, listed};
 use crate::formats::objects::Machine;
+use crate::text::{Shown, listed};
 
 pub(super) fn add_to(import: &mut Import, machines: &[Machine]) -> Result<(), InputError> {
     let clusters: BTreeSet<_> = machines.iter().filter_map(|machine| machine.cluster.as_deref()).collect();

@@ -14,16 +14,16 @@ use std::net::IpAddr;
 
 pub(crate) use host::Host;
 
-use crate::common::collections::Map;
-use crate::common::identity::{OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
-use crate::common::name::{
+use crate::collections::Map;
+use crate::formats::objects::Machine;
+use crate::formats::yaml::{self, Yaml};
+use crate::identity::{OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
+use crate::name::{
     API_SERVICES, IF_IT_FLOATS, IF_IT_IS_A_NATS, address, host as first_label, is_control_plane_name,
     is_dns_name, is_local, is_node_name, normalise,
 };
-use crate::common::text::{Shown, listed, without_bom};
-use crate::formats::objects::Machine;
-use crate::formats::yaml::{self, Yaml};
 use crate::spec::{self, API_VERSION, Spec};
+use crate::text::{Shown, listed, without_bom};
 use crate::{InputError, Node};
 
 const NO_JOIN: &str = "    join: false\n";

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::host::{flow_list, scalar};
-use crate::common::name::{address, is_dns_name};
+use crate::name::{address, is_dns_name};
 use crate::spec::{Entry, Spec, is_node_key};
 
 /// What goes under `nodes` and `reserved`. `more` ends each entry.

@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use super::installer::items;
 use super::{Host, Import, is_true};
-use crate::common::name::{address, host};
-use crate::common::text::Shown;
 use crate::formats::yaml::{self, Yaml};
+use crate::name::{address, host};
+use crate::text::Shown;
 
 pub(super) fn recognises(document: &Yaml) -> bool {
     document.get("clusterName").is_some()
@@ -104,7 +104,7 @@ fn whole_name(patch: &Yaml) -> Vec<bool> {
 /// Talos names a node by its hostname's first label, and turns `_` into `-`.
 fn add_host(import: &mut Import, hostname: &str, ips: &[IpAddr], keeps_domain: bool) {
     if hostname.is_empty() || address(hostname).is_some() {
-        let at = crate::common::text::listed(ips);
+        let at = crate::text::listed(ips);
         return import.note(format!("the node with the addresses {at} is left out: it has no hostname"));
     }
     let name = if keeps_domain { hostname } else { host(hostname) }.replace('_', "-");

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::name::host;
+use crate::name::host;
 
 /// What a template may name.
 const KNOWN: [&str; 8] = [

@@ -1,7 +1,7 @@
 //! `ban-matches-nothing`.
 
 use super::Report;
-use crate::common::name::host;
+use crate::name::host;
 use crate::spec::{Finding, PatternIndex, Spec};
 
 pub(super) fn examine(spec: &Spec, report: &mut Report) {

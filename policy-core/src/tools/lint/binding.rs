@@ -1,14 +1,14 @@
 //! Which credentials are bound, that is, fit one node only: `open-bootstrap` and `shared-credential`.
 
 use super::Report;
-use crate::common::collections::{Map, Set};
-use crate::common::identity::{is_a_broad_group, is_shared_by_a_platform};
-use crate::common::name::{domain, host};
-use crate::common::text::Shown;
+use crate::collections::{Map, Set};
+use crate::identity::{is_a_broad_group, is_shared_by_a_platform};
+use crate::name::{domain, host};
 use crate::spec::{
     Budget, Credentials, Entry, Finding, Globs, HOST, NODE, Spec, SubjectKind, Window, filled, is_template,
     source,
 };
+use crate::text::Shown;
 
 type Credential<'a> = (SubjectKind, &'a str);
 

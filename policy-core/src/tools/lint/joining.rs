@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use super::Report;
 use super::binding::Unbound;
-use crate::common::text::Shown;
 use crate::spec::{Budget, Deadline, Finding, Silence, Spec, Window};
+use crate::text::Shown;
 
 const HOUR: u64 = 60 * 60;
 const DAY: u64 = 24 * HOUR;

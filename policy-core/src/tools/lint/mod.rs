@@ -10,7 +10,7 @@ mod sharing;
 use std::fmt::Arguments;
 
 use super::gate;
-use crate::common::collections::Map;
+use crate::collections::Map;
 use crate::spec::{Budget, Entry, Finding, Severity, Spec};
 use crate::{Facts, Policy};
 

@@ -1,9 +1,9 @@
 //! `overlapping-patterns`, `shared-template` and `pooled-addresses`.
 
 use super::Report;
-use crate::common::name::domain;
-use crate::common::text::Shown;
+use crate::name::domain;
 use crate::spec::{Budget, Entry, Finding, Globs, Severity, Spec, Template};
+use crate::text::Shown;
 
 /// Only a note, since machines with DHCP addresses cannot be listed in any other way.
 pub(super) fn pooled_addresses(spec: &Spec) -> impl Iterator<Item = Finding> {

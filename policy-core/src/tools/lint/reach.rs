@@ -3,7 +3,7 @@
 use ipnet::IpNet;
 
 use super::Report;
-use crate::common::name::{API_SERVICES, IF_IT_FLOATS, is_control_plane_name, is_local};
+use crate::name::{API_SERVICES, IF_IT_FLOATS, is_control_plane_name, is_local};
 use crate::spec::Spec;
 
 pub(super) fn grants(spec: &Spec, report: &mut Report) {

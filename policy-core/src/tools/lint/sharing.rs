@@ -6,10 +6,10 @@ use ipnet::IpNet;
 
 use super::Report;
 use super::pools::Pools;
-use crate::common::collections::Map;
-use crate::common::name::{IF_IT_FLOATS, IF_IT_IS_A_NATS, address};
-use crate::common::text::Shown;
+use crate::collections::Map;
+use crate::name::{IF_IT_FLOATS, IF_IT_IS_A_NATS, address};
 use crate::spec::{Entry, Spec};
+use crate::text::Shown;
 
 pub(super) fn names(spec: &Spec, pools: &Pools, report: &mut Report) {
     let mut holders: Map<Cow<str>, &Entry> = Map::default();

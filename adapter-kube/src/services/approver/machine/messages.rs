@@ -10,10 +10,10 @@ use policy_core::watch::{Contest, Issued, Mark};
 use policy_core::{Lease, Node, Request, Verdict};
 
 use super::{GateAnswer, GateCall};
+use crate::local_io::log::csrs::AuditEntry;
+use crate::local_io::spec::LoadedSpec;
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, RecordWrite, Written};
-use crate::shared::log::csrs::AuditEntry;
-use crate::shared::spec::LoadedSpec;
 
 /// A CSR that is made again under the same name has another.
 pub type Uid = Arc<str>;

@@ -11,9 +11,9 @@ use policy_core::{Decision, escape};
 use super::approvals::{Approvals, Outcome};
 use super::last_reads::LastReads;
 use super::{Action, Failure, Input, Machine, Now, SpecSource, Uid};
+use crate::local_io::spec::LoadedSpec;
 use crate::net::cluster::{Change, Csr, RETRY_FOR};
 use crate::services::approver::WriteMode;
-use crate::shared::spec::LoadedSpec;
 
 /// It lists no further while this many CSRs wait for their turn.
 const MAX_BACKLOG: usize = 1000;

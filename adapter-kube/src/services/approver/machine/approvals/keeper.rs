@@ -9,10 +9,10 @@ use std::time::Duration;
 use policy_core::tools::gate::{self, Unproved};
 
 use super::lifts::Lifts;
+use crate::local_io::spec::LoadedSpec;
 use crate::net::cluster::{InstalledSpec, MAX_CONFLICTS, StoredParameters, Written};
 use crate::services::approver::machine::backoff::Backoff;
 use crate::services::approver::machine::{Action, Failure, Now};
-use crate::shared::spec::LoadedSpec;
 
 /// Each refused probe shows in the API server's audit log, so this is nearly the minute that is promised.
 const ROUND_EVERY: Duration = Duration::from_secs(55);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use policy_core::tools::gate::{Ban, Parameters};
 use policy_core::tools::inspect;
 
+use crate::local_io::spec::LoadedSpec;
 use crate::services::approver::machine::Action;
-use crate::shared::spec::LoadedSpec;
 
 pub struct Lifts {
     spec: Arc<LoadedSpec>,

@@ -7,9 +7,9 @@ use policy_core::watch::{Event, JOIN_SIGNER, Notice, SIGNERS};
 
 use super::writes::Job;
 use super::{Approvals, Outcome, Phase};
+use crate::local_io::log::csrs::AuditEntry;
 use crate::net::cluster::{Change, Csr};
 use crate::services::approver::machine::{Action, Failure, Now, Uid};
-use crate::shared::log::csrs::AuditEntry;
 
 impl Approvals {
     pub(super) fn csrs_changed(&mut self, signer: &'static str, change: Change<Csr, Failure>, now: Now) {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::keeper::Keeper;
 use super::{Approvals, GateAnswer, Outcome};
+use crate::local_io::spec::LoadedSpec;
 use crate::services::approver::machine::{Action, Failure, Now, Uid};
-use crate::shared::spec::LoadedSpec;
 
 /// A flag that somebody forgot must not leave every silent node open.
 const REJOIN_FOR: Duration = Duration::from_secs(60 * 60);

@@ -3,9 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::local_io::log::csrs::AuditEntry;
 use crate::net::cluster::Csr;
 use crate::services::approver::machine::Uid;
-use crate::shared::log::csrs::AuditEntry;
 
 #[derive(Default)]
 pub struct Unanswered {

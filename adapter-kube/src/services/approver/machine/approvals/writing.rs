@@ -8,9 +8,9 @@ use policy_core::{Decision, Facts, Kind, Lease, Node};
 use super::judging::Next;
 use super::writes::Job;
 use super::{Approvals, Outcome};
+use crate::local_io::log::csrs::AuditEntry;
 use crate::net::cluster::Written;
 use crate::services::approver::machine::{Action, Failure, Now, Uid};
-use crate::shared::log::csrs::AuditEntry;
 
 impl Approvals {
     pub(super) fn start_write(&mut self, uid: Uid, job: Job, now: Now) {

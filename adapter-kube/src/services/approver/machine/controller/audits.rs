@@ -5,10 +5,10 @@ use std::sync::Arc;
 use policy_core::tools::{self, Audit, Evidence};
 use policy_core::{Code, Decision, Request};
 
+use crate::local_io::log::csrs::AuditEntry;
+use crate::local_io::spec::LoadedSpec;
 use crate::services::approver::machine::backoff::Backoff;
 use crate::services::approver::machine::{Action, Failure, Now};
-use crate::shared::log::csrs::AuditEntry;
-use crate::shared::spec::LoadedSpec;
 
 #[derive(Default)]
 pub struct Audits {

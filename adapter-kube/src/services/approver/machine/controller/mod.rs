@@ -15,8 +15,8 @@ use policy_core::watch::Contest;
 
 use super::approvals::{Approvals, Outcome};
 use super::{Action, Input, Machine, Now, SpecSource, Uid};
+use crate::local_io::spec::LoadedSpec;
 use crate::services::approver::WriteMode;
-use crate::shared::spec::LoadedSpec;
 use audits::Audits;
 use events::Events;
 pub use health::Status;

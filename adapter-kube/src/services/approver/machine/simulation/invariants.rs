@@ -8,7 +8,7 @@ use policy_core::watch::Contest;
 use super::super::{Action, SpecSource};
 use super::rig::{Rig, STEP, is_a_write};
 use super::world::{Asks, Filed, NodeIs, SpecModel};
-use crate::shared::log::csrs::AuditEntry;
+use crate::local_io::log::csrs::AuditEntry;
 
 impl Rig {
     pub fn observe(&mut self, replica: usize, action: &Action) {

@@ -12,9 +12,9 @@ use super::super::{Action, Controller, Failure, GateCall, Input, Now, Pass, Spec
 use super::either::Either;
 use super::gate::Gate;
 use super::world::{Asks, Condition, Filed, NODES, NodeIs, SpecModel, World};
+use crate::local_io::log::csrs::AuditEntry;
 use crate::net::cluster::{Change, Csr, RETRY_FOR, RecordWrite, Written};
 use crate::services::approver::WriteMode;
-use crate::shared::log::csrs::AuditEntry;
 
 pub const STEP: Duration = Duration::from_millis(250);
 pub const RETRY_AFTER: Duration = Duration::from_secs(30);

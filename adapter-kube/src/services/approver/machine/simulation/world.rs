@@ -48,16 +48,16 @@ impl SpecModel {
         }
     }
 
-    pub fn loaded(self) -> Arc<crate::shared::spec::LoadedSpec> {
+    pub fn loaded(self) -> Arc<crate::local_io::spec::LoadedSpec> {
         Arc::new(self.load())
     }
 
-    pub fn load(self) -> crate::shared::spec::LoadedSpec {
-        crate::shared::spec::LoadedSpec::new(Policy::from_yaml(&self.text()).unwrap(), self.digest())
+    pub fn load(self) -> crate::local_io::spec::LoadedSpec {
+        crate::local_io::spec::LoadedSpec::new(Policy::from_yaml(&self.text()).unwrap(), self.digest())
     }
 
     pub fn digest(self) -> String {
-        crate::shared::output::sha256(self.text().as_bytes())
+        crate::local_io::output::sha256(self.text().as_bytes())
     }
 
     fn text(self) -> String {
@@ -121,7 +121,7 @@ pub struct Filed {
 }
 
 pub fn rfc3339(time: Duration) -> String {
-    crate::shared::output::timestamp(UNIX_EPOCH + time)
+    crate::local_io::output::timestamp(UNIX_EPOCH + time)
 }
 
 impl Filed {

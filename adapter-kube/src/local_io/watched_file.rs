@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow};
 
-use crate::shared::input::Source;
+use crate::local_io::input::Source;
 
 const INTERVAL: Duration = Duration::from_millis(300);
 /// Five seconds of them.

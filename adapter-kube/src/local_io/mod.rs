@@ -3,7 +3,6 @@
 pub mod errors;
 pub mod input;
 pub mod log;
-pub mod names;
 pub mod output;
 pub mod signal;
 pub mod spec;

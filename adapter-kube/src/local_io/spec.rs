@@ -5,7 +5,7 @@ use std::sync::Arc;
 use policy_core::{Policy, tools};
 use tokio::sync::watch;
 
-use crate::shared::output::sha256;
+use crate::local_io::output::sha256;
 
 pub struct LoadedSpec {
     pub policy: Arc<Policy>,

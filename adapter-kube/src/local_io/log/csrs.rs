@@ -7,9 +7,9 @@ use policy_core::tools::Audit;
 use policy_core::watch::{Certificate, Contest, Issued};
 use policy_core::{Decision, Kind, Request, Verdict, escape};
 
-use crate::shared::log::ROUTINE;
-use crate::shared::output::{reasons, sha256, timestamp};
-use crate::shared::spec::LoadedSpec;
+use crate::local_io::log::ROUTINE;
+use crate::local_io::output::{reasons, sha256, timestamp};
+use crate::local_io::spec::LoadedSpec;
 
 /// A verdict, with all else that its line in the log needs.
 #[derive(Clone)]
