@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use policy_core::tools;
+use policy_core::audit;
 use serde_json::{Value, json};
 use testbed::{Api, CSRS, ControlPlane, Process, eventually, in_parallel};
 use testkit::Csr;
@@ -90,7 +90,7 @@ fn backlog(plane: &ControlPlane, account: &Api) {
     };
     // The same condition as ours, since a longer one costs etcd more.
     let condition = json!({
-        "type": "Approved", "status": "True", "reason": tools::APPROVAL_REASON,
+        "type": "Approved", "status": "True", "reason": audit::APPROVAL_REASON,
         "message": "csr-approver: entry node-1234 of spec 0123456789ab allows this request",
     });
     let bare = || in_parallel(64, &account.items(CSRS), |csr| account.approve_with(csr.clone(), &condition));

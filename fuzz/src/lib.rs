@@ -52,7 +52,7 @@ pub fn spec(data: &[u8]) {
             .collect()
     });
     let text = String::from_utf8_lossy(data);
-    let (policy, embedded) = match tools::load(&text) {
+    let (policy, embedded) = match Policy::from_yaml_with_text(&text) {
         Ok(loaded) => loaded,
         Err(error) => return assert_printable(&error.to_string()),
     };

@@ -63,6 +63,7 @@
 //! ```
 
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "tools"), allow(dead_code, unused_imports, reason = "the tools use the rest"))]
 #![deny(clippy::print_stderr, clippy::print_stdout)]
 
 pub mod admission;
@@ -74,9 +75,19 @@ mod identity;
 mod name;
 mod spec;
 mod text;
+pub mod watch;
+
+// These are public only for the `csr-approver` command, and any release may change them.
+// Its controller runs on the first three.
+#[doc(hidden)]
+pub mod audit;
+#[doc(hidden)]
+pub mod gate;
+#[doc(hidden)]
+pub mod record;
+#[cfg(feature = "tools")]
 #[doc(hidden)]
 pub mod tools;
-pub mod watch;
 
 pub use decide::asked::Asked;
 pub use decide::facts::{Facts, Lease, Node, Ready};

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResourceExt, ResourceExt};
 use policy_core::escape;
-use policy_core::tools::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
+use policy_core::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
 use serde_json::{Value, json};
 
 use super::Outcome;

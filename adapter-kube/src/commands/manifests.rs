@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use minijinja::{Environment, UndefinedBehavior, context};
 use policy_core::Policy;
-use policy_core::tools::gate;
+use policy_core::gate;
 use serde::Serialize;
 
 use super::Outcome;

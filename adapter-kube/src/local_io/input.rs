@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use policy_core::{Facts, Policy, escape, tools};
+use policy_core::{Facts, Policy, escape};
 
 /// Above any spec that the core accepts, in any encoding, and far below memory for `/dev/zero`.
 const SETTINGS_LIMIT_MIB: u64 = 65;
@@ -62,7 +62,8 @@ impl Source {
 ///
 /// Also returns the spec's own bytes: the file's, or those of the text that holds the spec inside it.
 pub fn load_spec<'a>(origin: &dyn fmt::Display, file: &'a [u8]) -> Result<(Policy, Cow<'a, [u8]>)> {
-    let (policy, embedded) = tools::load(&decode(file)).with_context(|| origin.to_string())?;
+    let (policy, embedded) =
+        Policy::from_yaml_with_text(&decode(file)).with_context(|| origin.to_string())?;
     for warning in policy.warnings() {
         tracing::warn!("{}: {warning}", escape(&origin.to_string()));
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy_core::{Policy, tools};
+use policy_core::Policy;
 use tokio::sync::watch;
 
 use crate::local_io::output::sha256;
@@ -25,7 +25,7 @@ impl LoadedSpec {
         if sha256(text.as_bytes()) == self.sha256 {
             return Some(self.clone());
         }
-        let (policy, embedded) = tools::load(text).ok()?;
+        let (policy, embedded) = Policy::from_yaml_with_text(text).ok()?;
         let newer = Self::new(policy, sha256(embedded.as_deref().unwrap_or(text).as_bytes()));
         Some(Arc::new(if self.without_rejoin.is_some() { newer.with_rejoin() } else { newer }))
     }

@@ -188,7 +188,7 @@ fn a_dry_run_leaves_out_the_permission_that_the_gate_rests_on() {
 
 #[test]
 fn the_policies_know_the_same_agents_as_the_core() {
-    let mut prefixes: Vec<_> = policy_core::tools::gate::user_prefixes().collect();
+    let mut prefixes: Vec<_> = policy_core::gate::user_prefixes().collect();
     prefixes.sort_unstable();
     let text = read("adapter-kube/deploy/chart/gate/approvals.yaml")
         + &read("adapter-kube/deploy/chart/gate/bans.yaml");

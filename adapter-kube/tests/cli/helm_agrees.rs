@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use policy_core::tools;
+use policy_core::Policy;
 use testbed::finish;
 
 use crate::manifests::{of_kind, parse};
@@ -47,7 +47,7 @@ fn helm(dir: &Dir, args: &str) -> testbed::Outcome {
 }
 
 fn spec_in(file: &str) -> Option<String> {
-    tools::load(file).ok().map(|(_, text)| text.unwrap_or(file.into()))
+    Policy::from_yaml_with_text(file).ok().map(|(_, text)| text.unwrap_or(file.into()))
 }
 
 #[test]

@@ -31,12 +31,23 @@ fn no_layer_imports_one_above_it() {
     }
 }
 
-/// An embedder has neither the manual nor the command. `tools` is only for the command.
+#[test]
+fn the_controller_runs_on_none_of_the_cores_tools() {
+    let files: Vec<_> = texts(&["adapter-kube/src/services", "adapter-kube/src/net"]).collect();
+    assert!(files.len() > 50);
+    for (file, text) in files {
+        assert!(!text.contains("tools::"), "{}", file.display());
+    }
+}
+
+/// An embedder has neither the manual nor the command. `tools` and `gate` are only for the command.
 #[test]
 fn the_cores_messages_name_no_page_command_or_flag_of_ours() {
     let files: Vec<_> = texts(&["policy-core/src"]).collect();
     assert!(files.len() > 50);
-    for (file, text) in files.iter().filter(|(file, _)| !file.iter().any(|part| part == "tools")) {
+    for (file, text) in
+        files.iter().filter(|(file, _)| !file.iter().any(|part| part == "tools" || part == "gate"))
+    {
         // These are the kubelet's and YAML's.
         let text = text.replace("--node-ip", "").replace("---", "");
         for word in ["docs/", ".md", "`oc ", "kubectl", " --", "`--", "`csr-approver "] {

@@ -118,6 +118,12 @@ impl Facts {
         before != after
     }
 
+    /// Whether these facts say that there is no such Node.
+    #[doc(hidden)]
+    pub fn is_absent(&self, name: &str) -> bool {
+        self.node(name) == NodeFact::Absent
+    }
+
     pub(crate) fn node(&self, name: &str) -> NodeFact {
         self.nodes.get(name).copied().unwrap_or(self.other_nodes)
     }

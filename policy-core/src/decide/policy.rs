@@ -50,7 +50,13 @@ impl Policy {
     /// Reads a spec in either form. It may also be text inside a ConfigMap, a set of manifests, the
     /// chart's values, a Flux HelmRelease or an Argo CD Application. JSON is YAML too.
     pub fn from_yaml(text: &str) -> Result<Self, SpecError> {
-        spec::load(text).map(|(spec, _)| Self { spec })
+        Self::from_yaml_with_text(text).map(|(policy, _)| policy)
+    }
+
+    /// Also returns the spec's own text, if that is only a part of the file.
+    #[doc(hidden)]
+    pub fn from_yaml_with_text(file: &str) -> Result<(Self, Option<String>), SpecError> {
+        spec::load(file).map(|(spec, embedded)| (Self { spec }, embedded))
     }
 
     /// Opens the rejoin window for good. Where the spec gives a node no bootstrap credential,

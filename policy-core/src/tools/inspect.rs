@@ -3,20 +3,14 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
-use crate::decide::facts::NodeFact;
+use crate::Policy;
 use crate::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
 use crate::spec::{filled, is_template};
 use crate::watch::Certificate;
-use crate::{Facts, Policy};
 
 /// The key of the entry that this node has, if it has one.
 pub fn entry<'a>(policy: &'a Policy, node: &str) -> Option<&'a str> {
     policy.spec.entry(node).map(|entry| &*entry.key)
-}
-
-/// Whether these facts say that there is no such Node.
-pub fn is_absent(facts: &Facts, node: &str) -> bool {
-    facts.node(node) == NodeFact::Absent
 }
 
 /// Whether a serving certificate of this node may hold this address.
@@ -28,11 +22,6 @@ pub fn grants_address(Policy { spec }: &Policy, node: &str, ip: IpAddr) -> bool 
 /// entry. Any other approver of bootstrap requests undoes that.
 pub fn binds_credentials(Policy { spec }: &Policy) -> bool {
     spec.has_entry_credentials || spec.joiners.all().any(|(_, name)| is_template(name))
-}
-
-/// Whether the spec bans this node.
-pub fn bans(policy: &Policy, node: &str) -> bool {
-    policy.spec.bans(node)
 }
 
 /// The names under `banned`.
@@ -64,11 +53,6 @@ pub fn lacks_a_lasting_token(Policy { spec }: &Policy, node: &str, lasting: &BTr
 
 fn is_a_tokens(name: &str) -> bool {
     is_a_tokens_group(name) || name.starts_with(TOKEN_USER)
-}
-
-/// Whether it can approve any bootstrap request.
-pub fn approves_joins(policy: &Policy) -> bool {
-    policy.spec.bootstraps()
 }
 
 /// Whether the spec has `client.renew`.

@@ -11,7 +11,7 @@ pub fn admit(guard: &Guard, policy: &Policy, review: &Value, facts: &Facts) -> A
 
 fn audit(policy: &Policy, object: &Value) -> Option<Verdict> {
     let request = Request::from_json(object.to_string().as_bytes()).unwrap();
-    Some(policy_core::tools::audit(policy, &request, &Default::default())?.1)
+    Some(policy_core::audit::audit(policy, &request, &Default::default())?.1)
 }
 
 #[test]

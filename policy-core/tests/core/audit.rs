@@ -2,8 +2,8 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use policy_core::tools::Audit::{AgainstTheSpec, Allowed, BeforeAnEdit, Ours};
-use policy_core::tools::{self, APPROVAL_REASON, Audit, Evidence};
+use policy_core::audit::Audit::{AgainstTheSpec, Allowed, BeforeAnEdit, Ours};
+use policy_core::audit::{self, APPROVAL_REASON, Audit, Evidence};
 use policy_core::{Facts, Node, Request};
 use serde_json::{Value, json};
 use testkit::Csr;
@@ -26,7 +26,7 @@ fn approved(csr: &Csr, reason: &str) -> Value {
 fn audit(object: &Value, evidence: &Evidence) -> Audit {
     let policy =
         full("nodes: {a: {names: a}, closed: {join: false}}\nbanned: b\nclient: {bootstrap: {users: u}}");
-    tools::audit(&policy, &Request::from_json(object.to_string().as_bytes()).unwrap(), evidence).unwrap().0
+    audit::audit(&policy, &Request::from_json(object.to_string().as_bytes()).unwrap(), evidence).unwrap().0
 }
 
 fn evidence(guarded_since: Option<u64>, spec_edited: Option<u64>) -> Evidence {

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use policy_core::tools::gate::{Holding, Lifted, Parameters, Probe, Unproved};
-use policy_core::tools::record::{self, Record};
-use policy_core::tools::{self, gate};
+use policy_core::gate;
+use policy_core::gate::{Holding, Lifted, Parameters, Probe, Unproved};
+use policy_core::record::{self, Record};
+use policy_core::tools::{self};
 use policy_core::{Facts, Policy};
 use proptest::prelude::*;
 use serde_json::json;
@@ -110,7 +111,7 @@ proptest! {
         let nodes: Vec<_> = patterns.iter().map(|pattern| format!("'{pattern}': {{}}")).collect();
         let policy = full(&format!("nodes: {{{}}}\nbanned: {name}", nodes.join(", ")));
         let has_an_entry = tools::inspect::entry(&policy, &name).is_some();
-        prop_assert_eq!(tools::inspect::bans(&policy, &format!("{name}.lab")), !has_an_entry);
+        prop_assert_eq!(gate::bans(&policy, &format!("{name}.lab")), !has_an_entry);
     }
 }
 

@@ -42,7 +42,7 @@ fn each_holder_gives_the_same_spec_and_counts_lines_from_its_own_top() {
             file.trim_end().into(),
             format!("\u{feff}# note\r\n{}", file.replace('\n', "\r\n")),
         ] {
-            assert_eq!(tools::load(&typed).unwrap().1.unwrap(), "a: {ips: 10.0.0.1}\n");
+            assert_eq!(Policy::from_yaml_with_text(&typed).unwrap().1.unwrap(), "a: {ips: 10.0.0.1}\n");
             assert_eq!(tools::diff(&policy(&typed), &policy("a: {ips: 10.0.0.1}")), []);
         }
         let line = holder.lines().count();

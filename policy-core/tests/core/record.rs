@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use policy_core::Request;
-use policy_core::tools::record::{MAX_OF_A_KIND, Record, object_name};
+use policy_core::record::{MAX_OF_A_KIND, Record, object_name};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use testkit::{Csr, Forge};

@@ -1,6 +1,6 @@
 //! Specs as admins type them, and as they get them wrong.
 
-use policy_core::{Policy, tools};
+use policy_core::Policy;
 use testkit::Csr;
 
 use crate::{outcome, policy};
@@ -45,7 +45,7 @@ fn a_spec_as_typed_is_the_same_as_a_clean_one() {
             "name-not-allowed ip-not-allowed"
         );
     }
-    assert_eq!(tools::load(&config_map).unwrap().1.unwrap(), clean);
+    assert_eq!(Policy::from_yaml_with_text(&config_map).unwrap().1.unwrap(), clean);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The guards hold on all that the parser accepts, however sloppy.
 
-use policy_core::{Policy, tools};
+use policy_core::Policy;
 use testkit::Csr;
 
 use crate::{outcome, policy, problems};
@@ -89,7 +89,7 @@ fn a_fault_has_the_line_that_an_editor_shows() {
 fn what_looks_like_an_address_keeps_its_spelling_wherever_it_stands() {
     let spec = "a: {ips: [::ffff:10.0.0.1]} # not ::1 or fd00::\n::2: {}\n";
     let config_map = format!("kind: ConfigMap\ndata:\n  spec.yaml: |\n    {}", spec.replace('\n', "\n    "));
-    assert_eq!(tools::load(&config_map).unwrap().1.unwrap(), spec);
+    assert_eq!(Policy::from_yaml_with_text(&config_map).unwrap().1.unwrap(), spec);
     assert!(policy(spec).warnings()[0].to_string().starts_with("::2: "));
     assert!(error("a: {names: [\u{fdd0}], ips: ' ::1 '}").contains(r"\u{fdd0} is not a DNS name"));
     assert!(Policy::from_yaml("kind: Role\nx: &a 1\n---\ndata: &a {spec.yaml: 'a: {}'}").is_ok());

@@ -3,7 +3,7 @@
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
 use kube::ResourceExt;
 use policy_core::Policy;
-use policy_core::tools::gate::decides_joins;
+use policy_core::gate::decides_joins;
 use policy_core::tools::inspect;
 
 use super::Report;

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use policy_core::tools::{self, Audit, Batch, Evidence};
+use policy_core::audit::{self, Audit, Evidence};
+use policy_core::tools::Batch;
 use policy_core::watch::{Certificate, Event, Ledger, Notice};
 use policy_core::{Code, Decision, Kind, Policy, Verdict};
 
@@ -39,7 +40,7 @@ pub fn histories(policy: &Policy, csrs: &[Csr], evidence: &Evidence) -> Historie
     let mut histories = Histories::new();
     let batch = Batch::new(policy, csrs.iter().map(|csr| &csr.request));
     for csr in csrs {
-        let (verdict, state) = match tools::audit(policy, &csr.request, evidence) {
+        let (verdict, state) = match audit::audit(policy, &csr.request, evidence) {
             Some((audit, verdict)) => {
                 let certificate =
                     csr.request.issued().and_then(|issued| issued.certificate().cloned()).map(Box::new);

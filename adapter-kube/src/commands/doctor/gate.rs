@@ -1,7 +1,7 @@
 //! Is the gate in force, and whom would it keep out?
 
 use policy_core::Policy;
-use policy_core::tools::gate::{self, Unproved};
+use policy_core::gate::{self, Unproved};
 
 use super::Report;
 use crate::local_io::output::reasons;

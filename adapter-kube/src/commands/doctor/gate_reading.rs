@@ -7,7 +7,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::Role;
 use policy_core::Policy;
-use policy_core::tools::gate::{self, Parameters, Probe, Unproved};
+use policy_core::gate::{self, Parameters, Probe, Unproved};
 use serde_json::json;
 
 use super::gate::{Cause, Gate};

@@ -22,7 +22,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use policy_core::tools::{Evidence, inspect};
+use policy_core::audit::Evidence;
+use policy_core::tools::inspect;
 use policy_core::{Facts, Node, Policy, tools};
 
 use super::Outcome;

@@ -1,7 +1,9 @@
 //! `--node`: the next step for one node, and the facts that lead to it.
 
-use policy_core::tools::record::Record;
-use policy_core::tools::{Audit, Finding, inspect};
+use policy_core::audit::Audit;
+use policy_core::gate;
+use policy_core::record::Record;
+use policy_core::tools::{Finding, inspect};
 use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
@@ -47,7 +49,7 @@ impl NodeReport<'_> {
             self.ready
                 .map_or("there is no such Node".into(), |ready| format!("its Node's Ready is {ready:?}")),
         ];
-        lines.extend(inspect::bans(self.policy, self.name).then(|| "the spec bans it".into()));
+        lines.extend(gate::bans(self.policy, self.name).then(|| "the spec bans it".into()));
         lines.extend(self.record.map(|record| {
             format!("its last recorded certificate expires at {}", timestamp(record.last_expiry().get()))
         }));
@@ -62,7 +64,7 @@ impl NodeReport<'_> {
     }
 
     fn next_step<'r>(&self, approver: Approver, report: &'r Report) -> &'r str {
-        let is_banned = inspect::bans(self.policy, self.name);
+        let is_banned = gate::bans(self.policy, self.name);
         // The client certificate comes before the serving one, here as on the node.
         let mut newest = self.histories.values().filter_map(|history| history.last());
         let unsettled = newest.find(|filed| !matches!(filed.state, State::Approved { .. }));

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use policy_core::tools::Audit;
+use policy_core::audit::Audit;
 use policy_core::watch::{Certificate, Contest, Issued};
 use policy_core::{Decision, Kind, Request, Verdict, escape};
 

@@ -7,7 +7,7 @@ use futures::future::try_join;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
-use policy_core::tools::gate::{Parameters, Probe};
+use policy_core::gate::{Parameters, Probe};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 

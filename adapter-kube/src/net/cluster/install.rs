@@ -9,7 +9,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::api::core::v1::ConfigMap;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use kube::ResourceExt;
-use policy_core::tools::gate::Probe;
+use policy_core::gate::Probe;
 
 use super::Cluster;
 use crate::local_io::errors::status_code;

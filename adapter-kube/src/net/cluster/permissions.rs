@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{Event, Node};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::Resource;
 use policy_core::Policy;
-use policy_core::tools::inspect;
+use policy_core::gate;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -127,7 +127,7 @@ pub fn needed(policy: &Policy, mode: Mode) -> Vec<Permission> {
     if policy.needs_nodes() {
         needed.extend(on_nodes.iter().copied().map(Permission::on::<Node>));
     }
-    if inspect::approves_joins(policy) {
+    if gate::approves_joins(policy) {
         needed.push(Permission::on::<Lease>("get").within(policy_core::Lease::NAMESPACE));
     }
     needed

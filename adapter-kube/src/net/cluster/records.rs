@@ -5,7 +5,7 @@ use futures::TryStreamExt;
 use kube::api::{DeleteParams, Preconditions};
 use kube::{CustomResource, ResourceExt};
 use policy_core::InputError;
-use policy_core::tools::record::{Record, object_name};
+use policy_core::record::{Record, object_name};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use kube::api::{Patch, PatchParams, PostParams};
+use policy_core::audit;
 use policy_core::watch::{Contest, Mark};
-use policy_core::{Decision, Verdict, tools};
+use policy_core::{Decision, Verdict};
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
@@ -64,7 +65,7 @@ impl Cluster {
     /// Approves or denies exactly this version of the CSR.
     pub async fn decide(&self, csr: &Csr, entry: &AuditEntry) -> Result<Written> {
         let (condition, reason) = if entry.approves() {
-            ("Approved", tools::APPROVAL_REASON)
+            ("Approved", audit::APPROVAL_REASON)
         } else {
             ("Denied", "CSRApproverDeny")
         };

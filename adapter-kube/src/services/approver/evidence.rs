@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::{StreamExt, stream};
 use policy_core::Request;
-use policy_core::tools::{self, Evidence};
+use policy_core::audit::{self, Evidence};
 
 use crate::local_io::errors::status_code;
 use crate::local_io::spec::LoadedSpec;
@@ -27,7 +27,7 @@ pub async fn gather(
     };
     let spec = installed.spec.unwrap_or(in_force);
     let mut evidence = Evidence { spec_edited: installed.edited, ..Evidence::default() };
-    let nodes: BTreeSet<_> = approvals.iter().filter_map(tools::node_for_audit).collect();
+    let nodes: BTreeSet<_> = approvals.iter().filter_map(audit::node_for_audit).collect();
     let mut reads = stream::iter(nodes)
         .map(async |name| (cluster.node(&name).await, name))
         .buffer_unordered(NODES_AT_ONCE);
@@ -37,7 +37,7 @@ pub async fn gather(
             None => break,
         };
     }
-    if approvals.iter().any(|approval| tools::rests_on_the_gate(&spec.policy, approval, &evidence)) {
+    if approvals.iter().any(|approval| audit::rests_on_the_gate(&spec.policy, approval, &evidence)) {
         evidence.guarded_since = cluster.guarded_since().await?;
     }
     Ok((spec, evidence))

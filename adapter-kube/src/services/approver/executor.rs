@@ -7,7 +7,7 @@ use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use futures::stream::{self, FuturesUnordered, LocalBoxStream, StreamExt};
 use k8s_openapi::api::core::v1;
-use policy_core::tools::Audit;
+use policy_core::audit::Audit;
 use tokio::sync::watch;
 
 use super::evidence::gather;

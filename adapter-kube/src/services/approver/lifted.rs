@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 use kube::ResourceExt;
-use policy_core::tools::gate::{Ban, Holding, Lifted};
+use policy_core::gate::{Ban, Holding, Lifted};
 use prometheus_client::metrics::counter::Counter;
 
 use crate::local_io::errors::describe;

@@ -99,7 +99,7 @@ fn a_ban_covers_all_that_a_node_may_write_and_little_else(plane: &ControlPlane) 
         .success();
     plane.kubectl("create namespace openshift-multus", "").success();
     writes_become(plane, "stolen", Refused);
-    for prefix in policy_core::tools::gate::user_prefixes() {
+    for prefix in policy_core::gate::user_prefixes() {
         let thief =
             plane.api.as_requester(&Csr { username: format!("{prefix}stolen"), ..Csr::renewal("stolen") });
         for (path, expected) in [

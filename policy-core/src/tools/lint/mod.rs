@@ -9,8 +9,8 @@ mod sharing;
 
 use std::fmt::Arguments;
 
-use super::gate;
 use crate::collections::Map;
+use crate::gate;
 use crate::spec::{Budget, Entry, Finding, Severity, Spec};
 use crate::{Facts, Policy};
 

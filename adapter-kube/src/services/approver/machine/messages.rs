@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use policy_core::tools::gate::Ban;
-use policy_core::tools::record::Record;
-use policy_core::tools::{Audit, Evidence};
+use policy_core::audit::{Audit, Evidence};
+use policy_core::gate::Ban;
+use policy_core::record::Record;
 use policy_core::watch::{Contest, Issued, Mark};
 use policy_core::{Lease, Node, Request, Verdict};
 

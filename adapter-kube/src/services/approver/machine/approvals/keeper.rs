@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use policy_core::tools::gate::{self, Unproved};
+use policy_core::gate::{self, Unproved};
 
 use super::lifts::Lifts;
 use crate::local_io::spec::LoadedSpec;

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use policy_core::tools::gate::{Ban, Parameters};
-use policy_core::tools::inspect;
+use policy_core::gate::{self, Ban, Parameters};
 
 use crate::local_io::spec::LoadedSpec;
 use crate::services::approver::machine::Action;
@@ -25,7 +24,7 @@ impl Lifts {
     pub fn note_spec(&mut self, spec: &Arc<LoadedSpec>) {
         if spec.sha256 != self.spec.sha256 {
             let before = std::mem::replace(&mut self.spec, spec.clone());
-            self.known.retain(|name| !inspect::bans(&spec.policy, name));
+            self.known.retain(|name| !gate::bans(&spec.policy, name));
             self.note_replaced(&Parameters::of(&before.policy));
         }
     }

@@ -1,6 +1,5 @@
 //! The cache of Nodes. It is enough to leave a CSR pending, but never to approve one.
 
-use policy_core::tools::inspect;
 use policy_core::{Facts, Lease, Node};
 
 use super::pending::Pending;
@@ -27,7 +26,7 @@ impl Nodes {
     }
 
     pub fn is_absent(&self, name: &str) -> bool {
-        inspect::is_absent(&self.facts, name)
+        self.facts.is_absent(name)
     }
 
     pub fn are_awaited(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use policy_core::tools::record::Record;
+use policy_core::record::Record;
 
 use crate::net::cluster::RecordWrite;
 use crate::services::approver::machine::backoff::Backoff;

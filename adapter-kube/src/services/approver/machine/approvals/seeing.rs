@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use policy_core::tools::record::Record;
+use policy_core::record::Record;
 use policy_core::watch::{Event, JOIN_SIGNER, Notice, SIGNERS};
 
 use super::writes::Job;

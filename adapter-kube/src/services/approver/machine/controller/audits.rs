@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy_core::tools::{self, Audit, Evidence};
+use policy_core::audit::{self, Audit, Evidence};
 use policy_core::{Code, Decision, Request};
 
 use crate::local_io::log::csrs::AuditEntry;
@@ -47,7 +47,7 @@ impl Audits {
         };
         self.backoff.reset();
         let report = |request: Request| {
-            let (audit, verdict) = tools::audit(&spec.policy, &request, &evidence)?;
+            let (audit, verdict) = audit::audit(&spec.policy, &request, &evidence)?;
             let is_for_a_node = verdict.decision() != Decision::Ignore || verdict.has(Code::NotEnabled);
             let entry = AuditEntry::new(&request, verdict, &spec);
             (is_for_a_node && audit != Audit::Ours).then_some(Action::LogAnothers { entry, audit })

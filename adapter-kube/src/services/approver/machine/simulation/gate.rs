@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use policy_core::tools::gate::Parameters;
+use policy_core::gate::Parameters;
 
 use super::super::{Failure, GateAnswer, GateCall, SpecSource};
 use super::EVERYBODY;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use policy_core::tools::Audit;
+use policy_core::audit::Audit;
 use policy_core::watch::Contest;
 
 use super::super::{Action, SpecSource};

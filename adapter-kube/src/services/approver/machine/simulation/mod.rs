@@ -69,7 +69,7 @@ impl Rig {
                     let reason = if self.has_the_gate || self.rng.bool() {
                         "ByHand"
                     } else {
-                        policy_core::tools::APPROVAL_REASON
+                        policy_core::audit::APPROVAL_REASON
                     };
                     self.decide(&uid, "Approved", reason, String::new());
                 }

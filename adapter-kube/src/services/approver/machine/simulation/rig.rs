@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
-use policy_core::tools::Evidence;
-use policy_core::{Node, Ready, tools, watch};
+use policy_core::audit;
+use policy_core::audit::Evidence;
+use policy_core::{Node, Ready, watch};
 
 use super::super::{Action, Controller, Failure, GateCall, Input, Now, Pass, SpecSource, Summary};
 use super::either::Either;
@@ -508,7 +509,7 @@ impl Rig {
                     spec_edited: Some(UNIX_EPOCH + Duration::from_secs(self.edited.as_secs() + 1)),
                     ..Evidence::default()
                 };
-                for name in approvals.iter().filter_map(tools::node_for_audit) {
+                for name in approvals.iter().filter_map(audit::node_for_audit) {
                     evidence.nodes.set_node(&name, self.world.node(number(&name)).as_ref());
                 }
                 Input::Evidence(outcome(fails).map(|()| (self.spec.loaded(), evidence)))
@@ -540,7 +541,7 @@ impl Rig {
         self.tally.approved.extend(entry.approves().then(|| csr.uid.to_string()));
         self.replicas[replica].lines_owed.insert(csr.uid.to_string());
         let sort = if entry.approves() { "Approved" } else { "Denied" };
-        self.decide(&csr.uid, sort, tools::APPROVAL_REASON, entry.message());
+        self.decide(&csr.uid, sort, audit::APPROVAL_REASON, entry.message());
         Written::Yes
     }
 }

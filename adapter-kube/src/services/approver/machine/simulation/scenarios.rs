@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use policy_core::tools;
+use policy_core::audit;
 
 use super::super::{Input, SpecSource};
 use super::rig::{Outage, Rig};
@@ -156,7 +156,7 @@ fn anothers_approval_is_recorded_once_and_a_wrong_one_raises_an_alarm_at_once() 
     for uid in [&wrong, &running, &unseen] {
         rig.decide(uid, "Approved", "ByHand", String::new());
     }
-    rig.decide(&forged, "Approved", tools::APPROVAL_REASON, String::new());
+    rig.decide(&forged, "Approved", audit::APPROVAL_REASON, String::new());
     rig.delete(&forged);
     let expected = [(wrong, true), (running, true), (unseen, false), (forged, true)];
     for seconds in [2, 1000] {

@@ -8,7 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use fastrand::Rng;
-use policy_core::tools::record::Record;
+use policy_core::record::Record;
 use policy_core::{Lease, Node, Policy};
 use serde_json::{Value, json};
 use testkit::{BOOTSTRAPPER, Forge, Key};

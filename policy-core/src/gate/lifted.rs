@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::Parameters;
 use crate::Policy;
 use crate::name::{host, is_node_name, normalise};
-use crate::tools::record::Record;
+use crate::record::Record;
 
 /// kube-controller-manager's default for `--cluster-signing-duration`.
 const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);

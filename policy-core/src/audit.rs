@@ -9,6 +9,9 @@ use crate::decide::policy::Approver;
 use crate::decide::request::Outcome;
 use crate::{Facts, Kind, Node, Policy, Ready, Request, Verdict};
 
+/// The reason in the Approved conditions that csr-approver writes.
+pub const APPROVAL_REASON: &str = crate::decide::request::APPROVAL_REASON;
+
 /// What the cluster says. Read it after you have seen the approval: a cache may be older than that.
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {

@@ -23,6 +23,16 @@ pub fn decides_joins(policy: &Policy) -> bool {
     policy.spec.decides_joins()
 }
 
+/// Whether the spec lets us approve any bootstrap request.
+pub fn approves_joins(policy: &Policy) -> bool {
+    policy.spec.bootstraps()
+}
+
+/// Whether the spec bans this node.
+pub fn bans(policy: &Policy, node: &str) -> bool {
+    policy.spec.bans(node)
+}
+
 /// Whether the spec promises something that only the gate can keep.
 pub fn is_needed(policy: &Policy) -> bool {
     decides_joins(policy) || !policy.spec.banned.is_empty()
