@@ -14,7 +14,6 @@ use crate::decide::verdict::Details;
 use crate::formats::x509::Csr;
 use crate::identity::{CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, SERVING_SIGNER};
 use crate::spec::{self, Spec};
-use crate::watch::batch::Batch;
 use crate::{Asked, Code, Facts, Kind, Request, SpecError, Value, Verdict};
 
 /// A validated and indexed spec. It is `Send + Sync`; build it once and share it.
@@ -70,13 +69,6 @@ impl Policy {
     /// Decides a request. This parses its PEM, and never fails or panics.
     pub fn evaluate(&self, request: &Request, facts: &Facts) -> Verdict {
         self.judge(request, request.outcome, facts, Approver::Policy)
-    }
-
-    /// Decides requests that stand side by side, such as all of a cluster's. Unlike
-    /// [`Policy::evaluate`], it lets a later bootstrap request supersede an earlier one.
-    pub fn evaluate_all(&self, requests: &[Request], facts: &Facts) -> Vec<Verdict> {
-        let batch = Batch::new(self, requests);
-        requests.iter().map(|request| batch.evaluate(request, facts)).collect()
     }
 
     /// What may not mean what it seems to: keys of a plain spec that have no effect, entries

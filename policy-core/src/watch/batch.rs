@@ -4,6 +4,15 @@ use super::joins::Joins;
 use super::supersession::Supersession;
 use crate::{Facts, Policy, Request, Verdict};
 
+impl Policy {
+    /// Decides requests that stand side by side, such as all of a cluster's. Unlike
+    /// [`Policy::evaluate`], it lets a later bootstrap request supersede an earlier one.
+    pub fn evaluate_all(&self, requests: &[Request], facts: &Facts) -> Vec<Verdict> {
+        let batch = Batch::new(self, requests);
+        requests.iter().map(|request| batch.evaluate(request, facts)).collect()
+    }
+}
+
 /// What [`Policy::evaluate_all`] does, in two steps, so that the second can run on many threads.
 #[derive(Debug)]
 pub struct Batch<'a> {

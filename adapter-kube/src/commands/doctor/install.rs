@@ -8,7 +8,7 @@ use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use kube::ResourceExt;
 use policy_core::{Policy, tools};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Report;
 use super::reading::{Installed, Kubelet};
@@ -35,18 +35,6 @@ pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut
         report.site.install()
     );
     report.find("spec-differs", &format!("configmap/{NAME}"), &message, remedy);
-}
-
-/// Whether every installed workload has this flag.
-pub fn all_have((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), flag: &str) -> bool {
-    let deployments = deployments.iter().map(|found| (json!(found), "/spec"));
-    let all = deployments.chain(cron_jobs.iter().map(|found| (json!(found), "/spec/jobTemplate/spec")));
-    let has_the_flag = |(workload, path): (Value, &str)| {
-        let args =
-            workload.pointer(&format!("{path}/template/spec/containers/0/args")).and_then(Value::as_array);
-        args.is_some_and(|args| args.contains(&json!(flag)))
-    };
-    all.map(has_the_flag).reduce(|a, b| a && b).unwrap_or(false)
 }
 
 pub fn approver(

@@ -176,7 +176,7 @@ fn examine_approver(seen: &Seen, report: &mut Report) -> Approver {
     if let (Ok((deployments, _)), Ok(pods)) = (&seen.workloads, &seen.static_pods) {
         install::static_pods(deployments, pods, report);
     }
-    if seen.workloads.as_ref().is_ok_and(|all| install::all_have(all, "--dry-run")) {
+    if seen.workloads.as_ref().is_ok_and(|all| reading::all_have(all, "--dry-run")) {
         report.note("the installed approver is a dry run: it logs its verdicts and approves nothing");
         return Approver::DryRun;
     }

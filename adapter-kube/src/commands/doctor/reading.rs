@@ -9,20 +9,22 @@ use futures::TryStreamExt;
 use futures::future::try_join;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
-use k8s_openapi::api::core::v1::{self, ConfigMap, Namespace, Pod};
+use k8s_openapi::api::core::v1::{self, ConfigMap, Namespace, Pod, Secret};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
 use policy_core::gate;
 use policy_core::record::Record;
+use policy_core::tools::inspect;
 use policy_core::{Node, Policy, SpecError};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::{Value, json};
 
+use super::Args;
 use super::access::{self, Lacking, Subject};
 use super::gate::{Cause, Gate};
 use super::gate_reading::Install;
 use super::site::{self, Installer, Site};
-use super::{Args, install, recovery};
 use crate::local_io::errors::{describe, status_code};
 use crate::net::cluster::install::{spec_edited, spec_text};
 use crate::net::cluster::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
@@ -144,17 +146,16 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
     let is_a_cron_job =
         workloads.as_ref().is_ok_and(|(deployments, jobs)| deployments.is_empty() && !jobs.is_empty());
 
-    let leaves_the_gate_out = workloads
-        .as_ref()
-        .is_ok_and(|all| ["--no-gate", "--dry-run"].iter().any(|flag| install::all_have(all, flag)));
+    let leaves_the_gate_out =
+        workloads.as_ref().is_ok_and(|all| ["--no-gate", "--dry-run"].iter().any(|flag| all_have(all, flag)));
     let (gate, is_unguarded) = the_gate(cluster, installed, policy.as_ref(), leaves_the_gate_out).await;
-    let (mut permissions, mut lasting_tokens) = (None, None);
+    let (mut permissions, mut tokens) = (None, None);
     let guarded_since = cluster.guarded_since().await.unwrap_or_default();
     if let Some(policy) = &policy {
         let mode = args.mode.unwrap_or(if is_a_cron_job { Mode::Cronjob } else { Mode::Controller });
         let subject = Subject { user: args.user.as_deref(), installed_in, mode };
         permissions = Some(access::read(cluster, policy, subject).await?);
-        lasting_tokens = recovery::lasting_tokens(cluster, policy).await;
+        tokens = lasting_tokens(cluster, policy).await;
     }
     let mut kubelets = Vec::new();
     let read_node = |object: Object<v1::Node>| {
@@ -187,7 +188,7 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
         guarded_since,
         gate,
         is_unguarded,
-        lasting_tokens,
+        lasting_tokens: tokens,
     })
 }
 
@@ -270,4 +271,35 @@ async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<
         edited: spec_edited(config_map),
         installer: Installer::of(config_map),
     }))
+}
+
+/// The user and the groups of each bootstrap token that never expires, if the spec relies on such tokens.
+async fn lasting_tokens(cluster: &Cluster, policy: &Policy) -> Option<Result<Vec<Vec<String>>>> {
+    if !(inspect::has_rejoin_after(policy) && inspect::takes_bootstrap_tokens(policy)) {
+        return None;
+    }
+    let identities = |token: Secret| {
+        let data = token.data?;
+        let text = |key| {
+            data.get(key).map(|value| String::from_utf8_lossy(&value.0).into_owned()).unwrap_or_default()
+        };
+        let own = [format!("system:bootstrap:{}", text("token-id")), "system:bootstrappers".into()];
+        let all = text("auth-extra-groups").split(',').map(String::from).chain(own).collect();
+        text("expiration").is_empty().then_some(all)
+    };
+    let tokens =
+        cluster.list_all(Query::fields("type=bootstrap.kubernetes.io/token").within("kube-system")).await;
+    Some(tokens.map(|tokens| tokens.into_iter().filter_map(identities).collect()))
+}
+
+/// Whether every installed workload has this flag.
+pub fn all_have((deployments, cron_jobs): &(Vec<Deployment>, Vec<CronJob>), flag: &str) -> bool {
+    let deployments = deployments.iter().map(|found| (json!(found), "/spec"));
+    let all = deployments.chain(cron_jobs.iter().map(|found| (json!(found), "/spec/jobTemplate/spec")));
+    let has_the_flag = |(workload, path): (Value, &str)| {
+        let args =
+            workload.pointer(&format!("{path}/template/spec/containers/0/args")).and_then(Value::as_array);
+        args.is_some_and(|args| args.contains(&json!(flag)))
+    };
+    all.map(has_the_flag).reduce(|a, b| a && b).unwrap_or(false)
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use policy_core::Policy;
 use policy_core::tools::inspect;
@@ -12,26 +12,6 @@ use policy_core::tools::inspect;
 use super::Report;
 use super::reading::Kubelet;
 use crate::local_io::errors::describe;
-use crate::net::cluster::{Cluster, Query};
-
-/// The user and the groups of each bootstrap token that never expires, if the spec relies on such tokens.
-pub async fn lasting_tokens(cluster: &Cluster, policy: &Policy) -> Option<Result<Vec<Vec<String>>>> {
-    if !(inspect::has_rejoin_after(policy) && inspect::takes_bootstrap_tokens(policy)) {
-        return None;
-    }
-    let identities = |token: Secret| {
-        let data = token.data?;
-        let text = |key| {
-            data.get(key).map(|value| String::from_utf8_lossy(&value.0).into_owned()).unwrap_or_default()
-        };
-        let own = [format!("system:bootstrap:{}", text("token-id")), "system:bootstrappers".into()];
-        let all = text("auth-extra-groups").split(',').map(String::from).chain(own).collect();
-        text("expiration").is_empty().then_some(all)
-    };
-    let tokens =
-        cluster.list_all(Query::fields("type=bootstrap.kubernetes.io/token").within("kube-system")).await;
-    Some(tokens.map(|tokens| tokens.into_iter().filter_map(identities).collect()))
-}
 
 pub fn tokens(
     policy: &Policy,
