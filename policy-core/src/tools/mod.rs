@@ -3,9 +3,11 @@
 mod diff;
 mod drift;
 pub mod expiry;
+pub mod history;
 mod import;
 pub mod inspect;
 mod lint;
+pub mod rbac;
 
 pub use diff::{Change, diff};
 pub use drift::{drift, unused_bans};

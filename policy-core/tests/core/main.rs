@@ -25,6 +25,7 @@ mod ledger;
 mod lint;
 mod parsing;
 mod properties;
+mod rbac;
 mod reasons;
 mod record;
 mod rejoin;

@@ -1,17 +1,13 @@
 //! ClusterRoleBindings that let others go around the approver.
 
-use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Subject};
+use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
 use policy_core::Policy;
 use policy_core::gate::decides_joins;
-use policy_core::tools::inspect;
+use policy_core::tools::{inspect, rbac};
 
 use super::Report;
 use super::gate::Gate;
-
-const GROUP: &str = "certificates.k8s.io";
-/// It goes by the two other kinds of binding.
-const KUBERNETES: &str = "system:serviceaccount:kube-system:certificate-controller";
 
 pub const MACHINE_APPROVER: &str =
     "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa";
@@ -33,12 +29,7 @@ pub fn examine(
 ) {
     let mut kubernetes_renews = false;
     for binding in bindings {
-        let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
-        let binding = Binding {
-            path: format!("clusterrolebinding/{}", binding.name_any()),
-            rules: role.and_then(|role| role.rules.as_deref()).unwrap_or_default(),
-            subjects: binding.subjects.as_deref().unwrap_or_default(),
-        };
+        let binding = Binding::of(binding, roles);
         if context.policy.is_some_and(inspect::binds_credentials) {
             binding.other_approver(context, report);
         }
@@ -50,11 +41,7 @@ pub fn examine(
         {
             binding.renews_anybody(policy, report);
         }
-        let is_a_node = |name: &str| {
-            ["system:nodes", "system:authenticated"].contains(&name) || name.starts_with("system:node:")
-        };
-        kubernetes_renews |=
-            binding.who_may_create("selfnodeclient").is_some_and(|names| names.split(", ").any(is_a_node));
+        kubernetes_renews |= binding.grants.renews_nodes();
     }
     if !kubernetes_renews && context.we_renew && context.gate.seems_in_force() {
         report.note("only csr-approver renews certificates, which the gate has made needless; see docs/migrating.md#put-the-bindings-back");
@@ -71,22 +58,30 @@ pub fn examine(
 
 struct Binding<'a> {
     path: String,
-    rules: &'a [PolicyRule],
-    subjects: &'a [Subject],
+    grants: rbac::Binding<'a>,
 }
 
-impl Binding<'_> {
-    fn other_approver(&self, context: &Context, report: &mut Report) {
-        if !self.rules.iter().any(approves_joins) {
-            return;
+impl<'a> Binding<'a> {
+    fn of(binding: &'a ClusterRoleBinding, roles: &'a [ClusterRole]) -> Self {
+        let role = roles.iter().find(|role| role.name_any() == binding.role_ref.name);
+        let rules = role.into_iter().flat_map(|role| role.rules.iter().flatten()).map(|rule| rbac::Rule {
+            verbs: &rule.verbs,
+            api_groups: rule.api_groups.as_deref().unwrap_or_default(),
+            resources: rule.resources.as_deref().unwrap_or_default(),
+            resource_names: rule.resource_names.as_deref().unwrap_or_default(),
+        });
+        let subjects = binding.subjects.iter().flatten();
+        let subjects = subjects
+            .map(|subject| rbac::Subject { name: &subject.name, namespace: subject.namespace.as_deref() });
+        Self {
+            path: format!("clusterrolebinding/{}", binding.name_any()),
+            grants: rbac::Binding { rules: rules.collect(), subjects: subjects.collect() },
         }
-        for subject in self.subjects {
-            let user = match &subject.namespace {
-                Some(namespace) => format!("system:serviceaccount:{namespace}:{}", subject.name),
-                None => subject.name.clone(),
-            };
-            if user == KUBERNETES || context.harmless.contains(&user) || context.gate.refuses_joins_by(&user)
-            {
+    }
+
+    fn other_approver(&self, context: &Context, report: &mut Report) {
+        for user in self.grants.approvers_of_joins() {
+            if context.harmless.contains(&user) || context.gate.refuses_joins_by(&user) {
                 continue;
             }
             report.find(
@@ -104,9 +99,9 @@ impl Binding<'_> {
         }
     }
 
-    /// Kubernetes' own approver gives any node's name to whoever may create `nodeclient`.
     fn joins_anybody(&self, context: &Context, report: &mut Report) {
-        if let Some(names) = self.who_may_create("nodeclient") {
+        let names = self.grants.may_join_as_anybody().join(", ");
+        if !names.is_empty() {
             report.find(
                 "nodeclient-binding",
                 &self.path,
@@ -120,10 +115,12 @@ impl Binding<'_> {
         }
     }
 
-    /// It also renews the certificate of whoever may create `selfnodeclient`. Nodes rely on that while
-    /// we are down, so this is a finding only once the spec bans a node.
+    /// Nodes rely on Kubernetes' renewals while we are down, so this is a finding only once the spec bans a node.
     fn renews_anybody(&self, policy: &Policy, report: &mut Report) {
-        let Some(names) = self.who_may_create("selfnodeclient") else { return };
+        let names = self.grants.may_renew().join(", ");
+        if names.is_empty() {
+            return;
+        }
         let what = format!("Kubernetes' own approver renews the client certificates of {names}");
         if let Some(node) = inspect::banned(policy).first() {
             report.find(
@@ -136,44 +133,4 @@ impl Binding<'_> {
             report.note(format!("{}: {what}, also for a node that the spec no longer lists", self.path));
         }
     }
-
-    /// Admins have every permission, which is no news, so a wildcard counts only for machines.
-    fn who_may_create(&self, subresource: &str) -> Option<String> {
-        let grants = |resources: &[&str]| {
-            self.rules.iter().any(|rule| {
-                has(Some(&rule.verbs), &["create", "*"])
-                    && has(rule.api_groups.as_ref(), &[GROUP, "*"])
-                    && has(rule.resources.as_ref(), resources)
-            })
-        };
-        let by_name =
-            grants(&[&format!("certificatesigningrequests/{subresource}"), &format!("*/{subresource}")]);
-        let subjects =
-            self.subjects.iter().filter(|subject| by_name || (grants(&["*"]) && is_for_machines(subject)));
-        Some(subjects.map(|subject| subject.name.as_str()).collect::<Vec<_>>().join(", "))
-            .filter(|names| !names.is_empty())
-    }
-}
-
-fn has(list: Option<&Vec<String>>, wanted: &[&str]) -> bool {
-    list.into_iter().flatten().any(|item| wanted.contains(&item.as_str()))
-}
-
-/// A rule of nothing but wildcards is an admin's, which is no news.
-fn approves_joins(rule: &PolicyRule) -> bool {
-    let fields = [
-        (Some(&rule.verbs), "approve"),
-        (rule.api_groups.as_ref(), GROUP),
-        (rule.resources.as_ref(), "signers"),
-    ];
-    let signers = rule.resource_names.as_ref().filter(|signers| !signers.is_empty());
-    fields.iter().all(|&(list, word)| has(list, &[word, "*"]))
-        && (signers.is_some() || fields.iter().any(|&(list, word)| has(list, &[word])))
-        && (signers.is_none()
-            || has(signers, &["kubernetes.io/kube-apiserver-client-kubelet", "kubernetes.io/*"]))
-}
-
-fn is_for_machines(subject: &Subject) -> bool {
-    subject.name.contains("bootstrap")
-        || ["system:authenticated", "system:nodes", "system:serviceaccounts"].contains(&&*subject.name)
 }

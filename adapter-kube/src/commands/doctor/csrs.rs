@@ -1,12 +1,12 @@
 //! What the cluster's CSRs tell: approvals that went around the spec, denials, long waits, and expiry.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use policy_core::audit::{self, Audit, Evidence};
-use policy_core::tools::Batch;
-use policy_core::watch::{Certificate, Event, Ledger, Notice};
-use policy_core::{Code, Decision, Kind, Policy, Verdict};
+use policy_core::audit::Audit;
+use policy_core::tools::history::{Filed, Histories, Purpose, State, in_use, is_past};
+use policy_core::watch::{Event, Ledger, Notice};
+use policy_core::{Code, Decision, Policy};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
@@ -18,53 +18,6 @@ use crate::net::cluster::Csr;
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
 
 const TIME_TO_SIGN: Duration = Duration::from_secs(60);
-
-/// For each node and purpose, its requests, the oldest first.
-pub type Histories = BTreeMap<(Option<String>, &'static str), Vec<Filed>>;
-
-pub struct Filed {
-    pub created: SystemTime,
-    /// For an approved request, the verdict that the spec would have given.
-    pub verdict: Verdict,
-    pub state: State,
-}
-
-pub enum State {
-    Pending,
-    Denied,
-    Approved { audit: Audit, certificate: Option<Box<Certificate>>, unsigned_since: Option<SystemTime> },
-}
-
-pub fn histories(policy: &Policy, csrs: &[Csr], evidence: &Evidence) -> Histories {
-    let facts = &evidence.nodes;
-    let mut histories = Histories::new();
-    let batch = Batch::new(policy, csrs.iter().map(|csr| &csr.request));
-    for csr in csrs {
-        let (verdict, state) = match audit::audit(policy, &csr.request, evidence) {
-            Some((audit, verdict)) => {
-                let certificate =
-                    csr.request.issued().and_then(|issued| issued.certificate().cloned()).map(Box::new);
-                (
-                    verdict,
-                    State::Approved { audit, certificate, unsigned_since: csr.request.unsigned_since() },
-                )
-            }
-            None if csr.is_denied() => (policy.evaluate(&csr.request, facts), State::Denied),
-            None if csr.request.is_pending() => (batch.evaluate(&csr.request, facts), State::Pending),
-            None => continue,
-        };
-        let purpose = match verdict.kind() {
-            _ if verdict.has(Code::OtherSigner) || verdict.has(Code::IgnoredRequester) => continue,
-            _ if matches!(state, State::Denied) && verdict.node().is_none() => continue,
-            Some(Kind::Renewal | Kind::Bootstrap) => "client",
-            kind => kind.map_or("other", Kind::as_str),
-        };
-        let history = histories.entry((verdict.node().map(String::from), purpose)).or_default();
-        history.push(Filed { created: csr.created, verdict, state });
-    }
-    histories.values_mut().for_each(|history| history.sort_by_key(|filed| filed.created));
-    histories
-}
 
 pub fn contests(policy: &Policy, csrs: &[Csr], node: Option<&str>, now: SystemTime, report: &mut Report) {
     let mut ledger = Ledger::new(policy);
@@ -83,15 +36,6 @@ pub fn contests(policy: &Policy, csrs: &[Csr], node: Option<&str>, now: SystemTi
     }
 }
 
-/// A node uses the newest, even if an older one would last longer.
-pub fn in_use(history: &[Filed]) -> Option<&Certificate> {
-    let issued = history.iter().filter_map(|filed| match &filed.state {
-        State::Approved { certificate, .. } => certificate.as_deref(),
-        _ => None,
-    });
-    issued.max_by_key(|certificate| certificate.not_before())
-}
-
 /// `probed` are the nodes whose served certificate was seen, which is better evidence than a CSR.
 pub fn examine(histories: &Histories, probed: &BTreeSet<&str>, expiry: ExpiryCheck, report: &mut Report) {
     for filed in histories.values().flatten() {
@@ -106,10 +50,11 @@ pub fn examine(histories: &Histories, probed: &BTreeSet<&str>, expiry: ExpiryChe
         unsigned(history, expiry.now, report);
     }
     // Agents' certificates last a day at most, by design.
-    let of_kubelets = histories.iter().filter(|((_, purpose), _)| matches!(*purpose, "client" | "serving"));
+    let of_kubelets =
+        histories.iter().filter(|((_, purpose), _)| matches!(*purpose, Purpose::Client | Purpose::Serving));
     let issued = of_kubelets
         .filter_map(|((node, purpose), history)| Some((node.as_deref()?, *purpose, in_use(history)?)))
-        .filter(|(node, purpose, _)| *purpose != "serving" || !probed.contains(node));
+        .filter(|(node, purpose, _)| *purpose != Purpose::Serving || !probed.contains(node));
     expiry.node_certificates(&issued.collect::<Vec<_>>(), report);
 }
 
@@ -132,11 +77,6 @@ fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
             "fix the spec if the request was right; if not, the certificate cannot be revoked, so find who approved it in the API server's audit log, and see docs/compromised-node.md",
         ),
     }
-}
-
-/// Whether the node has had a certificate for this purpose since.
-fn is_past(filed: &Filed, history: &[Filed]) -> bool {
-    history.iter().any(|later| later.created > filed.created && matches!(later.state, State::Approved { .. }))
 }
 
 /// A kubelet files four an hour, so they are told as one.

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use policy_core::tools::expiry;
 use policy_core::tools::expiry::Expiry;
+use policy_core::tools::history::Purpose;
 use policy_core::watch::Certificate;
 
 use super::Report;
@@ -42,11 +43,16 @@ impl ExpiryCheck {
         }
     }
 
-    /// `purpose` is `client` or `serving`.
-    pub fn node_certificate(self, node: &str, purpose: &str, certificate: &Certificate, report: &mut Report) {
+    pub fn node_certificate(
+        self,
+        node: &str,
+        purpose: Purpose,
+        certificate: &Certificate,
+        report: &mut Report,
+    ) {
         let Some(state) = expiry::of_kubelet(certificate, self.now, self.warn_within) else { return };
         let remedy = match purpose {
-            "client" => {
+            Purpose::Client => {
                 "check that the kubelet's renewal is approved; if the certificate has expired, see docs/recovery.md"
             }
             _ => "check that the kubelet's next serving CSR is approved; it keeps asking, also after expiry",
@@ -62,7 +68,7 @@ impl ExpiryCheck {
     }
 
     /// Takes each node's certificate for each purpose.
-    pub fn node_certificates(self, in_use: &[(&str, &str, &Certificate)], report: &mut Report) {
+    pub fn node_certificates(self, in_use: &[(&str, Purpose, &Certificate)], report: &mut Report) {
         for &(node, purpose, certificate) in in_use {
             self.node_certificate(node, purpose, certificate, report);
         }

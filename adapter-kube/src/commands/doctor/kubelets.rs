@@ -3,6 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ConfigMap;
 use policy_core::tools::expiry::{self, Expiry};
+use policy_core::tools::history::Purpose;
 use policy_core::tools::inspect;
 use policy_core::watch::Certificate;
 use serde_json::json;
@@ -139,7 +140,7 @@ fn of_a_certificate(
             "give the CA with --kubelet-ca, or use `openssl verify`",
         )),
         _ => {
-            check.node_certificate(node, "serving", certificate, report);
+            check.node_certificate(node, Purpose::Serving, certificate, report);
             None
         }
     }

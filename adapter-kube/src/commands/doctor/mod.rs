@@ -23,6 +23,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use policy_core::audit::Evidence;
+use policy_core::tools::history::{self, Histories, Purpose, State};
 use policy_core::tools::inspect;
 use policy_core::{Facts, Node, Policy, tools};
 
@@ -222,21 +223,21 @@ fn examine_nodes<'a>(
     }
     let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(..)));
     let probed = probed.map(|(node, _)| node.as_str()).collect();
-    let mut histories = csrs::Histories::new();
+    let mut histories = Histories::new();
     if let Some(all) = report.examined("certificatesigningrequests", &seen.csrs) {
         let spec_edited = seen.spec.iter().flatten().find_map(|installed| installed.edited);
         let evidence = Evidence { nodes: facts, guarded_since: seen.guarded_since, spec_edited };
-        histories = csrs::histories(policy, all, &evidence);
+        histories = history::histories(policy, all.iter().map(|csr| &csr.request), &evidence);
         csrs::contests(policy, all, only, expiry.now, report);
-        if !histories.keys().any(|(_, purpose)| *purpose == "serving") {
+        if !histories.keys().any(|(_, purpose)| *purpose == Purpose::Serving) {
             kubelets::serving_bootstrap(&seen.kubelet_config, probes, report);
         }
         histories.retain(|(of, _), _| only.is_none() || of.as_deref() == only);
         csrs::examine(&histories, &probed, expiry, report);
     }
     let is_waiting = |node: &str| {
-        let newest = histories.get(&(Some(node.into()), "serving")).and_then(|history| history.last());
-        newest.is_some_and(|filed| matches!(filed.state, csrs::State::Pending))
+        let newest = histories.get(&(Some(node.into()), Purpose::Serving)).and_then(|history| history.last());
+        newest.is_some_and(|filed| matches!(filed.state, State::Pending))
     };
     kubelets::served(probes, is_waiting, expiry, report);
     let (name, nodes) = only.zip(nodes)?;

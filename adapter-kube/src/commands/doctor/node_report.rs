@@ -3,11 +3,11 @@
 use policy_core::audit::Audit;
 use policy_core::gate;
 use policy_core::record::Record;
+use policy_core::tools::history::{Filed, Histories, Purpose, State, in_use};
 use policy_core::tools::{Finding, inspect};
 use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
-use super::csrs::{Filed, Histories, State, in_use};
 use super::expiry::ExpiryCheck;
 use crate::local_io::output::{reasons, sha256, span, timestamp};
 
@@ -68,7 +68,7 @@ impl NodeReport<'_> {
         // The client certificate comes before the serving one, here as on the node.
         let mut newest = self.histories.values().filter_map(|history| history.last());
         let unsettled = newest.find(|filed| !matches!(filed.state, State::Approved { .. }));
-        let has_asked_to_serve = self.histories.keys().any(|(_, purpose)| *purpose == "serving");
+        let has_asked_to_serve = self.histories.keys().any(|(_, purpose)| *purpose == Purpose::Serving);
         let its_own = report.findings.iter().find(|finding| finding.node.as_deref() == Some(self.name));
         match (unsettled, self.ready) {
             (_, Some(_)) if is_banned => {

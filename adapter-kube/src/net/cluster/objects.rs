@@ -115,17 +115,9 @@ pub struct Csr {
 
 impl Csr {
     pub fn has_condition_message(&self, message: &str) -> bool {
-        self.has_condition("message", message)
-    }
-
-    pub fn is_denied(&self) -> bool {
-        self.has_condition("type", "Denied")
-    }
-
-    fn has_condition(&self, key: &str, value: &str) -> bool {
         let status: Value = status(&self.json).unwrap_or_default();
         let mut conditions = status.get("conditions").and_then(Value::as_array).into_iter().flatten();
-        conditions.any(|condition| condition.get(key).and_then(Value::as_str) == Some(value))
+        conditions.any(|condition| condition.get("message").and_then(Value::as_str) == Some(message))
     }
 }
 
