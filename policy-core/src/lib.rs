@@ -74,17 +74,18 @@ mod formats;
 mod identity;
 mod name;
 mod spec;
-mod text;
 pub mod watch;
 
 // These are public only for the `csr-approver` command, and any release may change them.
-// Its controller runs on the first three.
+// Its controller runs on the first four.
 #[doc(hidden)]
 pub mod audit;
 #[doc(hidden)]
 pub mod gate;
 #[doc(hidden)]
 pub mod record;
+#[doc(hidden)]
+pub mod text;
 #[cfg(feature = "tools")]
 #[doc(hidden)]
 pub mod tools;

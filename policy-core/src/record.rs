@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::decide::facts::{format_time, parse_time};
+use crate::decide::facts::parse_time;
 use crate::name::is_node_name;
-use crate::text::{Shown, escape, hex};
+use crate::text::{Shown, escape, sans, sha256, timestamp};
 use crate::{InputError, Kind, Request};
 
 const FORMAT: u64 = 1;
@@ -29,7 +29,7 @@ pub struct Time(String);
 
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
-        Self(format_time(time))
+        Self(timestamp(time))
     }
 }
 
@@ -96,7 +96,7 @@ pub fn object_name(node: &str) -> String {
     if is_node_name(node) && !node.starts_with(PREFIX) {
         node.into()
     } else {
-        format!("{PREFIX}{}", hex(&Sha256::digest(node)))
+        format!("{PREFIX}{}", sha256(node.as_bytes()))
     }
 }
 
@@ -109,16 +109,14 @@ impl Record {
         if issued.kind() == Some(Kind::Agent) && lifetime <= AGENT_LIFETIME {
             return None;
         }
-        let ips = certificate.ips().iter().map(ToString::to_string);
-        let sans: Vec<_> = certificate.dns_names().iter().cloned().chain(ips).collect();
         let recorded = RecordedCertificate {
             kind: issued.kind().map(|kind| kind.as_str().into()),
             not_after: certificate.not_after().into(),
             issuer: certificate.issuer().into(),
             serial: escape(certificate.serial()),
             not_before: certificate.not_before().into(),
-            key_sha256: hex(&Sha256::digest(certificate.public_key())),
-            sans: escape(&sans.join(",")),
+            key_sha256: sha256(certificate.public_key()),
+            sans: escape(&sans(certificate.dns_names(), certificate.ips())),
             requester: escape(&request.username),
             csr: escape(&request.name),
             uid: escape(&request.uid),

@@ -1,6 +1,12 @@
-//! Puts untrusted text into messages, so that it cannot act on a terminal or forge a log line.
+//! How values are written in messages, the log and the record. Untrusted text is escaped, so that it
+//! cannot act on a terminal or forge a log line.
 
 use std::fmt::{self, Display, Write};
+use std::net::IpAddr;
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+use time::OffsetDateTime;
 
 /// Makes text from a request safe for a terminal or a log. It escapes control and direction
 /// characters, keeps names in every script as they are, and cuts the text at 2,000 bytes.
@@ -77,6 +83,27 @@ pub(crate) fn listed<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// The digest as `sha256sum` prints it.
+pub fn sha256(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+/// The DNS names, each escaped, and then the addresses, with commas between.
+pub fn sans(names: &[String], ips: &[IpAddr]) -> String {
+    let names = names.iter().map(|name| escape(name));
+    names.chain(ips.iter().map(ToString::to_string)).collect::<Vec<_>>().join(",")
+}
+
+/// RFC 3339, in UTC and in whole seconds.
+pub fn timestamp(time: SystemTime) -> String {
+    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+    let Ok(time) = OffsetDateTime::from_unix_timestamp(seconds.cast_signed()) else {
+        return "after the year 9999".into();
+    };
+    let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.to_hms());
+    format!("{year}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z", u8::from(month))
 }
 
 /// Drops the byte order mark that Windows editors put first.

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::time::{Duration, SystemTime};
 
-use anstyle::Style;
 use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Node;
@@ -12,11 +11,12 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::{CustomResourceExt, ResourceExt};
 use policy_core::escape;
 use policy_core::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
+use policy_core::text::timestamp;
 use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::local_io::errors::status_code;
-use crate::local_io::output::{self, DAY, Format, span, timestamp};
+use crate::local_io::output::{self, DAY, Format, span};
 use crate::net::cluster::{Cluster, Connect, NodeRecord, Object, Query};
 
 #[derive(clap::Args)]
@@ -88,7 +88,7 @@ pub async fn run(args: Args) -> Result<Outcome> {
                 &json!({"since": timestamp(found.since), "certificates": certificates, "unrecorded": found.unrecorded}),
             )?;
         }
-        Format::Text => output::print(&(table(&rows, found.now)? + &limits(&found, args.node.as_deref())?))?,
+        Format::Text => output::print(&(table(&rows, found.now) + &limits(&found, args.node.as_deref())?))?,
     }
     Ok(if found.unreadable == 0 { Outcome::Success } else { Outcome::Failure })
 }
@@ -156,10 +156,9 @@ fn as_json((node, certificate): (&str, &RecordedCertificate)) -> Value {
     })
 }
 
-fn table(rows: &[(&str, &RecordedCertificate)], now: SystemTime) -> Result<String> {
-    const WIDEST: usize = 60;
+fn table(rows: &[(&str, &RecordedCertificate)], now: SystemTime) -> String {
     if rows.is_empty() {
-        return Ok("The record has no such certificate.\n".into());
+        return "The record has no such certificate.\n".into();
     }
     let cells = |&(node, certificate): &(&str, &RecordedCertificate)| {
         let RecordedCertificate { kind, not_after, serial, requester, issuer, .. } = certificate;
@@ -169,20 +168,7 @@ fn table(rows: &[(&str, &RecordedCertificate)], now: SystemTime) -> Result<Strin
     };
     let heading = ["NODE", "KIND", "EXPIRES", "IN", "SERIAL", "REQUESTER", "ISSUER"].map(String::from);
     let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(cells)).collect();
-    let mut widths = [0; 7];
-    for (column, cell) in lines.iter().flat_map(|line| line.iter().enumerate()) {
-        if let Some(width) = widths.get_mut(column) {
-            *width = cell.chars().count().clamp(*width, WIDEST);
-        }
-    }
-    let mut text = String::new();
-    for (number, line) in lines.iter().enumerate() {
-        let style = if number == 0 { Style::new().bold() } else { Style::new() };
-        let padded: String =
-            line.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
-        writeln!(text, "{style}{}{style:#}", padded.trim_end())?;
-    }
-    Ok(text)
+    output::aligned(&lines).concat()
 }
 
 fn left_out(record: &Record) -> Option<String> {

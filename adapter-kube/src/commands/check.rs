@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
 use policy_core::tools::{self, Batch};
-use policy_core::{Code, Decision, InputError, Node, Request, Verdict, escape};
+use policy_core::{Code, Decision, InputError, Kind, Node, Request, Verdict, escape};
 use rayon::prelude::*;
 
 use super::{Outcome, SpecFile};
@@ -90,24 +90,20 @@ fn read(path: &Path) -> Result<Vec<Result<Request, InputError>>> {
 }
 
 fn table(verdicts: &[Verdict]) -> Result<String> {
-    const WIDEST: usize = 60;
     let cell = |text: Option<&str>| escape(text.filter(|text| !text.is_empty()).unwrap_or("-"));
-    let rows: Vec<_> = verdicts.iter().map(|v| (cell(Some(v.name())), cell(v.node()), v)).collect();
-    let width = |length: Option<usize>| length.unwrap_or(0).clamp("NAME".len(), WIDEST);
-    let names = width(rows.iter().map(|(name, ..)| name.chars().count()).max());
-    let nodes = width(rows.iter().map(|(_, node, _)| node.chars().count()).max());
-
-    let bold = Style::new().bold();
-    let mut text = format!("{bold}{:names$}  {:9}  {:nodes$}  DECISION{bold:#}\n", "NAME", "KIND", "NODE");
-    for (name, node, verdict) in rows {
-        let (kind, decision) = (verdict.kind().map_or("-", |kind| kind.as_str()), verdict.decision());
-        let colour = match decision {
-            Decision::Approve => AnsiColor::Green.on_default(),
-            Decision::Reject => AnsiColor::Red.on_default(),
-            Decision::Defer => AnsiColor::Yellow.on_default(),
-            _ => Style::new().dimmed(),
-        };
-        writeln!(text, "{name:names$}  {kind:9}  {node:nodes$}  {colour}{decision}{colour:#}")?;
+    let row = |verdict: &Verdict| {
+        let (decision, colour) = (verdict.decision(), colour(verdict));
+        let kind = cell(verdict.kind().map(Kind::as_str));
+        [cell(Some(verdict.name())), kind, cell(verdict.node()), format!("{colour}{decision}{colour:#}")]
+    };
+    // The second column is always as wide as the longest kind.
+    let heading = ["NAME", "KIND     ", "NODE", "DECISION"].map(String::from);
+    let rows: Vec<_> = [heading].into_iter().chain(verdicts.iter().map(row)).collect();
+    let mut lines = output::aligned(&rows).into_iter();
+    let mut text = lines.next().unwrap_or_default();
+    for (line, verdict) in lines.zip(verdicts) {
+        text += &line;
+        let colour = colour(verdict);
         for reason in verdict.reasons() {
             let hint = match reason.code() {
                 Code::FactsUnknown => "; give them with --nodes",
@@ -121,4 +117,13 @@ fn table(verdicts: &[Verdict]) -> Result<String> {
     });
     writeln!(text, "\n{}", counts.join(", "))?;
     Ok(text)
+}
+
+fn colour(verdict: &Verdict) -> Style {
+    match verdict.decision() {
+        Decision::Approve => AnsiColor::Green.on_default(),
+        Decision::Reject => AnsiColor::Red.on_default(),
+        Decision::Defer => AnsiColor::Yellow.on_default(),
+        _ => Style::new().dimmed(),
+    }
 }

@@ -2,15 +2,13 @@
 
 use std::fmt::Write as _;
 use std::io::{ErrorKind, Write as _};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
-use k8s_openapi::jiff::Timestamp;
 use policy_core::tools::Finding;
 use policy_core::{Code, Verdict};
 use serde::Serialize;
-use sha2::{Digest, Sha256};
 
 pub const DAY: u64 = 24 * 60 * 60;
 /// No reason is added to a line of this many bytes.
@@ -66,11 +64,6 @@ pub fn hint(verdict: &Verdict, code: Code) -> &'static str {
     }
 }
 
-/// RFC 3339, in UTC and in whole seconds.
-pub fn timestamp(time: SystemTime) -> String {
-    format!("{:.0}", Timestamp::try_from(time).unwrap_or(Timestamp::MAX))
-}
-
 pub fn span(duration: Duration) -> String {
     match duration.as_secs() {
         seconds @ ..120 => format!("{seconds} s"),
@@ -80,8 +73,21 @@ pub fn span(duration: Duration) -> String {
     }
 }
 
-pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+/// Pads each column to its widest cell, up to a limit. The first row is the heading, and is bold.
+/// The last column is not padded, so it may hold styles.
+pub fn aligned<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+    const WIDEST: usize = 60;
+    let mut widths = [0; N];
+    for (width, column) in widths.iter_mut().zip(0..N.saturating_sub(1)) {
+        let cells = rows.iter().filter_map(|row| row.get(column));
+        *width = cells.map(|cell| cell.chars().count()).max().unwrap_or(0).min(WIDEST);
+    }
+    let line = |(number, row): (usize, &[String; N])| {
+        let style = if number == 0 { Style::new().bold() } else { Style::new() };
+        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        format!("{style}{}{style:#}\n", cells.join("  ").trim_end())
+    };
+    rows.iter().enumerate().map(line).collect()
 }
 
 pub fn print_findings(findings: &[Finding]) -> Result<()> {

@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use policy_core::Policy;
+use policy_core::text::sha256;
 use tokio::sync::watch;
-
-use crate::local_io::output::sha256;
 
 pub struct LoadedSpec {
     pub policy: Arc<Policy>,

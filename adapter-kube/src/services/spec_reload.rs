@@ -1,5 +1,6 @@
 //! Keeps the last good spec in force, for the controller and for the webhook.
 
+use policy_core::text::sha256;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -8,7 +9,6 @@ use tokio::sync::watch;
 
 use crate::local_io::errors::describe;
 use crate::local_io::input::{Source, load_spec};
-use crate::local_io::output::sha256;
 use crate::local_io::spec::{InForce, LoadedSpec};
 use crate::local_io::watched_file::Watched;
 use crate::net::cluster::{ConfigMapName, SpecConfigMap};

@@ -275,16 +275,6 @@ pub(crate) fn parse_time(text: &str) -> Result<SystemTime, String> {
     })
 }
 
-/// RFC 3339, in UTC and in whole seconds.
-pub(crate) fn format_time(time: SystemTime) -> String {
-    let seconds = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
-    let Ok(time) = OffsetDateTime::from_unix_timestamp(seconds.cast_signed()) else {
-        return "after the year 9999".into();
-    };
-    let ((year, month, day), (hour, minute, second)) = (time.to_calendar_date(), time.to_hms());
-    format!("{year}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z", u8::from(month))
-}
-
 /// Times before 1970 become 1970, because `SystemTime` cannot hold them on every target.
 pub(crate) fn from_calendar(time: OffsetDateTime) -> Option<SystemTime> {
     let seconds = u64::try_from(time.unix_timestamp()).unwrap_or(0);

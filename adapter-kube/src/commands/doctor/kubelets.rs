@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ConfigMap;
+use policy_core::text::timestamp;
 use policy_core::tools::expiry::{self, Expiry};
 use policy_core::tools::history::Purpose;
 use policy_core::tools::inspect;
@@ -13,7 +14,6 @@ use super::expiry::ExpiryCheck;
 use super::probe::{Probed, Trust};
 use super::reading::Kubelet;
 use crate::local_io::errors::describe;
-use crate::local_io::output::timestamp;
 
 const TURN_ON: &str =
     "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/kubeadm.md or docs/talos.md";

@@ -3,13 +3,14 @@
 use policy_core::audit::Audit;
 use policy_core::gate;
 use policy_core::record::Record;
+use policy_core::text::{sha256, timestamp};
 use policy_core::tools::history::{Filed, Histories, Purpose, State, in_use};
 use policy_core::tools::{Finding, inspect};
 use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
-use crate::local_io::output::{reasons, sha256, span, timestamp};
+use crate::local_io::output::{reasons, span};
 
 /// For each purpose, only the newest requests are shown.
 const MAX_SHOWN: usize = 5;

@@ -1,14 +1,14 @@
 //! The log lines about CSRs.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use policy_core::audit::Audit;
+use policy_core::text::{sans, sha256, timestamp};
 use policy_core::watch::{Certificate, Contest, Issued};
 use policy_core::{Decision, Kind, Request, Verdict, escape};
 
 use crate::local_io::log::ROUTINE;
-use crate::local_io::output::{reasons, sha256, timestamp};
+use crate::local_io::output::reasons;
 use crate::local_io::spec::LoadedSpec;
 
 /// A verdict, with all else that its line in the log needs.
@@ -136,11 +136,6 @@ impl AuditEntry {
             needed
         );
     }
-}
-
-fn sans(names: &[String], ips: &[IpAddr]) -> String {
-    let names = names.iter().map(|name| escape(name));
-    names.chain(ips.iter().map(ToString::to_string)).collect::<Vec<_>>().join(",")
 }
 
 /// The line has no `decision`, so that it is not counted as a second approval.

@@ -13,6 +13,7 @@ use anyhow::{Context, Error, Result};
 use http::header::{HeaderValue, USER_AGENT};
 use kube::client::ClientBuilder;
 use kube::{Client, Config};
+use policy_core::text::timestamp;
 use policy_core::watch::Certificate;
 use tokio::sync::Mutex;
 use tower::util::MapResponseLayer;
@@ -23,7 +24,6 @@ use super::permissions::Permission;
 use super::retry::RetryAfter;
 use super::{Credentials, retry};
 use crate::local_io::errors::{causes, status_code};
-use crate::local_io::output::timestamp;
 
 const REBUILD_EVERY: Duration = Duration::from_secs(300);
 const REBUILD_AFTER_FAILURE: Duration = Duration::from_millis(500);

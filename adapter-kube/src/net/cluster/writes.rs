@@ -7,6 +7,7 @@ use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use k8s_openapi::api::core::v1;
 use kube::api::{Patch, PatchParams, PostParams};
 use policy_core::audit;
+use policy_core::text::timestamp;
 use policy_core::watch::{Contest, Mark};
 use policy_core::{Decision, Verdict};
 use serde::Serialize;
@@ -19,7 +20,7 @@ use super::permissions::Permission;
 use super::{Cluster, Csr};
 use crate::local_io::errors::status_code;
 use crate::local_io::log::csrs::{AuditEntry, describe_contest};
-use crate::local_io::output::{reasons, timestamp};
+use crate::local_io::output::reasons;
 
 /// How often an object may change under a write before that counts as a failure.
 pub const MAX_CONFLICTS: usize = 10;

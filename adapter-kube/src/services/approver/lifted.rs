@@ -3,10 +3,10 @@
 use futures::TryStreamExt;
 use kube::ResourceExt;
 use policy_core::gate::{Ban, Holding, Lifted};
+use policy_core::text::timestamp;
 use prometheus_client::metrics::counter::Counter;
 
 use crate::local_io::errors::describe;
-use crate::local_io::output::timestamp;
 use crate::net::cluster::{Cluster, NodeRecord, Query};
 
 /// `counter` counts those that may still hold a certificate.

@@ -3,10 +3,11 @@
 use std::time::{Duration, SystemTime};
 
 use super::{Case, Reasons};
-use crate::decide::facts::{NodeFact, NodeState, format_time};
+use crate::decide::facts::{NodeFact, NodeState};
 use crate::decide::reason::Rejoin;
 use crate::decide::request::Marked;
 use crate::spec::{Deadline, Entry, Window};
+use crate::text::timestamp;
 use crate::{Code, Kind, Lease, Ready, Value};
 
 const NODES: &str = "the cluster's Nodes";
@@ -149,7 +150,7 @@ fn may_rejoin(
         // An unknown time has its own reason.
         (_, Some(from), _) if case.facts.now.is_none_or(|now| now >= from) => return,
         (Some(after), Some(from), _) => {
-            format!("may rejoin only from {}, when it has been silent for {after}", format_time(from))
+            format!("may rejoin only from {}, when it has been silent for {after}", timestamp(from))
         }
         (Some(_), None, _) => "may not rejoin: it has no lastHeartbeatTime to count rejoinAfter from".into(),
         (None, _, Some(until)) => format!("may not rejoin: rejoinUntil passed at {until}"),

@@ -57,7 +57,7 @@ impl SpecModel {
     }
 
     pub fn digest(self) -> String {
-        crate::local_io::output::sha256(self.text().as_bytes())
+        policy_core::text::sha256(self.text().as_bytes())
     }
 
     fn text(self) -> String {
@@ -121,7 +121,7 @@ pub struct Filed {
 }
 
 pub fn rfc3339(time: Duration) -> String {
-    crate::local_io::output::timestamp(UNIX_EPOCH + time)
+    policy_core::text::timestamp(UNIX_EPOCH + time)
 }
 
 impl Filed {
