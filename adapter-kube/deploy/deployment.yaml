@@ -256,6 +256,10 @@ spec:
     - name: isAdmin
       expression: >-
         authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicybindings').check('delete').allowed()
+    # `doctor` reads this as JSON.
+    - name: alsoExempt
+      expression: >-
+        []
     - name: requester
       expression: oldObject.spec.?username.orValue('')
     - name: requesterIsBanned
@@ -297,7 +301,7 @@ spec:
     - expression: >-
         size(variables.before) > 0 || !variables.isGatedJoin ||
         request.userInfo.username in
-        ['system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa'] + [] ||
+        ['system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa'] + variables.alsoExempt ||
         (variables.addsOurReason && variables.isAdmin) || !variables.approverMayApproveJoins
       reason: Forbidden
       messageExpression: "'csr-approver decides who joins, and kubectl describe csr says why this request waits. ' + variables.overrule"

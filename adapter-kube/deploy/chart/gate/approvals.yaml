@@ -33,6 +33,10 @@ variables:
   - name: isAdmin
     expression: >-
       authorizer.group('admissionregistration.k8s.io').resource('validatingadmissionpolicybindings').check('delete').allowed()
+  # `doctor` reads this as JSON.
+  - name: alsoExempt
+    expression: >-
+      ALSO_EXEMPT
   - name: requester
     expression: oldObject.spec.?username.orValue('')
   - name: requesterIsBanned
@@ -74,7 +78,7 @@ validations:
   - expression: >-
       size(variables.before) > 0 || !variables.isGatedJoin ||
       request.userInfo.username in
-      ['system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa'] + ALSO_EXEMPT ||
+      ['system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa'] + variables.alsoExempt ||
       (variables.addsOurReason && variables.isAdmin) || !variables.approverMayApproveJoins
     reason: Forbidden
     messageExpression: "'csr-approver decides who joins, and kubectl describe csr says why this request waits. ' + variables.overrule"

@@ -8,9 +8,7 @@ use policy_core::tools::{inspect, rbac};
 
 use super::Report;
 use super::gate::Gate;
-
-pub const MACHINE_APPROVER: &str =
-    "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa";
+use crate::net::cluster::names::MACHINE_APPROVER;
 
 /// What else decides whether a binding matters.
 pub struct Context<'a> {

@@ -11,14 +11,14 @@ use crate::net::cluster::names::GUARD;
 pub enum Gate {
     /// The spec bans nobody, and does not decide who joins.
     NotNeeded,
-    /// `approvals` is the text of that policy's rules, if it could be read.
+    /// `exempt` are the other users who may approve joins, if the policy could be read.
     InForce {
-        approvals: Option<String>,
+        exempt: Option<Vec<String>>,
     },
     /// The caller may not probe, and all that it could read is in order.
     NotProbed {
         why: String,
-        approvals: Option<String>,
+        exempt: Option<Vec<String>>,
     },
     Off(Cause),
 }
@@ -45,11 +45,11 @@ impl Gate {
     }
 
     pub fn refuses_joins_by(&self, user: &str) -> bool {
-        let (Self::InForce { approvals: Some(text) } | Self::NotProbed { approvals: Some(text), .. }) = self
+        let (Self::InForce { exempt: Some(exempt) } | Self::NotProbed { exempt: Some(exempt), .. }) = self
         else {
             return false;
         };
-        !["'", "\""].iter().any(|quote| text.contains(&format!("{quote}{user}{quote}")))
+        !exempt.iter().any(|exempt| exempt == user)
     }
 }
 

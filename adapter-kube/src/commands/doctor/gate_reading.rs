@@ -13,7 +13,7 @@ use serde_json::json;
 use super::gate::{Cause, Gate};
 use crate::local_io::errors::{describe, status_code};
 use crate::net::cluster::Cluster;
-use crate::net::cluster::names::{GUARD, NAME, SYSTEM_BANS, account};
+use crate::net::cluster::names::{GUARD, MACHINE_APPROVER, NAME, SYSTEM_BANS, account};
 use crate::net::cluster::permissions::Permission;
 
 /// The install to judge.
@@ -42,7 +42,7 @@ impl Install<'_> {
                 return Ok(match cause {
                     Some(cause) if !is_needed && !matches!(cause, Cause::Unproved(_)) => Gate::NotNeeded,
                     Some(cause) => Gate::Off(cause),
-                    None => Gate::NotProbed { why: describe(&error), approvals: self.approvals().await },
+                    None => Gate::NotProbed { why: describe(&error), exempt: self.exempt().await },
                 });
             }
             Err(error) => return Err(error),
@@ -51,7 +51,7 @@ impl Install<'_> {
             // No probe reaches the second binding, since a Namespace is in no namespace.
             None => match self.flaw_in_binding(SYSTEM_BANS).await {
                 Ok(Some(cause)) => Gate::Off(cause),
-                Ok(None) | Err(_) => Gate::InForce { approvals: self.approvals().await },
+                Ok(None) | Err(_) => Gate::InForce { exempt: self.exempt().await },
             },
             Some(Unproved::Passed(_)) if !is_needed => Gate::NotNeeded,
             Some(unproved) => {
@@ -125,10 +125,13 @@ impl Install<'_> {
         Ok(role.rules.iter().flatten().any(|rule| patch.is_granted_by(rule)))
     }
 
-    /// The text of the rules for approvals, which names each user that may approve joins.
-    async fn approvals(&self) -> Option<String> {
+    /// The policy for approvals always exempts OpenShift's approver, and lists any others in a variable.
+    async fn exempt(&self) -> Option<Vec<String>> {
         let policy: ValidatingAdmissionPolicy =
             self.cluster.get(None, Probe::Approvals.policy()).await.ok()??;
-        Some(policy.spec?.validations?.into_iter().map(|rule| rule.expression).collect())
+        let others = policy.spec?.variables?.into_iter().find(|variable| variable.name == "alsoExempt")?;
+        let mut exempt: Vec<String> = serde_json::from_str(&others.expression).ok()?;
+        exempt.push(MACHINE_APPROVER.into());
+        Some(exempt)
     }
 }

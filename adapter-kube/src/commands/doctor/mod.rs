@@ -30,7 +30,7 @@ use policy_core::{Facts, Node, Policy, tools};
 use super::Outcome;
 use crate::local_io::input::Source;
 use crate::local_io::output::{DAY, Format};
-use crate::net::cluster::names::{account, namespace};
+use crate::net::cluster::names::{MACHINE_APPROVER, account, namespace};
 use crate::net::cluster::permissions::Mode;
 use crate::net::cluster::{Cluster, Connect};
 use expiry::ExpiryCheck;
@@ -256,7 +256,7 @@ fn examine_bindings(seen: &Seen, gate: &Gate, approver: Approver, report: &mut R
     let (policy, namespace) = (seen.policy.as_ref(), seen.namespace.as_deref());
     let mut harmless = Vec::from_iter(namespace.map(account));
     if seen.machine_approver_is_off {
-        harmless.push(bindings::MACHINE_APPROVER.into());
+        harmless.push(MACHINE_APPROVER.into());
     }
     let we_renew = policy.is_some_and(inspect::approves_renewals) && !matches!(approver, Approver::DryRun);
     bindings::examine(&bindings::Context { policy, gate, harmless, we_renew }, roles, all, report);

@@ -13,6 +13,10 @@ pub const GUARD: &str = "openshift-csr-approver-guard";
 /// The second binding of the policy for bans.
 pub const SYSTEM_BANS: &str = "openshift-csr-approver-bans-system";
 
+/// OpenShift's own approver.
+pub const MACHINE_APPROVER: &str =
+    "system:serviceaccount:openshift-cluster-machine-approver:machine-approver-sa";
+
 /// The user that the approver in this namespace signs in as.
 pub fn account(namespace: &str) -> String {
     format!("system:serviceaccount:{namespace}:{NAME}")
