@@ -273,7 +273,7 @@ fn entry_for<'a>(entries: &'a [Entry], node: &str) -> Option<&'a Entry<'a>> {
     let rank = |key: &str| (key.contains('*'), usize::MAX - key.replace('*', "").len(), key.to_owned());
     let usable = |key: &str| is_a_name(&key.replace('*', "x")) && key.len() <= 253;
     let matching = entries.iter().filter(|(key, _)| usable(key) && glob(key.as_bytes(), node.as_bytes()));
-    matching.min_by_key(|(key, _)| rank(key)).filter(|_| is_a_name(node))
+    if is_a_name(node) { matching.min_by_key(|(key, _)| rank(key)) } else { None }
 }
 
 fn glob(pattern: &[u8], name: &[u8]) -> bool {

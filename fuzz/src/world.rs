@@ -120,12 +120,13 @@ pub fn change(u: &mut Unstructured, spec: &mut Value) -> Result<()> {
         9 => spec["banned"] = json!(some(u, &["m1", "w-1", "W-2.", "x-1", "x"])?),
         0..=3 => {
             let until = u.choose(&times)?;
+            let join = if until.is_none() { *u.choose(&[None, Some(true), Some(false)])? } else { None };
             spec["nodes"][key] = json!({
                 "names": some(u, &names)?,
                 "ips": some(u, &ips)?,
                 "agents": some(u, &["ovn", "wicd", "multus"])?,
                 "joinUntil": until,
-                "join": u.choose(&[None, Some(true), Some(false)])?.filter(|_| until.is_none()),
+                "join": join,
                 "bootstrap": u.arbitrary::<bool>()?.then_some(bootstrap),
             });
         }

@@ -23,7 +23,9 @@ fn the_structured_target_approves_every_kind_and_reaches_every_check() {
     let (mut approved, mut codes) = (BTreeSet::new(), BTreeSet::new());
     for verdict in (0..6000).filter_map(|seed| fuzz::structured(&testkit::odd::seeded(seed))) {
         codes.extend(verdict.reasons().iter().map(|reason| reason.code().as_str()));
-        approved.extend(verdict.kind().filter(|_| verdict.reasons().is_empty()).map(|kind| kind.as_str()));
+        if verdict.reasons().is_empty() {
+            approved.extend(verdict.kind().map(|kind| kind.as_str()));
+        }
     }
     assert_eq!(approved, ["agent", "bootstrap", "renewal", "serving"].into());
     // Only `already-decided` is no check.

@@ -152,8 +152,10 @@ fn in_argo<'a>(application: &Yaml, helm: &'a Yaml) -> Vec<Found<'a>> {
     let objects = at(helm, &["valuesObject"]);
     let mut found: Vec<_> = objects.iter().flat_map(|values| in_values(values)).collect();
     // Argo CD reads `values` only where there is no `valuesObject`.
-    for (key, value) in helm.each("values").into_iter().filter(|_| objects.is_empty()) {
-        found.extend(value.text().map(|text| Found::Values { key, text, otherwise: files.clone() }));
+    if objects.is_empty() {
+        for (key, value) in helm.each("values") {
+            found.extend(value.text().map(|text| Found::Values { key, text, otherwise: files.clone() }));
+        }
     }
     for key in ["parameters", "fileParameters"] {
         if at(helm, &[key]).iter().any(|parameter| names_spec(parameter, &["name", "value"])) {

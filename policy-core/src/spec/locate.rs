@@ -50,7 +50,9 @@ fn candidates(file: &[&str], found: Vec<Found>, lines: &Lines) -> Result<Vec<Can
                 let inner = with_documents(text, lines_before(key), &mut |values, lines| {
                     candidates(file, values.iter().flat_map(holders::in_values).collect(), lines)
                 })?;
-                all.extend(otherwise.filter(|_| inner.is_empty()).map(|what| (what, None)));
+                if inner.is_empty() {
+                    all.extend(otherwise.map(|what| (what, None)));
+                }
                 all.extend(inner);
             }
         }

@@ -69,7 +69,7 @@ fn add_talhelper_node(import: &mut Import, document: &Yaml, node: &Yaml) -> Vec<
     } else if reached_at.contains(',') {
         "its ipAddress lists several machines"
     } else {
-        let inherited = document.get(role).filter(|_| !is_true(text(node, "overridePatches")));
+        let inherited = if is_true(text(node, "overridePatches")) { None } else { document.get(role) };
         let patches = [Some(document), inherited, Some(node)]
             .into_iter()
             .flatten()

@@ -45,8 +45,8 @@ impl Variables<'_> {
             rest = otherwise.map_or(rest, str::trim);
         }
         let mut filled = String::new();
-        while let Some((before, after)) =
-            rest.split_once("{{").filter(|_| filled.len() + rest.len() < MAX_LENGTH)
+        while filled.len() + rest.len() < MAX_LENGTH
+            && let Some((before, after)) = rest.split_once("{{")
             && let Some((inner, after)) = after.split_once("}}")
             && let Some(value) = self.named(inner.trim(), depth)
         {
