@@ -48,13 +48,46 @@ impl Time {
     }
 }
 
+/// The kind of request behind a certificate. The order is that of the stored list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "Kind describes each")]
+pub enum RecordedKind {
+    Agent,
+    Bootstrap,
+    Renewal,
+    Serving,
+}
+
+impl From<Kind> for RecordedKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Agent => Self::Agent,
+            Kind::Bootstrap => Self::Bootstrap,
+            Kind::Renewal => Self::Renewal,
+            Kind::Serving => Self::Serving,
+        }
+    }
+}
+
+impl From<RecordedKind> for Kind {
+    fn from(kind: RecordedKind) -> Self {
+        match kind {
+            RecordedKind::Agent => Self::Agent,
+            RecordedKind::Bootstrap => Self::Bootstrap,
+            RecordedKind::Renewal => Self::Renewal,
+            RecordedKind::Serving => Self::Serving,
+        }
+    }
+}
+
 /// One certificate. The fields are those of the log's `issued` line, and the first four are its identity.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[allow(missing_docs, reason = "the CRD describes each")]
 pub struct RecordedCertificate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
+    pub kind: Option<RecordedKind>,
     pub not_after: Time,
     pub issuer: String,
     pub serial: String,
@@ -110,7 +143,7 @@ impl Record {
             return None;
         }
         let recorded = RecordedCertificate {
-            kind: issued.kind().map(|kind| kind.as_str().into()),
+            kind: issued.kind().map(RecordedKind::from),
             not_after: certificate.not_after().into(),
             issuer: certificate.issuer().into(),
             serial: escape(certificate.serial()),
@@ -215,8 +248,8 @@ impl Record {
 }
 
 impl RecordedCertificate {
-    fn identity(&self) -> (&Option<String>, &Time, &str, &str) {
-        (&self.kind, &self.not_after, &self.issuer, &self.serial)
+    fn identity(&self) -> (Option<RecordedKind>, &Time, &str, &str) {
+        (self.kind, &self.not_after, &self.issuer, &self.serial)
     }
 
     fn digest(&self) -> u32 {
@@ -224,9 +257,7 @@ impl RecordedCertificate {
         u32::from_be_bytes(digest.first_chunk().copied().unwrap_or_default())
     }
 
-    fn purpose(&self) -> Option<&str> {
-        self.kind
-            .as_deref()
-            .map(|kind| if kind == Kind::Bootstrap.as_str() { Kind::Renewal.as_str() } else { kind })
+    fn purpose(&self) -> Option<RecordedKind> {
+        self.kind.map(|kind| if kind == RecordedKind::Bootstrap { RecordedKind::Renewal } else { kind })
     }
 }

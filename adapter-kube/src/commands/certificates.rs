@@ -9,9 +9,9 @@ use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{CustomResourceExt, ResourceExt};
-use policy_core::escape;
 use policy_core::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
 use policy_core::text::timestamp;
+use policy_core::{Kind, escape};
 use serde_json::{Value, json};
 
 use super::Outcome;
@@ -164,7 +164,8 @@ fn table(rows: &[(&str, &RecordedCertificate)], now: SystemTime) -> String {
         let RecordedCertificate { kind, not_after, serial, requester, issuer, .. } = certificate;
         let (expires, left) =
             (timestamp(not_after.get()), span(not_after.get().duration_since(now).unwrap_or_default()));
-        [node, kind.as_deref().unwrap_or("-"), &expires, &left, serial, requester, issuer].map(escape)
+        [node, kind.map_or("-", |kind| Kind::from(kind).as_str()), &expires, &left, serial, requester, issuer]
+            .map(escape)
     };
     let heading = ["NODE", "KIND", "EXPIRES", "IN", "SERIAL", "REQUESTER", "ISSUER"].map(String::from);
     let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(cells)).collect();

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use policy_core::Request;
-use policy_core::record::{MAX_OF_A_KIND, Record, object_name};
+use policy_core::record::{MAX_OF_A_KIND, Record, RecordedKind, object_name};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use testkit::{Csr, Forge};
@@ -85,7 +85,7 @@ fn an_agents_certificate_needs_over_a_day_and_a_persons_is_never_there() {
 fn a_renewal_replaces_a_first_certificate_and_no_serving_one() {
     let record = merged([of_node_a(2, 1, [0, 50]), of_node_a(1, 2, [5, 6]), of_node_a(0, 3, [1, 2])]);
     let replaced = record.certificates().iter().filter(|certificate| record.has_replaced(certificate));
-    assert_eq!(Vec::from_iter(replaced.map(|certificate| certificate.kind.as_deref())), [Some("bootstrap")]);
+    assert_eq!(Vec::from_iter(replaced.map(|certificate| certificate.kind)), [Some(RecordedKind::Bootstrap)]);
 }
 
 #[test]
