@@ -40,6 +40,7 @@ pub(crate) fn is_a_machines_user(user: &str) -> bool {
 }
 
 /// The same for a group. Kubernetes gives a bootstrap token no group outside `system:bootstrappers`.
+/// Source: Kubernetes' `plugin/pkg/auth/authenticator/token/bootstrap/bootstrap.go`.
 pub(crate) fn is_a_machines_group(group: &str) -> bool {
     is_a_tokens_group(group) || all().any(|identity| identity.group == group)
 }

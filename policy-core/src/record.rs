@@ -42,7 +42,7 @@ impl TryFrom<String> for Time {
 }
 
 impl Time {
-    /// The same time.
+    /// The time that this text stands for.
     pub fn get(&self) -> SystemTime {
         parse_time(&self.0).unwrap_or(SystemTime::UNIX_EPOCH)
     }

@@ -297,6 +297,7 @@ fn user_or_nobody(text: &str) -> Result<String> {
 }
 
 /// It goes into YAML, into CEL, and into an argument in which the kubelet expands `$(...)`.
+/// Source: Kubernetes' `pkg/kubelet/container/helpers.go`.
 fn user(text: &str) -> Result<String> {
     let allowed = |b: u8| b.is_ascii_alphanumeric() || b"._-/:@#+=| ".contains(&b);
     ensure!(

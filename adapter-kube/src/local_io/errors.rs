@@ -17,7 +17,7 @@ pub fn describe(error: &Error) -> String {
             Some(kube::Error::Api(status)) => {
                 return escape(&format!("{line}the API server answered {}: {}", status.code, status.message));
             }
-            // It would add only its own name.
+            // This wrapper prints only its own name. Its cause comes next.
             Some(kube::Error::Service(_)) => continue,
             _ => {}
         }

@@ -18,7 +18,7 @@ pub struct Watched {
     pub source: Source,
     content: Result<Vec<u8>, String>,
     last: Snapshot,
-    /// For how many more polls it must stand still.
+    /// For how many more polls the file must stay unchanged before it is believed.
     unsettled: u32,
     /// A pipe can be read only once.
     rereadable: bool,

@@ -18,6 +18,7 @@ const CLUSTER_CONTROLLERS: [&str; 7] = [
 ];
 
 /// A request may have a thousand reasons, and an API server passes on only 4 KiB of warnings.
+/// Source: `k8s.io/apiserver/pkg/endpoints/filters/warning.go`.
 const MAX_MESSAGES: usize = 20;
 
 /// The admission rule and its settings. By default it refuses, and exempts the cluster's own

@@ -183,6 +183,7 @@ pub enum Ready {
 
 /// What a node's Lease says. Its kubelet renews it every ten seconds, and no other machine can. A
 /// Node's status is weaker proof, since many network plugins may write any Node's.
+/// Source: Kubernetes' `plugin/pkg/admission/noderestriction/admission.go`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Lease {

@@ -9,6 +9,7 @@ use crate::name::{host, is_node_name, normalise};
 use crate::record::Record;
 
 /// kube-controller-manager's default for `--cluster-signing-duration`.
+/// Source: Kubernetes' `pkg/controller/certificates/signer/config/v1alpha1/defaults.go`.
 const LONGEST_LIFETIME: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// One name under `banned`.
@@ -51,7 +52,7 @@ pub struct Lifted {
 }
 
 impl Lifted {
-    /// It has seen no record yet.
+    /// Starts with no record seen for any of these bans.
     pub fn new(bans: Vec<Ban>) -> Self {
         Self {
             bans: bans.into_iter().map(|ban| (ban.name.clone(), (ban, None))).collect(),

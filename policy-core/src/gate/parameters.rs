@@ -7,6 +7,7 @@ use super::{decides_joins, is_needed};
 use crate::Policy;
 
 /// Kubernetes allows an object 256 KiB of annotations. The rest is left for other tools' own.
+/// Source: `k8s.io/apimachinery/pkg/api/validation/objectmeta.go`.
 const MAX_BAN_BYTES: usize = 250_000;
 
 const BANNED: &str = "csr-approver/banned";
@@ -55,7 +56,7 @@ pub fn check_size(Policy { spec }: &Policy) -> Result<(), TooManyBans> {
 }
 
 impl Parameters {
-    /// Those of this spec, whether or not they fit.
+    /// This spec's parameters, even if they are too large for the Namespace.
     pub fn of(policy @ Policy { spec }: &Policy) -> Self {
         let spaced =
             |names: Vec<&String>| names.into_iter().fold(NOBODY.to_owned(), |text, name| text + name + " ");

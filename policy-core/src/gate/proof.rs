@@ -7,6 +7,7 @@ use crate::Policy;
 
 /// A dry run that sets [`Probe::ANNOTATION`] on the approver's Namespace. The API server reports only
 /// the first refusal, so each policy has its own.
+/// Source: `k8s.io/apiserver/pkg/admission/plugin/policy/validating/dispatcher.go`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Probe {
     /// For the policy that refuses approvals.

@@ -97,7 +97,7 @@ impl Spec {
         self.decides_joins() || self.fallback_credentials.is_some()
     }
 
-    /// The same, by what is written in it.
+    /// Whether the spec itself enables bootstrap. `--rejoin` does not count.
     pub fn decides_joins(&self) -> bool {
         self.bootstrap.is_some() || !self.joiners.is_empty()
     }

@@ -24,6 +24,7 @@ pub fn of_ca(certificate: &Certificate, now: SystemTime, warn_within: Duration) 
 
 /// The same for a kubelet's certificate. A kubelet renews before the last tenth of the lifetime,
 /// so a short certificate is not reported earlier than that.
+/// Source: `k8s.io/client-go/util/certificate/certificate_manager.go`.
 pub fn of_kubelet(certificate: &Certificate, now: SystemTime, warn_within: Duration) -> Option<Expiry> {
     of_ca(certificate, now, warn_within.min(lifetime(certificate) / 10))
 }

@@ -1,7 +1,7 @@
 //! Whom a ClusterRoleBinding lets approve a join, or get a certificate from Kubernetes' own approver.
 //!
-//! That approver asks only whether the requester may create a subresource of CSRs
-//! (Kubernetes: `pkg/controller/certificates/approver/sarapprove.go`).
+//! That approver asks only whether the requester may create a subresource of CSRs.
+//! Source: Kubernetes' `pkg/controller/certificates/approver/sarapprove.go`.
 
 use crate::identity::{AUTHENTICATED, EVERYBODY, KUBELET, KUBELET_CLIENT_SIGNER};
 

@@ -41,6 +41,7 @@ impl Contest {
 struct Validity {
     approved: SystemTime,
     /// The signer backdates certificates, so `not_before` counts only where it is after the approval.
+    /// Source: Kubernetes' `pkg/controller/certificates/signer/signer.go`.
     issued: SystemTime,
     /// `None` if the requester chose it. A thief could ask for ten minutes, and then renew.
     not_after: Option<SystemTime>,

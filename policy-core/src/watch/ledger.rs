@@ -36,7 +36,7 @@ pub struct Ledger<P> {
 #[derive(Debug)]
 enum List {
     Missing,
-    /// With the known requests that it has not shown yet.
+    /// Holds the known requests that the list has not shown yet.
     UnderWay(Set<JoinId>),
     Whole,
 }

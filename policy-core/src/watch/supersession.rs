@@ -1,5 +1,6 @@
 //! One join, one certificate. A kubelet waits only for its newest request, and has thrown away the
 //! keys of its earlier ones. A thief's request may be among those.
+//! Source: `k8s.io/client-go/util/certificate/certificate_manager.go`.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

@@ -15,6 +15,7 @@ use crate::local_io::output::{reasons, span};
 use crate::net::cluster::Csr;
 
 /// Longer than a CronJob's interval, and well before a kubelet gives up after 15 minutes.
+/// Source: `k8s.io/client-go/util/certificate/certificate_manager.go`.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
 
 const TIME_TO_SIGN: Duration = Duration::from_secs(60);

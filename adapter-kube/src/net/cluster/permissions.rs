@@ -150,6 +150,7 @@ pub async fn lacking(
     mut permissions: Vec<Permission>,
 ) -> Result<Vec<Permission>> {
     // Kubernetes also accepts permission to approve for a signer's whole domain.
+    // Source: Kubernetes' `pkg/certauthorization/certauthorization.go`.
     let has = async |permission: &Permission| {
         let allowed = cluster.may(user, permission).await?;
         anyhow::Ok(

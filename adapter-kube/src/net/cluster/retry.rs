@@ -17,6 +17,7 @@ pub const RETRY_FOR: Duration = Duration::from_secs(15);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// The `Retry-After` header, as the context of an error. The API server gives it in seconds.
+/// Source: `k8s.io/apiserver/pkg/server/filters/priority-and-fairness.go`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct RetryAfter(Duration);
 

@@ -25,6 +25,7 @@ use crate::local_io::output::reasons;
 /// How often an object may change under a write before that counts as a failure.
 pub const MAX_CONFLICTS: usize = 10;
 /// Kubernetes' limit on the keys and values of an object's annotations.
+/// Source: `k8s.io/apimachinery/pkg/api/validation/objectmeta.go`.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 
 /// What became of a write that names one version of an object.

@@ -12,6 +12,7 @@ use crate::{Code, Kind, Lease, Ready, Value};
 
 const NODES: &str = "the cluster's Nodes";
 /// The `leaseDurationSeconds` of a kubelet's Lease.
+/// Source: Kubernetes' `pkg/kubelet/apis/config/v1beta1/defaults.go`.
 const LEASE_DURATION: Duration = Duration::from_secs(40);
 /// client-go's certificate manager gives a request up after 15 minutes, key and all.
 const MAX_AGE: Duration = Duration::from_secs(20 * 60);

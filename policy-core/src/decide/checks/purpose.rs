@@ -22,6 +22,7 @@ pub(super) fn usages_fit_the_kind(case: &Case, reasons: &mut Reasons) {
 }
 
 /// Kubernetes' signer drops these extensions, but another signer may copy them.
+/// Source: Kubernetes' `pkg/controller/certificates/authority/policies.go`.
 pub(super) fn not_a_ca(csr: &Csr, reasons: &mut Reasons) {
     for (asked, what) in [
         (csr.asks_to_be_ca, "basicConstraints asks to be a CA"),

@@ -8,6 +8,7 @@ use crate::spec::{Entry, Refusal, Spec};
 use crate::{Code, Kind, Value};
 
 /// The signer copies SANs unread, so a node could pose as any server that the cluster's CA covers.
+/// Source: Kubernetes' `pkg/controller/certificates/authority/authority.go`.
 pub(super) fn only_granted(case: &Case, csr: &Csr, reasons: &mut Reasons) {
     let serving = case.claim.kind == Kind::Serving;
     let mut granter =

@@ -6,6 +6,7 @@ use crate::{Code, Value};
 
 /// The API server reads the CN as the user and every O as a group, so one more or one other value
 /// is one more identity.
+/// Source: `k8s.io/apiserver/pkg/authentication/request/x509/x509.go`.
 pub(super) fn exactly_the_identity(case: &Case, csr: &Csr, reasons: &mut Reasons) {
     let (identity, node) = (case.claim.identity, case.claim.node);
     let holds = csr.subject.plain_identity().is_some_and(|(common_name, organization)| {

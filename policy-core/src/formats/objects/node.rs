@@ -49,6 +49,7 @@ pub(super) struct Address {
 }
 
 /// Those that the kubelet turns into SANs. It skips an IP that it cannot parse.
+/// Source: Kubernetes' `pkg/kubelet/certificate/kubelet.go`.
 pub(super) fn sans(addresses: Option<Vec<Address>>) -> Vec<String> {
     let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
         Some("InternalIP" | "ExternalIP") => crate::name::address(&a.address).is_some(),

@@ -48,6 +48,7 @@ impl Certificate {
             issuer: format!("{}{key_id}", Shown(&certificate.issuer().to_string())),
             subject: Shown(&subject.to_string()).to_string(),
             // Kubernetes takes the last CN as the user's name.
+            // Source: Go's `crypto/x509/pkix/pkix.go`.
             common_name: subject.iter_common_name().last().map(text).unwrap_or_default(),
             organizations: subject.iter_organization().map(text).collect(),
             serial: certificate.serial.to_str_radix(16),

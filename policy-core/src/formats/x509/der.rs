@@ -46,6 +46,7 @@ impl<'a> Der<'a> {
             return Err(NOT_DER);
         };
         // x509-parser takes padded lengths and long tags, which the signer refuses.
+        // Source: Go's `encoding/asn1/asn1.go`.
         let shortest = match length {
             0..0x80 => 2,
             0x80..0x100 => 3,

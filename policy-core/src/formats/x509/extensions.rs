@@ -22,6 +22,7 @@ const IP: u8 = 0x87;
 pub(crate) enum San<'a> {
     Dns(&'a str),
     /// An IPv4-mapped address is its IPv4 address, which is what the signer issues.
+    /// Source: Go's `crypto/x509/x509.go`.
     Ip(IpAddr),
     Other {
         tag: u8,

@@ -38,6 +38,7 @@ impl<'a> Key<'a> {
         let (algorithm, bits) = info.algorithm_and_bits()?;
         if algorithm.oid == OID_KEY_TYPE_EC_PUBLIC_KEY.as_bytes() {
             // The signer reads only uncompressed points.
+            // Source: Go's `crypto/x509/parser.go`.
             let point = |size: usize| match bits {
                 [4, coordinates @ ..] if coordinates.len() == 2 * size => Ok(bits),
                 _ => Err(BAD_KEY),

@@ -62,6 +62,7 @@ impl<'a> Csr<'a> {
     }
 
     /// The signer merges every extension request, but reads only the first value of each.
+    /// Source: Go's `crypto/x509/x509.go`.
     fn read_attributes(&mut self, mut attributes: Der<'a>) -> Result<()> {
         let mut seen = false;
         while !attributes.is_empty() {

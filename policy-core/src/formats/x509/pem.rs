@@ -1,5 +1,6 @@
 //! Exactly one PEM block. The signer skips a block that it dislikes and takes the next one, so
 //! anything that could be a second block is refused.
+//! Source: Kubernetes' `pkg/apis/certificates/helpers.go`, and Go's `encoding/pem/pem.go`.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

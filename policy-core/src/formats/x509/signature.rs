@@ -1,4 +1,5 @@
 //! The self-signature, for the algorithms that an API server accepts.
+//! Source: Kubernetes' `pkg/apis/certificates/validation/validation.go`.
 
 use p256::ecdsa::signature::hazmat::PrehashVerifier;
 use rsa::BoxedUint;

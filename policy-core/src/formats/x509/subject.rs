@@ -12,6 +12,7 @@ pub(crate) struct Subject<'a>(Vec<Attribute<'a>>);
 struct Attribute<'a> {
     field: Field<'a>,
     /// `None` for a type that the signer silently drops.
+    /// Source: Go's `crypto/x509/pkix/pkix.go`.
     value: Option<Cow<'a, str>>,
     /// A Printable or UTF8 string in an RDN of its own, which all parsers read alike.
     plain: bool,
@@ -90,6 +91,7 @@ impl<'a> Subject<'a> {
 
 fn decode(tag: u8, bytes: &[u8]) -> Result<Option<Cow<'_, str>>> {
     // The signer also takes `*` and `&`, which X.680 does not.
+    // Source: Go's `encoding/asn1/asn1.go`.
     let printable = |b: &u8| matches!(b, b'a'..=b'z' | b'A'..=b'Z' | b'&'..=b':' | b' ' | b'=' | b'?');
     Ok(Some(match tag {
         tag::PRINTABLE if !bytes.iter().all(printable) => return Err(NOT_DER),

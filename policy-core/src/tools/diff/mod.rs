@@ -169,7 +169,7 @@ impl<'a> Comparison<'a> {
         for pool in new.patterns().filter(|pool| is_node_name(&pool.key.replace('*', "x"))) {
             let mut is_covered = false;
             for earlier in overlapping(self.old, &pool.key, &self.budget) {
-                // One that still wins keeps its nodes.
+                // An old pattern that outranks this pool in the new spec too keeps its nodes.
                 if !outranking.contains(&earlier.key) {
                     self.compare(Pair { node: None, old: Some(earlier), new: pool });
                 }

@@ -15,12 +15,12 @@ use crate::local_io::spec::LoadedSpec;
 use crate::net::cluster::permissions::Permission;
 use crate::net::cluster::{Change, Csr, RecordWrite, Written};
 
-/// A CSR that is made again under the same name has another.
+/// A CSR's `metadata.uid`. Unlike its name, that tells it from a later CSR of the same name.
 pub type Uid = Arc<str>;
 
 #[derive(Clone, Copy)]
 pub struct Now {
-    /// For verdicts.
+    /// The API server's time, by which verdicts go.
     pub clock: SystemTime,
     /// For pauses, which a clock that is set back must not stretch.
     pub uptime: Duration,
@@ -80,7 +80,7 @@ pub enum Input {
     RecordWritten(String, Result<RecordWrite, Failure>),
     Gate(Result<GateAnswer, Failure>),
     LiftedReported,
-    /// With the installed spec.
+    /// What an audit needs, and the spec that was installed when that was read.
     Evidence(Result<(Arc<LoadedSpec>, Evidence), Failure>),
     Explained(Result<(), Failure>),
     /// The permissions that are missing.

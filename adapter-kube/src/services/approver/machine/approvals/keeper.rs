@@ -17,11 +17,12 @@ use crate::services::approver::machine::{Action, Failure, Now};
 /// Each refused probe shows in the API server's audit log, so this is nearly the minute that is promised.
 const ROUND_EVERY: Duration = Duration::from_secs(55);
 /// The API server takes a second to load a new policy, and a moment to see new parameters.
+/// Source: `k8s.io/apiserver/pkg/admission/plugin/policy/generic/policy_source.go`.
 const TIME_TO_TAKE_EFFECT: Duration = Duration::from_secs(3);
 
 pub enum GateCall {
     ReadParameters,
-    /// With the spec in force.
+    /// Holds the spec in force, so that the same text need not be parsed again.
     ReadSpec(Arc<LoadedSpec>),
     Write(StoredParameters),
     Probe,

@@ -30,7 +30,7 @@ struct Tracked {
     node: Option<u64>,
     /// The decision that was last reported, and a digest of its verdict.
     reported: Option<(Decision, u64)>,
-    /// It is a kubelet's, of a kind that the spec leaves to another approver.
+    /// A kubelet has filed it, but its kind is one that the spec leaves to another approver.
     is_not_enabled: bool,
     /// Cleared when a new list begins. What that list lacks was deleted unseen.
     is_listed: bool,
@@ -61,7 +61,7 @@ impl Pending {
         self.csrs.values().filter(|tracked| tracked.is_ours()).count()
     }
 
-    /// When the oldest was created that is ours, or that a kubelet waits for in vain.
+    /// The creation time of the oldest CSR that we should decide, or that a kubelet has filed and the spec does not enable.
     pub fn oldest(&self) -> Option<SystemTime> {
         self.csrs
             .values()
@@ -74,7 +74,7 @@ impl Pending {
         self.csrs.get(uid).map(|tracked| tracked.origin)
     }
 
-    /// It was read once, so it can be read again.
+    /// Parses the stored object again. That cannot fail, since it was parsed when it came.
     pub fn csr(&self, uid: &str) -> Option<Csr> {
         let (uid, tracked) = self.csrs.get_key_value(uid)?;
         let request = Request::from_api_server(tracked.json.get().as_bytes()).ok()?.with_details();

@@ -11,6 +11,7 @@ use crate::services::approver::machine::timers::Timers;
 use crate::services::approver::machine::{Failure, Now};
 
 /// A running kubelet renews its Lease every 10 s, so one read shows whether it runs.
+/// Source: Kubernetes' `pkg/kubelet/kubelet.go`.
 const READ_AFTER: Duration = Duration::from_secs(15);
 /// Reads start only on a tick, so this also bounds their rate.
 const AT_ONCE: usize = 16;
