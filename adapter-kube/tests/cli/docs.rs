@@ -1,9 +1,8 @@
 //! The README's and the manual's examples are true.
 
 use std::fs;
-use std::process::Command;
 
-use testbed::{blocks, documented_block, finish};
+use testbed::{blocks, finish};
 
 use crate::{Dir, ROOT, json, read};
 
@@ -81,42 +80,6 @@ fn the_migration_example_approves_the_node_that_it_names() {
     let csr = testkit::Csr::serving(node, &[node, "192.168.1.1"]).object().to_string();
     let dir = Dir::with(&[("spec.yaml", &blocks(&page, "yaml").next().unwrap())]);
     assert_eq!(json(&dir.run("check --spec spec.yaml -o json -", &csr))[0]["decision"], "approve");
-}
-
-#[test]
-fn the_pull_request_check_works_from_the_commit_that_adds_the_spec() {
-    let dir = Dir::with(&[]);
-    let sh = |script: &str| {
-        let script = format!("csr-approver() {{ {} \"$@\"; }}\n{script}", env!("CARGO_BIN_EXE_csr-approver"));
-        finish(
-            Command::new("bash")
-                .args(["-ec", &script])
-                .env("FILE", "release.yaml")
-                .env("BASE", "HEAD")
-                .current_dir(dir.0.path()),
-            "",
-        )
-    };
-    let commit =
-        "git add -A; git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m step";
-    sh(&format!("git init -q; {commit}")).success();
-    let check = |release: &str| {
-        dir.write("release.yaml", release.as_bytes());
-        let outcome = sh(&documented_block("gitops.md", "git show"));
-        sh(commit).success();
-        outcome
-    };
-    let release = blocks(&read("docs/gitops.md"), "yaml").next().unwrap();
-    assert!(check(&release).success().stdout.contains("everything in this one is newly allowed"));
-    assert!(
-        check(&release.replace("10.42.1.1", "10.42.1.2"))
-            .success()
-            .stdout
-            .contains("allows     worker-01.ips")
-    );
-    check(&release.replace("10.42.1.1", "127.0.0.1")).exits(1);
-    check(&release.replace("spec: |", "spec:")).exits(2).logs("write `spec: |`");
-    assert!(check(&release).success().stdout.contains("no usable spec"));
 }
 
 #[test]

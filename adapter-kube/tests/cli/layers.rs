@@ -1,6 +1,6 @@
 //! Imports go only downwards through the layers of docs/architecture.md.
 
-use crate::links::texts;
+use crate::texts;
 
 /// Whether code has a path through this module, however the path begins: `crate::net`,
 /// `crate::{net, ..}` or `super::super::net`.

@@ -1,21 +1,9 @@
 //! Every link in the manual, and every page that a message or an alert names, leads somewhere.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use crate::ROOT;
-
-fn files_under(path: &Path) -> Vec<PathBuf> {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|entry| files_under(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.into()],
-    }
-}
-
-pub fn texts(places: &[&str]) -> impl Iterator<Item = (PathBuf, String)> + use<> {
-    let files: Vec<_> = places.iter().flat_map(|place| files_under(&Path::new(ROOT).join(place))).collect();
-    files.into_iter().filter_map(|file| fs::read_to_string(&file).ok().map(|text| (file, text)))
-}
+use crate::{ROOT, texts};
 
 fn without_code_blocks(page: &str) -> String {
     page.split("```").step_by(2).collect()

@@ -1,23 +1,6 @@
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{Dir, read};
-
-pub fn objects(spec: &str, flags: &str) -> Vec<Value> {
-    let text = Dir::with(&[])
-        .run(&format!("manifests --spec - --image example/image:1 {flags}"), spec)
-        .success()
-        .stdout;
-    parse(&text)
-}
-
-pub fn parse(text: &str) -> Vec<Value> {
-    serde_yaml::Deserializer::from_str(text).map(|document| Value::deserialize(document).unwrap()).collect()
-}
-
-pub fn of_kind<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
-    objects.iter().find(|object| object["kind"] == kind).unwrap()
-}
+use crate::{Dir, objects, of_kind, parse, read};
 
 #[test]
 fn the_checked_in_deployment_is_what_manifests_prints() {

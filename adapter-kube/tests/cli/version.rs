@@ -1,7 +1,6 @@
 //! Every part of a release has the version in Cargo.toml. If this fails, run `.ci/version`.
 
-use crate::manifests::parse;
-use crate::{Dir, read};
+use crate::{Dir, parse, read};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -5,8 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use testbed::{Outcome, finish};
 
-use crate::manifests::{objects, of_kind, parse};
-use crate::{Dir, ROOT, read};
+use crate::{Dir, ROOT, objects, of_kind, parse, read};
 
 fn helm_template(spec: &str, flags: &str) -> Outcome {
     let dir = Dir::with(&[("spec.yaml", spec)]);

@@ -5,8 +5,7 @@ use std::process::Command;
 use policy_core::Policy;
 use testbed::finish;
 
-use crate::manifests::{of_kind, parse};
-use crate::{Dir, ROOT};
+use crate::{Dir, ROOT, of_kind, parse};
 
 /// Ways to give a spec. `@` stands for a node's name, which is another in each.
 const SPECS: [&str; 14] = [

@@ -5,8 +5,7 @@ use std::process::Command;
 
 use testbed::{blocks, finish};
 
-use crate::Dir;
-use crate::links::texts;
+use crate::{Dir, texts};
 
 /// The programs that would change a machine only say so. Like the real one, `kubeadm` fails without its file.
 const STAND_INS: &str = r#"systemctl() { echo CHANGED; }
