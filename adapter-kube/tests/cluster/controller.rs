@@ -7,9 +7,7 @@ use serde_json::Value;
 use testbed::{ControlPlane, Fault, Proxy, eventually, plain_get};
 use testkit::Csr;
 
-use crate::{PLAIN, bad, good, install, joining, manifests, ready_controller, set_spec, start};
-
-const EVENTS: &str = "/api/v1/namespaces/default/events";
+use crate::{EVENTS, PLAIN, bad, good, install, joining, manifests, ready_controller, set_spec, start};
 
 #[test]
 fn it_decides_as_csrs_arrive_and_tells_why() {

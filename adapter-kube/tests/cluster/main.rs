@@ -39,6 +39,9 @@ use x509_parser::prelude::*;
 
 const BIN: &str = env!("CARGO_BIN_EXE_csr-approver");
 const NAME: &str = "openshift-csr-approver";
+/// The API server puts Events of its own into this namespace, such as when it repairs its Service's address.
+const EVENTS: &str =
+    "/api/v1/namespaces/default/events?fieldSelector=involvedObject.kind=CertificateSigningRequest";
 const PLAIN: &str = "m1: {names: [m1, m1.lab], ips: [10.0.0.1, '2001:db8::1']}\n";
 
 fn joining(nodes: &str) -> String {

@@ -73,7 +73,7 @@ fn two_replicas_finish_what_a_killed_one_began() {
     assert_eq!(plane.api.count("good", "Approved"), 100);
 
     let replicas = [ready_controller(&plane), ready_controller(&plane)];
-    let events = || plane.api.items("/api/v1/namespaces/default/events").len();
+    let events = || plane.api.items(crate::EVENTS).len();
     eventually("both to settle", || {
         replicas.iter().all(|replica| replica.metric("pending") == Some(20.0)).then_some(())
     });
