@@ -97,7 +97,7 @@ fn it_answers_for_a_node_a_serial_and_an_expiry_and_never_with_a_bare_none() {
 }
 
 #[test]
-fn a_csr_that_is_issued_again_after_a_restore_by_a_ca_of_the_same_name_has_both() {
+fn a_restore_loses_a_record_and_a_copy_that_is_put_back_gains_the_csrs_second_certificate() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
     plane.api.submit(&good("twice"));
@@ -114,6 +114,7 @@ fn a_csr_that_is_issued_again_after_a_restore_by_a_ca_of_the_same_name_has_both(
     controller.signal("STOP");
     plane.stop("kube-controller-manager");
     plane.offline("rm -r etcd && mv snapshot etcd");
+    assert!(plane.api.items(RECORDS).is_empty());
     first["metadata"] = json!({"name": "m1"});
     plane.api.ok("POST", RECORDS, &first);
     plane.issue("test-ca", None, 30);
@@ -126,6 +127,7 @@ fn a_csr_that_is_issued_again_after_a_restore_by_a_ca_of_the_same_name_has_both(
     plane.resume("kube-controller-manager");
     controller.signal("CONT");
     count_becomes(2);
+    assert_eq!(controller.lines(&["issued", "twice"]).len(), 2);
     let found = list(&plane, "")["certificates"].take();
     assert_eq!(found[0]["uid"], found[1]["uid"]);
     assert!(

@@ -11,7 +11,7 @@ use super::{
 use crate::{NAME, installed_command, manifests, run, start_the_pod};
 
 on_both_versions!(
-    no_mishap_opens_it_for_long_or_stops_anybody_else,
+    no_mishap_stops_anybody_else_and_each_can_be_mended,
     only_the_installed_spec_reaches_them_and_the_approver_may_write_no_policy,
     a_replica_that_is_behind_lifts_no_ban_and_a_failure_shows,
 );
@@ -37,7 +37,8 @@ fn others_can_write(plane: &ControlPlane, when: &str) {
     is_issued(plane, Csr::renewal("neighbour"), when);
 }
 
-fn no_mishap_opens_it_for_long_or_stops_anybody_else(plane: &ControlPlane) {
+/// The simulation proves that a repair comes within a minute. Here an edit brings it on.
+fn no_mishap_stops_anybody_else_and_each_can_be_mended(plane: &ControlPlane) {
     let pod = install(plane, &spec("stolen"), "");
     writes_become(plane, "stolen", Refused);
 

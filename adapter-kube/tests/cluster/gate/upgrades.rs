@@ -1,8 +1,6 @@
 //! From a release with no gate, and away again. The gate must never lock a cluster's own nodes out.
 
-use std::process::Command;
-
-use testbed::{ControlPlane, finish};
+use testbed::{ControlPlane, Process, finish};
 use testkit::Csr;
 
 use super::{
@@ -12,13 +10,14 @@ use super::{
 use crate::doctor::doctor;
 use crate::{manifests, start_the_pod};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
-
 on_both_versions!(helm_turns_it_on_and_off, manifests_turn_it_on_and_off_and_deleted_bindings_can_come_back,);
 
+fn first_release(file: &str) -> String {
+    format!("{}/{file}", std::env::var("FIRST_RELEASE").expect("run .ci/test"))
+}
+
 fn unpack_the_first_release(plane: &ControlPlane) {
-    let unpack = format!("git archive 26357ee:adapter-kube/deploy | tar -x -C {}", plane.path("").display());
-    finish(Command::new("bash").args(["-eo", "pipefail", "-c", &unpack]).current_dir(ROOT), "").success();
+    finish(plane.command("cp", "-R").args([&first_release("adapter-kube/deploy/."), "."]), "").success();
 }
 
 /// A node renews, and this credential joins.
@@ -59,15 +58,8 @@ fn helm_turns_it_on_and_off(plane: &ControlPlane) {
     );
     plane.mount("config", &[("spec.yaml", &spec("stolen"))]);
     plane.sign_in("account", "csr-approver", crate::NAME);
-    // With the old pod's arguments, and under its role. That release read no Lease.
-    plane.kubectl("create clusterrole leases --verb get --resource leases", "").success();
-    plane
-        .kubectl(
-            &format!("create clusterrolebinding leases --clusterrole leases --user {}", super::ACCOUNT),
-            "",
-        )
-        .success();
-    let old_pod = crate::start(plane, "account", "");
+    let args = "run --watch --spec config/spec.yaml --kubeconfig account/kubeconfig";
+    let old_pod = Process::start(&mut plane.command(&first_release("bin/csr-approver"), args));
     nodes_work(plane, own_token(), "before");
     is_issued(plane, plain_token("unlisted"), "blind");
     let (findings, report) = doctor(plane, "");

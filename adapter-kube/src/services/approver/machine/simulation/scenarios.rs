@@ -382,3 +382,21 @@ fn a_kubelets_request_that_is_not_enabled_ages_until_somebody_approves_it() {
     rig.run(1);
     assert_eq!(rig.machine().oldest_pending(), None);
 }
+
+#[test]
+fn a_certificate_is_recorded_though_its_csr_is_deleted_first() {
+    // The record cannot be written, or the watch shows the certificate only with the deletion.
+    for is_seen_first in [true, false] {
+        let mut rig = ready();
+        (rig.signs, rig.outage) = (is_seen_first, Some((Outage::NoRecord, rig.time)));
+        let uid = rig.file(0, Asks::Address(0));
+        rig.run(5);
+        rig.world.csrs.get_mut(&uid).unwrap().is_issued = true;
+        rig.delete(&uid);
+        rig.run(5);
+        assert!(!rig.world.is_recorded(&rig.world.deleted[&uid]));
+        rig.outage = None;
+        rig.run(60);
+        assert!(rig.world.is_recorded(&rig.world.deleted[&uid]));
+    }
+}
