@@ -1,4 +1,5 @@
-# A tag such as v1.2.3 publishes static binaries, the wasm modules, the chart, and an image for both architectures.
+# A tag such as v1.2.3 publishes the command, the wasm modules, the chart, and an image for both architectures.
+# The steps are in .ci/release, which .ci/run tries against a registry on loopback.
 name: release
 
 on:
@@ -9,42 +10,30 @@ permissions:
   contents: read
 
 jobs:
-  binary:
+  build:
     strategy:
       matrix:
-        include:
-          - { arch: amd64, runner: ubuntu-24.04 }
-          - { arch: arm64, runner: ubuntu-24.04-arm }
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15]
     runs-on: ${{ matrix.runner }}
-    permissions:
-      contents: read
-      packages: write
-    env:
-      ARCH: ${{ matrix.arch }}
-      GH_TOKEN: ${{ github.token }}
     steps:
       - uses: actions/checkout@v4
-      - name: Build the image as the tests do, push it, and try what was pushed
-        run: |
-          sudo apt-get update && sudo apt-get install --yes skopeo umoci
-          archive=csr-approver-image-$ARCH.tar
-          test "$(adapter-kube/deploy/image "$archive")" = "localhost/csr-approver:${GITHUB_REF_NAME#v}"
-          image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}-$ARCH"
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          skopeo copy "oci-archive:$archive" "docker://$image"
-          docker run --rm "$image" --version
-          cp "$(adapter-kube/deploy/static-binary)" .
-          tar czf "csr-approver-linux-$ARCH.tar.gz" csr-approver LICENSE
+      - name: Check that the tag is the version
+        run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
+      - if: runner.os == 'Linux'
+        run: sudo apt-get update
+      - run: .ci/release build "ghcr.io/$(tr '[:upper:]' '[:lower:]' <<<"$GITHUB_REPOSITORY")" release
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.arch }}
-          path: csr-approver-*.tar*
+          name: ${{ matrix.runner }}
+          path: release
 
   publish:
-    needs: binary
+    needs: build
     runs-on: ubuntu-24.04
     permissions:
+      attestations: write
       contents: write
+      id-token: write
       packages: write
     env:
       GH_TOKEN: ${{ github.token }}
@@ -53,18 +42,19 @@ jobs:
       - uses: actions/download-artifact@v4
         with: { path: release, merge-multiple: true }
       - uses: mamba-org/setup-micromamba@v2
-      - name: Build the wasm modules
+      - id: publish
+        shell: bash
         run: |
-          adapter-wasm/build
-          cp adapter-wasm/dist/opa/policy.wasm release
-          npm pack ./adapter-wasm/dist/js --pack-destination release
-      - name: Publish
-        run: |
-          image="ghcr.io/${GITHUB_REPOSITORY,,}:${GITHUB_REF_NAME#v}"
+          repository=ghcr.io/${GITHUB_REPOSITORY,,}
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          docker buildx imagetools create --tag "$image" "$image-amd64" "$image-arm64"
-          yq --inplace ".image.repository = \"${image%:*}\"" adapter-kube/deploy/chart/values.yaml
-          helm package adapter-kube/deploy/chart --destination release
-          helm push "release/csr-approver-${GITHUB_REF_NAME#v}.tgz" "oci://${image%:*}/charts"
-          (cd release && sha256sum -- *.*) >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --generate-notes release/* SHA256SUMS
+          .ci/release publish "$repository" release | tee published
+          printf 'repository=%s\ndigest=%s\n' "$repository" "$(tail -n 1 published)" >>"$GITHUB_OUTPUT"
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-name: ${{ steps.publish.outputs.repository }}
+          subject-digest: ${{ steps.publish.outputs.digest }}
+          push-to-registry: true
+      - uses: actions/attest-build-provenance@v3
+        with:
+          subject-checksums: release/SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --generate-notes release/*

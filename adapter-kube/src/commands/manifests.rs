@@ -15,6 +15,8 @@ use crate::local_io::{log, output};
 use crate::net::cluster::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD, account, namespace};
 use crate::net::cluster::permissions;
 
+/// `.ci/release` sets this for the command that it publishes.
+const PUBLISHED_IMAGE: Option<&str> = option_env!("PUBLISHED_IMAGE");
 const FILE_PREFIX: &str = "csr-approver-";
 const POLICY: &str = "ValidatingAdmissionPolicy";
 const BINDING: &str = "ValidatingAdmissionPolicyBinding";
@@ -39,8 +41,8 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
 
-    /// The image that you built and pushed
-    #[arg(long, value_parser = image)]
+    /// The approver's image
+    #[arg(long, value_parser = image, default_value = PUBLISHED_IMAGE, required = PUBLISHED_IMAGE.is_none())]
     image: String,
 
     /// The namespace to install into
