@@ -94,6 +94,18 @@ fn backlog(plane: &ControlPlane, account: &Api) {
         "message": "csr-approver: entry node-1234 of spec 0123456789ab allows this request",
     });
     let bare = || in_parallel(64, &account.items(CSRS), |csr| account.approve_with(csr.clone(), &condition));
+    // The API server sends a watcher each change, as it does to the controller.
+    let bare_with_a_watch = || {
+        let list = account.get(CSRS);
+        let events = account.watch_since(CSRS, list["metadata"]["resourceVersion"].as_str().unwrap());
+        let is_an_approval = |event: &Value| event["object"]["status"]["certificate"].is_null();
+        std::thread::scope(|scope| {
+            scope.spawn(|| assert_eq!(events.filter(is_an_approval).take(NODES).count(), NODES));
+            in_parallel(64, list["items"].as_array().unwrap(), |csr| {
+                account.approve_with(csr.clone(), &condition)
+            });
+        });
+    };
     let pass = || {
         drop(testbed::finish(&mut plane.command(&approver(), &format!("run {AS_INSTALLED}")), "").success())
     };
@@ -103,17 +115,21 @@ fn backlog(plane: &ControlPlane, account: &Api) {
         let done = format!("time_to_approve_seconds_count {NODES}\n");
         eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));
     };
-    let [bare, watch, pass] = medians(7, [&|| rate(&bare), &|| rate(&watch), &|| rate(&pass)]);
-    for (how, ours) in [("controller", watch), ("one pass", pass)] {
-        let (baseline, share) =
-            (format!("a bare client on as many connections, 64: {bare:.0} a second"), 100.0 * ours / bare);
+    let [bare, watching, controller, pass] =
+        medians(7, [&|| rate(&bare), &|| rate(&bare_with_a_watch), &|| rate(&watch), &|| rate(&pass)]);
+    for (how, ours, baseline, theirs, target) in [
+        ("controller", controller, "a bare client that also watches", watching, Some(95.0)),
+        ("controller", controller, "a bare client with no watch", bare, None),
+        ("one pass", pass, "a bare client with no watch", bare, Some(90.0)),
+    ] {
+        let share = 100.0 * ours / theirs;
         row(
             &format!("Drain 5,000, {how}"),
             &format!("{ours:.0} a second"),
-            &baseline,
+            &format!("{baseline}: {theirs:.0} a second"),
             &format!("{share:.0}%"),
-            "90%",
-            share >= 90.0,
+            &target.map_or(String::new(), |target| format!("{target}%")),
+            target.is_none_or(|target| share >= target),
         );
     }
 }

@@ -85,7 +85,15 @@ impl Api {
     }
 
     pub fn watch(&self, path: &str) -> impl Iterator<Item = Value> + use<> {
-        let stream = self.send("GET", &format!("{path}?watch=true"), &[]).unwrap().into_body().into_reader();
+        self.watch_since(path, "")
+    }
+
+    pub fn watch_since(&self, path: &str, version: &str) -> impl Iterator<Item = Value> + use<> {
+        let stream = self
+            .send("GET", &format!("{path}?watch=true&resourceVersion={version}"), &[])
+            .unwrap()
+            .into_body()
+            .into_reader();
         BufReader::new(stream).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap())
     }
 
