@@ -28,7 +28,7 @@ fn leads_somewhere(from: &Path, link: &str) -> bool {
 #[test]
 fn every_link_and_anchor_in_the_manual_exists_and_the_readme_lists_every_page() {
     let mut checked = 0;
-    for (file, text) in texts(&["README.md", "docs", ".github/SECURITY.md"])
+    for (file, text) in texts(&["README.md", "docs", ".github"])
         .filter(|(file, _)| file.extension().is_some_and(|it| it == "md"))
     {
         for link in without_code_blocks(&text).split("](").skip(1).map(|rest| rest.split(')').next().unwrap())
