@@ -225,7 +225,7 @@ fn helm_installs_upgrades_and_uninstalls() {
             .lines()
             .count()
     };
-    assert_eq!(installed(), 26);
+    assert_eq!(installed(), 29);
     finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
     assert_eq!(installed(), 0);
 }
