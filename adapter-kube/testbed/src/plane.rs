@@ -10,6 +10,7 @@ use tempfile::TempDir;
 use crate::{Api, Outcome, eventually, finish};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/control-plane");
+const RBAC: &str = "/apis/rbac.authorization.k8s.io/v1";
 const FAST_SIGNER: (&str, &str) = ("CP_CONTROLLER_ARGS", "--kube-api-qps=500 --kube-api-burst=500");
 
 pub struct ControlPlane {
@@ -33,10 +34,13 @@ impl ControlPlane {
         let api = Api::new(&url, &read("ca.crt"), Some(&(read("admin.crt") + &read("admin.key"))));
         let plane = Self { dir, url, api };
         // On real clusters each kind of requester has its own binding for this.
-        plane.kubectl("create clusterrole requester --verb create --resource csr", "").success();
-        plane
-            .kubectl("create clusterrolebinding all --clusterrole requester --group system:authenticated", "")
-            .success();
+        let rule = json!({"apiGroups": ["certificates.k8s.io"], "resources": ["certificatesigningrequests"], "verbs": ["create"]});
+        plane.api.ok(
+            "POST",
+            &format!("{RBAC}/clusterroles"),
+            &json!({"metadata": {"name": "requester"}, "rules": [rule]}),
+        );
+        plane.bind("all", "requester", "system:authenticated");
         plane
     }
 
@@ -59,12 +63,18 @@ impl ControlPlane {
             ("certificate-rotation", "selfnodeclient", "system:nodes"),
         ] {
             let role = format!("system:certificates.k8s.io:certificatesigningrequests:{role}");
-            let args = format!(
-                "create clusterrolebinding kubeadm:node-autoapprove-{name} --clusterrole {role} --group {group}"
-            );
-            self.kubectl(&args, "").success();
+            self.bind(&format!("kubeadm:node-autoapprove-{name}"), &role, group);
         }
         self
+    }
+
+    fn bind(&self, name: &str, role: &str, group: &str) {
+        let binding = json!({
+            "metadata": {"name": name},
+            "roleRef": {"kind": "ClusterRole", "name": role},
+            "subjects": [{"kind": "Group", "name": group}],
+        });
+        self.api.ok("POST", &format!("{RBAC}/clusterrolebindings"), &binding);
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -135,8 +145,12 @@ impl ControlPlane {
 
     /// Writes `NAME/kubeconfig`, and beside it the `token` and `ca.crt` that it points at.
     pub fn sign_in(&self, dir: &str, namespace: &str, account: &str) {
-        let token = self.kubectl(&format!("create token {account} -n {namespace}"), "").success().stdout;
-        self.mount(dir, &[("token", &format!("{}\n", token.trim())), ("ca.crt", &self.read("ca.crt"))]);
+        let request = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{account}/token");
+        let token = self.api.ok("POST", &request, &json!({"spec": {}}))["status"]["token"].take();
+        self.mount(
+            dir,
+            &[("token", &format!("{}\n", token.as_str().unwrap())), ("ca.crt", &self.read("ca.crt"))],
+        );
         self.write_kubeconfig(
             dir,
             json!({"server": self.url, "certificate-authority": "ca.crt"}),
