@@ -14,7 +14,7 @@ fn what_is_published_installs_with_no_image_given() {
     let repository = format!("127.0.0.1:{port}/csr-approver");
     let image = format!("{repository}:{VERSION}");
     let files = tempfile::tempdir().unwrap();
-    let release = |step| {
+    let release = |step: &str| {
         let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.ci/release"));
         // With what cargo sets for a test, it would build some dependencies again.
         for (name, _) in std::env::vars()
