@@ -85,7 +85,8 @@ impl Api {
     }
 
     pub fn watch(&self, path: &str) -> impl Iterator<Item = Value> + use<> {
-        self.watch_since(path, "")
+        // With no version, the API server may end the watch at once, because its cache is behind etcd.
+        self.watch_since(path, self.get(path)["metadata"]["resourceVersion"].as_str().unwrap())
     }
 
     pub fn watch_since(&self, path: &str, version: &str) -> impl Iterator<Item = Value> + use<> {
