@@ -1,5 +1,7 @@
 //! The controller and the webhook under floods, crowds and outages.
 
+use std::time::Instant;
+
 use testbed::crowd::Crowd;
 use testbed::{Api, CSRS, ControlPlane, Process, eventually};
 use testkit::{Csr, Forge};
@@ -34,13 +36,16 @@ fn crowds(plane: &ControlPlane) {
         let args = "webhook --spec spec.yaml --listen 127.0.0.1:0 --tls-cert hook.crt --tls-key hook.key";
         let webhook = Process::start(&mut plane.command(&approver(), args));
         let address = webhook.address();
+        // A review is lost if the crowd evicts its connection.
         let ask = || {
-            timed(|| {
-                drop(Api::new(&format!("https://{address}"), &ca, None).ok("POST", "/validate", &review))
-            })
+            let (client, start) = (Api::new(&format!("https://{address}"), &ca, None), Instant::now());
+            let answer = client.send("POST", "/validate", review.to_string().as_bytes());
+            answer.is_ok_and(|answer| answer.status() == 200).then(|| start.elapsed().as_secs_f64())
         };
-        let alone = ask();
-        let slowest = crowd.meanwhile(&address, &ca, ask).into_iter().fold(0.0, f64::max);
+        let alone = ask().unwrap();
+        let answers = crowd.meanwhile(&address, &ca, ask);
+        let lost = answers.iter().filter(|answer| answer.is_none()).count();
+        let slowest = answers.iter().flatten().copied().fold(0.0, f64::max);
         let mib = webhook.peak_mib().unwrap();
         let (ours, baseline) =
             (format!("{}, {mib:.0} MiB", time(slowest)), format!("alone: {}", time(alone)));
@@ -48,9 +53,9 @@ fn crowds(plane: &ControlPlane) {
             &format!("Slowest review beside {what}"),
             &ours,
             &baseline,
-            "",
+            &format!("{lost} of {} lost", answers.len()),
             "1 s, 128 MiB",
-            slowest < 1.0 && mib < 128.0,
+            lost == 0 && slowest < 1.0 && mib < 128.0,
         );
     }
 }
