@@ -71,6 +71,7 @@ fn a_bound_credential_joins_no_pool_by_a_shared_one() {
   db: {{bootstrap: {{users: db-token}}}}
   twin-1: &twin {{bootstrap: {{users: twins}}}}
   twin-2: *twin
+  openshift: {{bootstrap: {{users: '{BOOTSTRAPPER}'}}}}
   listed: {{bootstrap: {{groups: 'system:bootstrappers:rack'}}}}
   'pool-*': {{join: true, bootstrap: {{groups: '{DEFAULT}'}}}}
 client: {{bootstrap: {{groups: 'system:bootstrappers:{{host}}', users: ['sa:{{node}}', '{{host}}@{{node}}']}}}}"
@@ -87,6 +88,7 @@ client: {{bootstrap: {{groups: 'system:bootstrappers:{{host}}', users: ['sa:{{no
         ("db-token", "other", "pool-1", "wrong-requester"),
         // None of these is bound.
         ("twins", "other", "pool-1", ""),
+        (BOOTSTRAPPER, "other", "pool-1", ""),
         ("token", "system:bootstrappers:rack", "pool-1", ""),
         ("token", "system:bootstrappers:nodes", "pool-1", ""),
         ("token", "system:bootstrappers:csr-approver", "pool-1", ""),

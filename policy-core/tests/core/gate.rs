@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use policy_core::gate;
 use policy_core::gate::{Holding, Lifted, Parameters, Probe, Unproved};
 use policy_core::record::{self, Record};
-use policy_core::tools::{self};
+use policy_core::tools;
 use policy_core::{Facts, Policy};
 use proptest::prelude::*;
 use serde_json::json;
@@ -39,6 +39,7 @@ fn bans_past_the_limit_are_refused_and_never_cut_short() {
         ))
     };
     assert_eq!(values(&banning(10_000))[0].split_whitespace().count(), 10_000);
+    assert!(gate::check_size(&banning(10_000)).is_ok());
     assert!(gate::check_size(&banning(10_001)).unwrap_err().to_string().contains("limit is 250000"));
     assert_eq!(problems(&banning(10_001), &Facts::default())[0].code, "too-many-bans");
 
@@ -54,6 +55,7 @@ fn each_edit_is_written_unless_neither_the_spec_nor_the_namespace_has_anything_t
     assert_eq!(Parameters::default().update_for(&plain, "1"), None);
     let banned = Parameters::default().update_for(&banning, "2").unwrap();
     assert_eq!(Parameters::read(&banned.annotations()), banned);
+    assert!(banned.have_a_version() && !Parameters::default().have_a_version());
     assert_eq!(["2", "3"].map(|version| banned.update_for(&banning, version).is_some()), [false, true]);
     let lifted = banned.update_for(&plain, "4").unwrap();
     assert!(lifted.are_empty() && lifted.update_for(&plain, "5").is_none());
