@@ -6,6 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 };
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::Role;
+use kube::ResourceExt;
 use policy_core::Policy;
 use policy_core::gate::{self, Parameters, Probe, Unproved};
 use serde_json::json;
@@ -31,7 +32,7 @@ impl Install<'_> {
             Err(_) if !is_needed => return Ok(Gate::NotNeeded),
             read => read?,
         };
-        let stored = Parameters::read(&namespace.metadata.annotations.clone().unwrap_or_default());
+        let stored = Parameters::read(namespace.annotations());
         if !is_needed && stored.are_empty() {
             return Ok(Gate::NotNeeded);
         }
