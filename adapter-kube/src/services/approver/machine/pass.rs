@@ -131,9 +131,7 @@ impl Pass {
     }
 
     fn take_outcomes(&mut self, now: Now) {
-        while let Some(action) = self.approvals.next_action() {
-            self.actions.push_back(action);
-        }
+        self.actions.extend(self.approvals.take_actions());
         while let Some(outcome) = self.approvals.next_outcome() {
             match outcome {
                 Outcome::Waiting(uid, decision) => {

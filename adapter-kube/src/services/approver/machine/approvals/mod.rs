@@ -249,8 +249,8 @@ impl Approvals {
         }
     }
 
-    pub fn next_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
+    pub fn take_actions(&mut self) -> impl Iterator<Item = Action> {
+        self.actions.drain(..)
     }
 
     /// Take them all after each call of `handle` or `advance`.

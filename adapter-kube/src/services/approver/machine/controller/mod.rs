@@ -124,9 +124,7 @@ impl Controller {
     }
 
     fn take_outcomes(&mut self, now: Now) {
-        while let Some(action) = self.approvals.next_action() {
-            self.actions.push_back(action);
-        }
+        self.actions.extend(self.approvals.take_actions());
         let writes_events = !self.write_mode.dry_run;
         while let Some(outcome) = self.approvals.next_outcome() {
             match outcome {
