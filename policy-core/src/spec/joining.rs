@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::{Credentials, Entry, Names, Spec};
 use crate::Value;
 use crate::identity::OPENSHIFT_BOOTSTRAPPER;
-use crate::text::Shown;
+use crate::text::{Shown, timestamp};
 
 /// The cluster's, or an entry's, where what is absent is the cluster's.
 #[derive(Clone, Debug, Default)]
@@ -24,7 +24,7 @@ pub(crate) struct Silence {
 }
 
 impl Silence {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let units = [(['m', 'M'], 60), (['h', 'H'], 60 * 60), (['d', 'D'], 24 * 60 * 60)];
         let seconds = units.into_iter().find_map(|(unit, seconds)| {
             let digits =
@@ -129,6 +129,24 @@ impl Spec {
         entry.own_rejoin_after().or_else(|| self.bootstrap.as_ref()?.rejoin_after.as_ref())
     }
 
+    /// The edit that lets a machine join by this entry, if it asked at this time.
+    pub fn edit_to_join(&self, entry: &Entry, asked: Option<SystemTime>) -> String {
+        let (path, until) = (self.path(entry, ""), end_of_a_window(asked));
+        match entry.join {
+            Some(Window::Closed) => format!("replace `join: false` in {path} with `joinUntil: {until}`"),
+            _ => format!("set `joinUntil: {until}` in {path}"),
+        }
+    }
+
+    /// The same for a Node that exists. An entry's window wins over the cluster's, and opens no other entry.
+    pub fn edit_to_rejoin(&self, entry: &Entry, asked: Option<SystemTime>) -> String {
+        let until = end_of_a_window(asked);
+        match entry.bootstrap {
+            Some(_) => format!("set `rejoinUntil: {until}` in {}", self.path(entry, ".bootstrap")),
+            None => format!("add `bootstrap: {{rejoinUntil: {until}}}` to {}", self.path(entry, "")),
+        }
+    }
+
     pub fn open_rejoin(&mut self) {
         let users = Names::literal(vec![OPENSHIFT_BOOTSTRAPPER.into()]);
         self.fallback_credentials = Some(Credentials { users, groups: Names::default() });
@@ -146,4 +164,15 @@ impl Spec {
         self.has_entry_credentials = self.entries.iter().any(|entry| entry.own_credentials().is_some());
         self.index_own_users();
     }
+}
+
+/// Two to three hours after a request, on the hour. It does not move with the clock, so neither does a verdict.
+fn end_of_a_window(asked: Option<SystemTime>) -> String {
+    let hours = asked
+        .and_then(|asked| asked.duration_since(SystemTime::UNIX_EPOCH).ok())
+        .map(|since| since.as_secs() / 3600);
+    let end = hours.and_then(|hours| {
+        SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs((hours + 3).checked_mul(3600)?))
+    });
+    end.map_or("TIME".into(), timestamp)
 }

@@ -305,7 +305,10 @@ fn messages_cannot_act_on_a_terminal() {
 fn messages_name_what_to_mend() {
     let policy = full("nodes: {m1: {joinUntil: 2027-01-01T00:00:00Z}}\nclient: {bootstrap: {users: u}}");
     for (node, expected) in [
-        ("m1", "m1: this node may not join: joinUntil of entry m1 passed at 2027-01-01T00:00:00Z"),
+        (
+            "m1",
+            "m1: this node may not join: joinUntil of entry m1 passed at 2027-01-01T00:00:00Z; if it should, set `joinUntil: TIME` in nodes.m1",
+        ),
         ("m2", "m2: no entry of the spec matches this node"),
         ("M1", "M1: this is not a lower-case DNS subdomain, so no entry of the spec can match"),
     ] {

@@ -58,7 +58,7 @@ fn a_credential_fits_the_node_that_it_names() {
     assert!(
         judge(&full(SPEC), &by("master", "sa:master"), &cluster(&[])).reasons()[0]
             .message()
-            .ends_with("has join: false")
+            .contains("has join: false;")
     );
 }
 

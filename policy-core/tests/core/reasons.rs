@@ -65,7 +65,7 @@ fn a_closed_entry_is_told_which_key_closes_it() {
     let policy = full("nodes: {a: {join: false}, 'w-*': {}}\nclient: {bootstrap: {users: u}}");
     for (node, cause) in [("a", "has join: false"), ("w-1", "has no joinUntil")] {
         let verdict = judge(&policy, &Csr::bootstrap(node).by("u"), &crate::cluster(&[]));
-        assert!(verdict.reasons()[0].message().ends_with(cause), "{verdict:?}");
+        assert!(verdict.reasons()[0].message().contains(cause), "{verdict:?}");
     }
 }
 
@@ -115,7 +115,7 @@ fn a_silent_node_leads_to_rejoin_and_a_stale_one_is_not_to_be_deleted() {
     let told = |policy, ready| {
         judge(policy, &Csr::bootstrap("a").by("u"), &crate::cluster(&[("a", ready)])).reasons()[0].to_string()
     };
-    assert!(told(&policy, Ready::Unknown).contains("delete the Node; if its certificate has expired"));
+    assert!(told(&policy, Ready::Unknown).contains("delete the Node; if it has lost its certificate"));
     assert!(
         told(&policy, Ready::True).ends_with("(Ready is True); if the machine was replaced, delete the Node")
     );

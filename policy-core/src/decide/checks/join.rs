@@ -6,9 +6,9 @@ use super::{Case, Reasons};
 use crate::decide::facts::{NodeFact, NodeState};
 use crate::decide::reason::Rejoin;
 use crate::decide::request::Marked;
-use crate::spec::{Deadline, Entry, Window};
+use crate::spec::{Deadline, Entry, Spec, Window};
 use crate::text::timestamp;
-use crate::{Code, Kind, Lease, Ready, Value};
+use crate::{Code, Facts, Kind, Lease, Ready, Value};
 
 const NODES: &str = "the cluster's Nodes";
 /// The `leaseDurationSeconds` of a kubelet's Lease.
@@ -17,13 +17,23 @@ const LEASE_DURATION: Duration = Duration::from_secs(40);
 /// client-go's certificate manager gives a request up after 15 minutes, key and all.
 const MAX_AGE: Duration = Duration::from_secs(20 * 60);
 
+/// A machine that asks for a node's name, or is about to.
+pub(crate) struct Join<'a> {
+    pub spec: &'a Spec,
+    pub facts: &'a Facts,
+    pub node: &'a str,
+    pub entry: &'a Entry,
+    pub filed: Option<SystemTime>,
+}
+
 /// A credential that all nodes share proves no node, so the cluster's state must vouch for it.
 pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
     let (Some(node), Some(entry)) = (case.claim.node, case.entry) else {
         return;
     };
     if case.claim.kind == Kind::Bootstrap {
-        name_is_free(case, node, entry, reasons);
+        let Case { spec, facts, request, .. } = *case;
+        name_is_free(&Join { spec, facts, node, entry, filed: request.created }, reasons);
         a_machine_waits_for_it(case, node, reasons);
     } else if case.claim.identity.shared_account == Some(&case.request.username) {
         node_exists(case, node, reasons);
@@ -31,27 +41,27 @@ pub(super) fn cluster_agrees(case: &Case, reasons: &mut Reasons) {
 }
 
 /// Stops a thief with the bootstrap token from becoming a running node, or an unexpected new one.
-fn name_is_free(case: &Case, node: &str, entry: &Entry, reasons: &mut Reasons) {
-    if case.facts.now.is_none() {
+pub(crate) fn name_is_free(join @ &Join { spec, facts, node, .. }: &Join, reasons: &mut Reasons) {
+    if facts.now.is_none() {
         unknown("the time", reasons);
     }
     // The Lease can outlive its Node, and is what shows a request to be stale.
-    if case.facts.lease(node) == Lease::Unreadable {
+    if facts.lease(node) == Lease::Unreadable {
         unknown("this node's Lease", reasons);
     }
     // Whatever the time is, a window that had closed when this was filed is closed.
-    let now = case.facts.now.or(case.request.created);
-    match case.facts.node(node) {
+    let now = facts.now.or(join.filed);
+    match facts.node(node) {
         NodeFact::Unknown => unknown(NODES, reasons),
-        NodeFact::Absent => may_join(case, entry, now, reasons),
+        NodeFact::Absent => may_join(join, now, reasons),
         NodeFact::Exists(NodeState { ready: Ready::Unknown, silent_since, .. }) => {
-            let lease = case.facts.lease(node);
+            let lease = facts.lease(node);
             if lease_has_lapsed(lease, now, reasons) {
-                may_rejoin(case, entry, now, silent_since.max(lease.renewed()), reasons);
+                may_rejoin(join, now, silent_since.max(lease.renewed()), reasons);
             }
         }
         NodeFact::Exists(NodeState { ready, .. }) => {
-            let wording = match case.spec.fallback_credentials {
+            let wording = match spec.fallback_credentials {
                 Some(_) => {
                     "this Node exists, and Ready is still {}; if that is stale, this is approved once Kubernetes notices, in about a minute"
                 }
@@ -109,47 +119,48 @@ fn stale(why: &'static str, reasons: &mut Reasons) {
     reasons.add(Code::StaleRequest, wording).word(why);
 }
 
-fn may_join(case: &Case, entry: &Entry, now: Option<SystemTime>, reasons: &mut Reasons) {
+fn may_join(join @ &Join { spec, entry, .. }: &Join, now: Option<SystemTime>, reasons: &mut Reasons) {
+    if spec.fallback_credentials.is_some() && spec.listed_credentials(Some(entry)).is_none() {
+        let wording =
+            "this node may not join: the spec has no client.bootstrap, so only existing Nodes may come back";
+        reasons.add(Code::JoinClosed, wording).entry(&entry.key);
+        return;
+    }
     let (wording, until) = match entry.join_window() {
-        _ if case.spec.fallback_credentials.is_some()
-            && case.spec.listed_credentials(Some(entry)).is_none() =>
-        {
-            (
-                "this node may not join: the spec has no client.bootstrap, so only existing Nodes may come back",
-                None,
-            )
-        }
-        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => {
-            ("this node may not join: joinUntil of entry {entry} passed at {found}", Some(until))
-        }
+        Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => (
+            "this node may not join: joinUntil of entry {entry} passed at {found}; if it should, {}",
+            Some(until),
+        ),
         Window::Closed if entry.join.is_some() => {
-            ("this node may not join: entry {entry} has join: false", None)
+            ("this node may not join: entry {entry} has join: false; if it should, {}", None)
         }
-        Window::Closed => ("this node may not join: the pattern {entry} has no joinUntil", None),
+        Window::Closed => {
+            ("this node may not join: the pattern {entry} has no joinUntil; if it should, {}", None)
+        }
         Window::Until(_) | Window::Open => return,
     };
-    reasons.add(Code::JoinClosed, wording).entry(&entry.key).found(until.map(Deadline::value));
+    let edit = spec.edit_to_join(entry, join.filed);
+    reasons.add(Code::JoinClosed, wording).entry(&entry.key).found(until.map(Deadline::value)).word(edit);
 }
 
 /// A node whose certificate has expired looks the same as one that is rebooting. So it may come back
 /// only during a window, or once it has been silent for longer than a reboot takes.
 fn may_rejoin(
-    case: &Case,
-    entry: &Entry,
+    &Join { spec, facts, entry, filed, .. }: &Join,
     now: Option<SystemTime>,
     silent_since: Option<SystemTime>,
     reasons: &mut Reasons,
 ) {
-    let passed = match case.spec.rejoin_window(entry) {
+    let passed = match spec.rejoin_window(entry) {
         Window::Until(until) if now.is_some_and(|now| until.has_passed(now)) => Some(until),
         Window::Until(_) | Window::Open => return,
         Window::Closed => None,
     };
-    let after = case.spec.rejoin_after(entry);
+    let after = spec.rejoin_after(entry);
     let from = after.zip(silent_since).and_then(|(after, since)| since.checked_add(after.duration));
     let why = match (after, from, passed) {
         // An unknown time has its own reason.
-        (_, Some(from), _) if case.facts.now.is_none_or(|now| now >= from) => return,
+        (_, Some(from), _) if facts.now.is_none_or(|now| now >= from) => return,
         (Some(after), Some(from), _) => {
             format!("may rejoin only from {}, when it has been silent for {after}", timestamp(from))
         }
@@ -157,8 +168,10 @@ fn may_rejoin(
         (None, _, Some(until)) => format!("may not rejoin: rejoinUntil passed at {until}"),
         (None, _, None) => "may not rejoin: the spec has neither rejoinAfter nor rejoinUntil".into(),
     };
-    let wording = "this Node exists and is silent, but {}; if the machine was replaced or its name reused, delete the Node; if its certificate has expired, set rejoinUntil in the spec";
-    let reason = reasons.add(Code::NodeExists, wording).word(why).found(passed.map(Deadline::value));
+    let wording = "this Node exists and is silent, but {}; if the machine was replaced or its name reused, delete the Node; if it has lost its certificate or that has expired, {}";
+    let edit = spec.edit_to_rejoin(entry, filed);
+    let reason =
+        reasons.add(Code::NodeExists, wording).word(why).word(edit).found(passed.map(Deadline::value));
     reason.rejoin = Some(from.map_or(Rejoin::NotByThisSpec, Rejoin::From));
 }
 

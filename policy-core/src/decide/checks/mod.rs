@@ -2,7 +2,7 @@
 
 pub(crate) mod banned;
 pub(crate) mod blind_approval;
-mod join;
+pub(crate) mod join;
 mod key;
 mod near_miss;
 mod purpose;
