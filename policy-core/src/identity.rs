@@ -15,7 +15,7 @@ pub(crate) const TOKEN_USER: &str = "system:bootstrap:";
 pub(crate) const OPENSHIFT_BOOTSTRAPPER: &str =
     "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
 
-const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-node-token";
+pub(crate) const KUBEADM_TOKENS: &str = "system:bootstrappers:kubeadm:default-node-token";
 /// The group for what every machine's own token may do, whichever node it is for.
 pub(crate) const OUR_TOKENS: &str = "system:bootstrappers:csr-approver";
 pub(crate) const TALOS_TOKENS: &str = "system:bootstrappers:nodes";

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::time::SystemTime;
 
-use crate::Policy;
 use crate::identity::{KUBELET, TOKEN_USER, is_a_tokens_group};
 use crate::spec::{filled, is_template};
 use crate::watch::Certificate;
+use crate::{Code, Policy, Verdict};
 
 /// The key of the entry that this node has, if it has one.
 pub fn entry<'a>(policy: &'a Policy, node: &str) -> Option<&'a str> {
@@ -27,6 +28,23 @@ pub fn binds_credentials(Policy { spec }: &Policy) -> bool {
 /// The names under `banned`.
 pub fn banned(policy: &Policy) -> &[String] {
     &policy.spec.banned
+}
+
+/// This spec with another's bans.
+pub fn with_bans_of(mut policy: Policy, other: &Policy) -> Policy {
+    policy.spec.banned.clone_from(&other.spec.banned);
+    policy.spec.banned_labels.clone_from(&other.spec.banned_labels);
+    policy
+}
+
+/// The edit that would let this request's machine back, if nothing else stops it.
+pub fn way_back(Policy { spec }: &Policy, verdict: &Verdict, filed: SystemTime) -> Option<String> {
+    let entry = spec.entry(verdict.node()?)?;
+    match verdict.reasons() {
+        [_] if verdict.needs_rejoin() => Some(spec.edit_to_rejoin(entry, Some(filed))),
+        [only] if only.code() == Code::JoinClosed => Some(spec.edit_to_join(entry, Some(filed))),
+        _ => None,
+    }
 }
 
 /// Whether the spec has `rejoinAfter`, for the cluster or for any entry.

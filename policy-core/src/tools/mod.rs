@@ -1,5 +1,6 @@
 //! What the command's tools for specs and `doctor` rest on. No verdict does.
 
+pub mod credential;
 mod diff;
 mod drift;
 pub mod expiry;

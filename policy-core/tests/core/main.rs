@@ -30,6 +30,7 @@ mod reasons;
 mod record;
 mod rejoin;
 mod spec;
+mod token;
 mod yaml;
 
 use policy_core::tools::{Finding, Severity};

@@ -24,6 +24,8 @@ struct Binding<'a> {
     listings: Map<Credential<'a>, Listing<'a>>,
     /// The entries that take the cluster's credentials.
     inheriting: Vec<&'a Entry>,
+    /// An entry that counts as a holder even if it lets nobody in today.
+    receiver: Option<&'a Entry>,
     budget: &'a Budget,
 }
 
@@ -31,9 +33,14 @@ struct Binding<'a> {
 pub(super) struct Unbound<'a>(Set<Credential<'a>>);
 
 impl<'a> Unbound<'a> {
-    pub fn find(spec: &'a Spec, budget: &'a Budget, report: &mut Report) -> Self {
+    pub fn find(
+        spec: &'a Spec,
+        receiver: Option<&'a Entry>,
+        budget: &'a Budget,
+        report: &mut Report,
+    ) -> Self {
         let inheriting = spec.entries.iter().filter(|entry| entry.own_credentials().is_none()).collect();
-        let mut binding = Binding { spec, listings: Map::default(), inheriting, budget };
+        let mut binding = Binding { spec, listings: Map::default(), inheriting, receiver, budget };
         let mut in_order = Vec::new();
         let of_entries =
             spec.entries.iter().filter_map(|entry| Some((Some(entry), entry.own_credentials()?)));
@@ -62,6 +69,14 @@ impl<'a> Unbound<'a> {
     pub fn first_of(&self, credentials: Option<&'a Credentials>) -> Option<&'a str> {
         credentials?.all().find(|credential| self.0.contains(credential)).map(|(_, name)| name)
     }
+}
+
+/// Those of this entry's credentials that would fit no other node, if one of its nodes were given them.
+pub(in crate::tools) fn bound_credentials<'a>(spec: &'a Spec, entry: &'a Entry) -> Vec<Credential<'a>> {
+    let budget = Budget::default();
+    let unbound = Unbound::find(spec, Some(entry), &budget, &mut Report::new(spec));
+    let listed = spec.listed_credentials(Some(entry)).into_iter().flat_map(Credentials::all);
+    listed.filter(|credential| !budget.is_spent() && !unbound.0.contains(credential)).collect()
 }
 
 /// A credential may hold a `*`, which in a glob would be a wildcard.
@@ -96,7 +111,8 @@ impl<'a> Binding<'a> {
         let is_shut = |entry: &Entry| {
             let windows =
                 (entry.join_window(), self.spec.rejoin_window(entry), self.spec.rejoin_after(entry));
-            matches!(windows, (Window::Closed, Window::Closed, None)) || self.spec.bans(&entry.key)
+            (matches!(windows, (Window::Closed, Window::Closed, None)) || self.spec.bans(&entry.key))
+                && self.receiver.is_none_or(|receiver| receiver.id != entry.id)
         };
         let all =
             listing.by_entries.iter().chain(self.inheriting.iter().take_while(|_| listing.by_the_cluster));

@@ -12,7 +12,7 @@ const DAY: u64 = 24 * HOUR;
 const MAX_WINDOW: Duration = Duration::from_secs(60 * DAY);
 
 pub(super) fn examine(spec: &Spec, now: Option<SystemTime>, budget: &Budget, report: &mut Report) {
-    let all_unbound = Unbound::find(spec, budget, report);
+    let all_unbound = Unbound::find(spec, None, budget, report);
     let of_the_cluster = all_unbound.first_of(spec.listed_credentials(None));
     let (mut all_that_inherit_are_bound, mut inherited_silence_is_bound) = (true, true);
     for entry in &spec.entries {

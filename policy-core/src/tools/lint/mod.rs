@@ -9,6 +9,8 @@ mod sharing;
 
 use std::fmt::Arguments;
 
+pub(super) use binding::bound_credentials;
+
 use crate::collections::Map;
 use crate::gate;
 use crate::spec::{Budget, Entry, Finding, Severity, Spec};
