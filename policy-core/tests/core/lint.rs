@@ -186,3 +186,11 @@ fn a_finding_names_its_node_and_an_empty_pool_is_none() {
     assert_eq!(json!(findings)[0]["node"], "a");
     assert_eq!(json!(findings)[1].get("node"), None);
 }
+
+#[test]
+fn the_remedy_for_an_intruders_ban_leaves_nothing_to_say() {
+    let spec = |entry: &str| full(&format!("nodes: {{m1: {{ips: 10.0.0.1}}, {entry}}}\nbanned: [intruder]"));
+    let findings = policy_core::tools::lint(&spec(""), &now());
+    let entry = findings[0].remedy.split('`').nth(1).unwrap();
+    assert!(policy_core::tools::lint(&spec(entry), &now()).is_empty());
+}

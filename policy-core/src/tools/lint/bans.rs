@@ -13,7 +13,8 @@ pub(super) fn examine(spec: &Spec, report: &mut Report) {
     };
     for name in spec.banned.iter().filter(|name| !bans_an_entrys_node(name)) {
         let message = format!("{name} is the name of no entry's node, so it may be mistyped");
-        let remedy = "correct the name; if it is right, keep that node's entry for as long as it is banned";
+        let remedy =
+            format!("correct the name; if it is right, add the empty entry `{name}: {{}}` under nodes");
         report.findings.push(Finding::new("ban-matches-nothing", "banned", message, remedy).about(name));
     }
 }

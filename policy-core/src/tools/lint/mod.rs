@@ -79,7 +79,9 @@ pub fn lint(policy @ Policy { spec }: &Policy, facts: &Facts) -> Vec<Finding> {
 }
 
 fn no_address(spec: &Spec) -> Option<Finding> {
-    let has_no_address = |entry: &&Entry| entry.grants.ips.is_empty() && entry.grants.nets.is_empty();
+    let has_no_address = |entry: &&Entry| {
+        entry.grants.ips.is_empty() && entry.grants.nets.is_empty() && !spec.bans(&entry.key)
+    };
     let mut entries = spec.entries.iter().filter(has_no_address);
     let first = entries.next()?;
     let others = match entries.count() {
