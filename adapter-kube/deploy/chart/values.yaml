@@ -48,6 +48,8 @@ tolerations:
   - {key: CriticalAddonsOnly, operator: Exists}
 # The approver prefers the control plane, unless you give a preferred nodeAffinity of your own.
 affinity: {}
+# These replace the spreading over nodes. One with no labelSelector gets its own pods'.
+topologySpreadConstraints: []
 priorityClassName: system-cluster-critical
 # These two are merged over settings that meet the `restricted` Pod Security level.
 podSecurityContext: {}

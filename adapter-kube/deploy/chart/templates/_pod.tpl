@@ -131,9 +131,14 @@ spec:
     spec:
       serviceAccountName: {{ .name }}
       {{- include "pod" . | nindent 6 }}
+      {{- if $values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- range $values.topologySpreadConstraints }}
+        - {{ deepCopy . | merge (hasKey . "labelSelector" | ternary dict (dict "labelSelector" (dict "matchLabels" $selector))) | toJson }}
+        {{- end }}
       {{- /* Without matchLabelKeys, the old pod would push the new one off the control plane. That key needs
       Kubernetes 1.27, so without the gate the scheduler's own spreading must do. */}}
-      {{- if or .tls (include "gate" .root) }}
+      {{- else if or .tls (include "gate" .root) }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
