@@ -11,7 +11,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use commands::cli::{Cli, Command};
-use commands::{Outcome, certificates, check, diff, doctor, import, lint, manifests, run};
+use commands::{Outcome, certificates, check, diff, doctor, import, lint, manifests, run, token};
 use local_io::log::WhenFull;
 use local_io::{errors, log, output, signal};
 
@@ -34,6 +34,7 @@ async fn main() -> ExitCode {
         Some(Command::Diff(args)) => (diff::run(&args), 2),
         Some(Command::Doctor(args)) => (doctor::run(args).await, 2),
         Some(Command::Certificates(args)) => (certificates::run(args).await, 2),
+        Some(Command::Token(args)) => (token::run(args).await, 2),
         Some(Command::Import(args)) => (import::run(args), 2),
         Some(Command::Manifests(args)) => (manifests::run(&args, cli.log_format), 2),
         Some(Command::Completions { shell }) => {

@@ -4,7 +4,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::commands::{certificates, check, diff, doctor, import, lint, manifests, run, webhook};
+use crate::commands::{certificates, check, diff, doctor, import, lint, manifests, run, token, webhook};
 use crate::local_io::log::{self, WhenFull};
 
 /// Approves the kubelet CSRs that your list of nodes allows, and says why the others wait.
@@ -86,6 +86,10 @@ pub enum Command {
     /// Find out why approvals or kubelet certificates fail; this changes nothing
     #[command(after_help = "Example:\n  csr-approver doctor --node worker-07")]
     Doctor(doctor::Args),
+
+    /// Make the credential with which one machine joins, and no other
+    #[command(after_help = "Example:\n  csr-approver token worker-07")]
+    Token(token::Args),
 
     /// List the certificates that nodes hold, from the cluster's record
     #[command(after_help = "Example:\n  csr-approver certificates --node worker-07")]

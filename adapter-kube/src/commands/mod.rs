@@ -9,6 +9,7 @@ pub mod import;
 pub mod lint;
 pub mod manifests;
 pub mod run;
+pub mod token;
 pub mod webhook;
 
 use std::path::PathBuf;

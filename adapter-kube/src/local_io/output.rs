@@ -7,7 +7,7 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use policy_core::tools::Finding;
-use policy_core::{Code, Verdict};
+use policy_core::{Code, Kind, Verdict};
 use serde::Serialize;
 
 pub const DAY: u64 = 24 * 60 * 60;
@@ -58,6 +58,9 @@ pub fn hint(verdict: &Verdict, code: Code) -> &'static str {
     match code {
         Code::NodeExists if verdict.needs_rejoin() => {
             ", or run `csr-approver run --watch --rejoin` from a workstation; see docs/recovery.md"
+        }
+        Code::WrongRequester if verdict.kind() == Some(Kind::Bootstrap) => {
+            "; `csr-approver token` makes a node's own credential"
         }
         Code::NodeBanned => "; see docs/compromised-node.md",
         _ => "",

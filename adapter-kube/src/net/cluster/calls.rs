@@ -104,6 +104,17 @@ impl Cluster {
         Ok(list.groups.into_iter().map(|group| group.name).collect())
     }
 
+    /// kubeadm's ClusterConfiguration, on a cluster that kubeadm has made.
+    pub async fn kubeadm_config(&self) -> Result<Option<String>> {
+        let found = self.get::<v1::ConfigMap>(Some("kube-system"), "kubeadm-config").await?;
+        Ok(found
+            .map(|found| found.data.unwrap_or_default().remove("ClusterConfiguration").unwrap_or_default()))
+    }
+
+    pub async fn serves_openshift(&self) -> Result<bool> {
+        Ok(self.api_groups().await?.iter().any(|group| group.ends_with(".openshift.io")))
+    }
+
     /// The caller's RBAC rules in this namespace, with those for the whole cluster. Nothing is stored.
     pub async fn rules(&self, namespace: &str) -> Result<Vec<PolicyRule>> {
         let review = serde_json::to_vec(&json!({"spec": {"namespace": namespace}}))?;
@@ -114,6 +125,20 @@ impl Cluster {
             .pointer("/status/resourceRules")
             .and_then(|rules| Vec::deserialize(rules).ok())
             .unwrap_or_default())
+    }
+
+    /// Asks for a service account's token that lasts so long. Returns the status of the TokenRequest.
+    pub async fn request_token(&self, namespace: &str, account: &str, seconds: u64) -> Result<Value> {
+        let body = json!({"spec": {"expirationSeconds": seconds}}).to_string().into();
+        let request = requests::<v1::ServiceAccount>(Some(namespace)).create_subresource(
+            "token",
+            account,
+            &PostParams::default(),
+            body,
+        )?;
+        let answer: Value =
+            self.send(CALL_TIMEOUT, &Permission::request_token(namespace, account), request).await?;
+        Ok(answer.get("status").cloned().unwrap_or_default())
     }
 
     /// Asks whether the caller, or else `user`, has a permission. Nothing is stored.

@@ -95,6 +95,11 @@ impl Cluster {
         client_certificate(&self.current.lock().await.config)
     }
 
+    /// The API server's URL.
+    pub async fn server(&self) -> http::Uri {
+        self.current.lock().await.config.cluster_url.clone()
+    }
+
     /// The CAs that it trusts, as DER.
     pub async fn authorities(&self) -> Vec<Vec<u8>> {
         self.current.lock().await.config.root_cert.clone().unwrap_or_default()

@@ -1,4 +1,4 @@
-//! What the installed objects say: since when the gate stands, and when the spec was edited.
+//! What the installed objects say: where the approver is, since when the gate stands, and when the spec was edited.
 
 use std::time::{Duration, SystemTime};
 
@@ -7,7 +7,7 @@ use k8s_openapi::api::admissionregistration::v1::{
     ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
 };
 use k8s_openapi::api::core::v1::ConfigMap;
-use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use k8s_openapi::api::rbac::v1::{ClusterRoleBinding, Role, RoleBinding};
 use kube::ResourceExt;
 use policy_core::gate::Probe;
 
@@ -16,6 +16,12 @@ use crate::local_io::errors::status_code;
 use crate::net::cluster::names::NAME;
 
 impl Cluster {
+    /// The namespace whose account has our ClusterRole. Anybody with a namespace can make a ConfigMap of our name, but not this.
+    pub async fn bound_namespace(&self) -> Result<Option<String>> {
+        let binding: Option<ClusterRoleBinding> = self.get(None, NAME).await?;
+        Ok(binding.and_then(|binding| binding.subjects?.into_iter().next()?.namespace))
+    }
+
     /// Since when the gate has guarded our reason. The probe shows that it does now, and it began
     /// with the last change to anything that can lift it. For whoever may not look, it does not.
     pub async fn guarded_since(&self) -> Result<Option<SystemTime>> {

@@ -40,6 +40,12 @@ impl Query {
         Self { namespace: None, params: ListParams::default().labels(selector) }
     }
 
+    /// For a few objects among very many. For a list in pages, the API server would read them all from etcd.
+    /// Its cache can be a moment behind.
+    pub fn cached(self) -> Self {
+        Self { params: self.params.match_any(), ..self }
+    }
+
     pub fn within<'a>(self, namespace: impl Into<Option<&'a str>>) -> Self {
         Self { namespace: namespace.into().map(String::from), ..self }
     }
@@ -55,7 +61,9 @@ impl Cluster {
     }
 
     pub(super) fn pages<K: Kind>(&self, mut query: Query) -> BoxStream<'static, Result<ObjectList<K>>> {
-        query.params.limit = Some(PAGE);
+        if query.params.resource_version.is_none() {
+            query.params.limit.get_or_insert(PAGE);
+        }
         let next_page = |next: Option<(Self, Query)>| async move {
             let Some((cluster, mut query)) = next else { return Ok(None) };
             let page = loop {

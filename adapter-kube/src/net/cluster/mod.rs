@@ -1,5 +1,6 @@
 //! The Kubernetes API.
 
+mod batch;
 mod calls;
 mod clock;
 mod connection;
@@ -16,6 +17,7 @@ mod retry;
 mod spec_config_map;
 mod writes;
 
+pub use batch::Batch;
 pub use calls::{CALL_TIMEOUT, CONCURRENCY};
 pub use connection::Cluster;
 pub use credentials::{Connect, Credentials};

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Error, Result};
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest as Csr;
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::{Event, Node};
+use k8s_openapi::api::core::v1::{Event, Node, ServiceAccount};
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::Resource;
 use policy_core::Policy;
@@ -56,6 +56,11 @@ impl Permission {
 
     pub fn approve(signer: &str) -> Self {
         Self { resource: "signers".into(), name: Some(signer.into()), ..Self::on::<Csr>("approve") }
+    }
+
+    pub fn request_token(namespace: &str, account: &str) -> Self {
+        let on_accounts = Self::on::<ServiceAccount>("create").within(namespace);
+        Self { resource: "serviceaccounts/token".into(), name: Some(account.into()), ..on_accounts }
     }
 
     pub(super) fn review_access(impersonated: Option<&str>) -> Self {
