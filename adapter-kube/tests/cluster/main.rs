@@ -8,6 +8,7 @@
 
 mod alarms;
 mod certificates;
+mod clients;
 mod connecting;
 mod controller;
 mod day_two;
@@ -31,6 +32,7 @@ mod signer;
 mod silence;
 mod spec_config_map;
 mod takeover;
+mod token;
 mod webhook;
 
 use testbed::{ControlPlane, Outcome, Process, finish};

@@ -45,7 +45,7 @@ pub fn examine(Lacking { who, is_a_stand_in, needed, optional }: &Lacking, repor
         report.note("you may not impersonate the approver's account, so your own permissions are checked in its place");
     }
     if needed.is_empty() {
-        report.note(format!("{who} has every permission that this spec needs"));
+        report.in_order(format!("{who} has every permission that this spec needs"));
     }
     for permission in needed {
         let message = format!("{who} may not {permission}, which this spec needs");
@@ -53,6 +53,6 @@ pub fn examine(Lacking { who, is_a_stand_in, needed, optional }: &Lacking, repor
     }
     for permission in optional {
         let what = if permission.resource == "events" { "reasons show" } else { "certificates may be" };
-        report.note(format!("{who} may not {permission}, so {what} only in the log"));
+        report.note_one_of(what, format!("{who} may not {permission}, so {what} only in the log"));
     }
 }

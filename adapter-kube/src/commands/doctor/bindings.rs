@@ -128,7 +128,7 @@ impl<'a> Binding<'a> {
                 "install the spec with the gate, or else run the webhook; see docs/gate.md",
             );
         } else if inspect::approves_renewals(policy) {
-            report.note(format!("{}: {what}, also for a node that the spec no longer lists", self.path));
+            report.in_order(format!("{}: {what}, also for a node that the spec no longer lists", self.path));
         }
     }
 }

@@ -10,6 +10,7 @@ use policy_core::{Code, Decision, Policy};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
+use super::joining::way_in;
 use crate::local_io::log::csrs::describe_contest;
 use crate::local_io::output::{reasons, span};
 use crate::net::cluster::Csr;
@@ -18,6 +19,7 @@ use crate::net::cluster::Csr;
 /// Source: `k8s.io/client-go/util/certificate/certificate_manager.go`.
 const TOO_LONG: Duration = Duration::from_secs(5 * 60);
 
+const MAX_ADVISED: usize = 100;
 const TIME_TO_SIGN: Duration = Duration::from_secs(60);
 
 pub fn contests(policy: &Policy, csrs: &[Csr], node: Option<&str>, now: SystemTime, report: &mut Report) {
@@ -38,15 +40,21 @@ pub fn contests(policy: &Policy, csrs: &[Csr], node: Option<&str>, now: SystemTi
 }
 
 /// `probed` are the nodes whose served certificate was seen, which is better evidence than a CSR.
-pub fn examine(histories: &Histories, probed: &BTreeSet<&str>, expiry: ExpiryCheck, report: &mut Report) {
+pub fn examine(
+    policy: &Policy,
+    histories: &Histories,
+    probed: &BTreeSet<&str>,
+    expiry: ExpiryCheck,
+    report: &mut Report,
+) {
     for filed in histories.values().flatten() {
         approved_anyway(filed, report);
     }
     if !histories.values().flatten().any(|filed| matches!(filed.state, State::Pending)) {
-        report.note("no node's CSR is pending");
+        report.in_order("no node's CSR is pending");
     }
     for history in histories.values() {
-        waits(history, expiry, report);
+        waits(policy, history, expiry, report);
         denials(history, report);
         unsigned(history, expiry.now, report);
     }
@@ -64,10 +72,10 @@ fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
     let State::Approved { audit, .. } = state else { return };
     match audit {
         Audit::Ours if verdict.decision() == Decision::Reject => {
-            report.note(format!("{path}: it bears csr-approver's own approval, by an earlier spec; now: {}", reasons(verdict)));
+            report.in_order(format!("{path}: it bears csr-approver's own approval, by an earlier spec; now: {}", reasons(verdict)));
         }
         Audit::Ours | Audit::Allowed => {}
-        Audit::BeforeAnEdit => report.note(format!(
+        Audit::BeforeAnEdit => report.note_one_of("before an edit", format!(
             "{path}: it was approved before the spec's last edit, so this ban or rule may be newer: {}", reasons(verdict)
         )),
         Audit::AgainstTheSpec => report.find_for(
@@ -81,19 +89,24 @@ fn approved_anyway(Filed { verdict, state, .. }: &Filed, report: &mut Report) {
 }
 
 /// A kubelet files four an hour, so they are told as one.
-fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
+fn waits(policy: &Policy, history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
     let pending: Vec<_> = history.iter().filter(|filed| matches!(filed.state, State::Pending)).collect();
     let (Some(oldest), Some(newest @ Filed { verdict, .. })) = (pending.first(), pending.last()) else {
         return;
     };
     let waited = expiry.now.duration_since(oldest.created).unwrap_or_default();
+    // Finding a node's credential reads the whole spec, so a flood gets it for its first findings only.
+    let way_in = (report.findings.len() < MAX_ADVISED).then(|| way_in(policy, newest, report.site)).flatten();
     let (why, remedy) = match verdict.decision() {
         Decision::Approve => ("the spec allows it".into(), "start the approver, or read its log"),
         _ if verdict.has(Code::NodeBanned) => (
             reasons(verdict),
             "leave it pending; the banned machine is still asking, so see docs/compromised-node.md",
         ),
-        _ => (reasons(verdict), "fix the spec if the request is right, or else delete the CSR"),
+        _ => (
+            reasons(verdict),
+            way_in.as_deref().unwrap_or("fix the spec if the request is right, or else delete the CSR"),
+        ),
     };
     let path = format!("csr/{}", verdict.name());
     let message =
@@ -101,7 +114,10 @@ fn waits(history: &[Filed], expiry: ExpiryCheck, report: &mut Report) {
     if verdict.decision() == Decision::Reject || (waited >= TOO_LONG && !is_past(newest, history)) {
         report.find_for(verdict.node(), "csr-pending", &path, &message, remedy);
     } else {
-        report.note(format!("{path}: {message}"));
+        report.note_one_of(
+            if way_in.is_some() { "locked out" } else { "pending" },
+            format!("{path}: {message}"),
+        );
     }
 }
 

@@ -26,7 +26,7 @@ impl ExpiryCheck {
             match expiry::of_ca(ca, self.now, self.warn_within) {
                 Some(Expiry::Expiring) => report.find("ca-expiring", &what, &format!("it {life}"), REMEDY),
                 Some(Expiry::Expired) => report.find("ca-expired", &what, &format!("it {life}"), REMEDY),
-                None => report.note(format!("{what} {life}")),
+                None => report.in_order(format!("{what} {life}")),
             }
         }
     }
@@ -73,7 +73,7 @@ impl ExpiryCheck {
             self.node_certificate(node, purpose, certificate, report);
         }
         let certificates = in_use.iter().map(|(.., certificate)| certificate);
-        report.note(match certificates.min_by_key(|certificate| certificate.not_after()) {
+        report.in_order(match certificates.min_by_key(|certificate| certificate.not_after()) {
             Some(first) => format!(
                 "node certificates that the API holds: {}; the earliest, {}, {}",
                 in_use.len(),

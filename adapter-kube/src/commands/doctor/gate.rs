@@ -111,7 +111,7 @@ pub fn examine(policy: &Policy, installed: &Gate, csrs: &[Csr], report: &mut Rep
             report.find("gate-off", "validatingadmissionpolicies", &message, &cause.remedy(report));
             if gate::decides_joins(policy) {
                 for verdict in csrs.iter().filter_map(|csr| gate::refusal_of_join(policy, &csr.request)) {
-                    report.note(format!(
+                    report.note_one_of("ungated join", format!(
                         "csr/{}: somebody else approved this join, which the gate would stop: {}",
                         verdict.name(),
                         reasons(&verdict)

@@ -22,7 +22,9 @@ pub fn spec(policy: &Policy, installed: &Result<Option<Installed>>, report: &mut
     let message = match installed.as_ref().map(|installed| tools::diff(installed, policy)) {
         Err(error) => format!("the installed spec is broken: {error}"),
         Ok(changes) => match changes.first() {
-            None => return report.note(format!("the spec is the one installed in namespace {namespace}")),
+            None => {
+                return report.in_order(format!("the spec is the one installed in namespace {namespace}"));
+            }
             Some(first) => format!(
                 "--spec differs from the installed spec, first at {}: {}",
                 first.path(),
@@ -53,8 +55,8 @@ pub fn approver(
         .flatten()
         .next();
     match namespace {
-        _ if ready > 0 => report.note(format!("replicas of the approver that are ready: {ready}")),
-        _ if cron_jobs.iter().any(is_scheduled) => report.note("the approver is a CronJob"),
+        _ if ready > 0 => report.in_order(format!("replicas of the approver that are ready: {ready}")),
+        _ if cron_jobs.iter().any(is_scheduled) => report.in_order("the approver is a CronJob"),
         Some(namespace) => report.find(
             "approver-not-ready",
             &path,
@@ -85,7 +87,7 @@ pub fn pods_on_workers(pods: &[Pod], kubelets: &[Kubelet], report: &mut Report) 
     for Kubelet { node, .. } in
         kubelets.iter().filter(|kubelet| !kubelet.is_control_plane && hosts.contains(&kubelet.node))
     {
-        report.note(format!("the approver runs on the worker {node}, so whoever takes that machine can approve; delete the pod once the control plane can run it"));
+        report.note_one_of("on a worker", format!("the approver runs on the worker {node}, so whoever takes that machine can approve; delete the pod once the control plane can run it"));
     }
 }
 

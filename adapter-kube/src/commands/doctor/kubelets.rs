@@ -10,13 +10,13 @@ use policy_core::watch::Certificate;
 use serde_json::json;
 
 use super::Report;
+use super::clients::Readiness;
 use super::expiry::ExpiryCheck;
 use super::probe::{Probed, Trust};
 use super::reading::Kubelet;
 use crate::local_io::errors::describe;
 
-const TURN_ON: &str =
-    "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/kubeadm.md or docs/talos.md";
+const TURN_ON: &str = "set serverTLSBootstrap: true for the kubelets, and restart them; see docs/getting-started.md or docs/talos.md";
 const ASK_AGAIN: &str = "remove /var/lib/kubelet/pki/kubelet-server-current.pem on that node and restart its kubelet, so that it asks again; if another CA is right, give --kubelet-ca";
 
 /// Call this only if no serving CSR is to be seen. kubeadm's `kubelet-config` is only a hint, since
@@ -45,6 +45,17 @@ pub fn serving_bootstrap(found: &Result<Vec<ConfigMap>>, probes: &[(String, Prob
         (None, None) => report.note(
             "no serving CSR is to be seen; kubelets file one only with serverTLSBootstrap: true, and `doctor --probe` shows what they serve",
         ),
+    }
+}
+
+/// Whether every one of the cluster's kubelets would pass a client that verifies.
+pub fn readiness(probes: &[(String, Probed)], kubelets: usize, has_own_ca: bool) -> Readiness {
+    let is_verified = |(node, probed): &&(String, Probed)| matches!(probed, Probed::Serves(certificate, Trust::Trusted) if inspect::is_for_node(certificate, node));
+    match probes.iter().filter(is_verified).count() {
+        _ if probes.is_empty() => Readiness::NotProbed,
+        verified if verified < kubelets => Readiness::Lacking(kubelets - verified),
+        _ if has_own_ca => Readiness::ByAnotherCa,
+        _ => Readiness::Ready,
     }
 }
 
@@ -111,10 +122,10 @@ fn of_a_certificate(
     report: &mut Report,
 ) -> Option<(&'static str, String, &'static str)> {
     let (issuer, not_after) = (certificate.issuer(), timestamp(certificate.not_after()));
-    report.note(format!(
-        "{node}: the certificate that it serves {}, and is from {issuer}",
-        check.life(certificate)
-    ));
+    report.note_one_of(
+        "served",
+        format!("{node}: the certificate that it serves {}, and is from {issuer}", check.life(certificate)),
+    );
     let served =
         json!({"node": node, "serial": certificate.serial(), "issuer": issuer, "not_after": not_after});
     report.served.get_or_insert_default().push(served);

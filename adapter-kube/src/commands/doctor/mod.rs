@@ -4,11 +4,13 @@
 
 mod access;
 mod bindings;
+mod clients;
 mod csrs;
 mod expiry;
 mod gate;
 mod gate_reading;
 mod install;
+mod joining;
 mod kubelets;
 mod namespaces;
 mod node_report;
@@ -154,6 +156,11 @@ fn examine(args: &Args, seen: &Seen, probes: &[(String, Probed)], expiry: Expiry
         kubelets::without_an_address(kubelet, report);
     }
     examine_bindings(seen, gate, approver, report);
+    clients::examine(
+        &seen.clients,
+        kubelets::readiness(probes, seen.kubelets.len(), args.kubelet_ca.is_some()),
+        report,
+    );
     report.findings.retain(|finding| !args.ignore.iter().any(|code| code == finding.code));
     if let Some(node) = of_the_node {
         node.put_first(approver, expiry, report);
@@ -162,7 +169,7 @@ fn examine(args: &Args, seen: &Seen, probes: &[(String, Probed)], expiry: Expiry
 
 fn examine_approver(seen: &Seen, report: &mut Report) -> Approver {
     let before = report.findings.len();
-    if let Some(policy) = &seen.policy {
+    if let Some(policy) = seen.proposed.as_ref().or(seen.policy.as_ref()) {
         install::spec(policy, &seen.spec, report);
     }
     if let Some(workloads) = report.examined("deployments", &seen.workloads) {
@@ -186,7 +193,7 @@ fn examine_approver(seen: &Seen, report: &mut Report) -> Approver {
 
 fn without_a_spec(seen: &Seen, report: &mut Report) {
     let import = format!("{} get nodes -o json | csr-approver import - > spec.yaml", report.site.kubectl());
-    report.notes.insert(0, format!("next step: there is no spec, so write one with `{import}`, and run doctor again with --spec spec.yaml"));
+    report.put_first([format!("next step: there is no spec, so write one with `{import}`, and run doctor again with --spec spec.yaml")]);
     report.note("with no spec, no Node, request or kubelet is judged");
     if let Some(csrs) = report.examined("certificatesigningrequests", &seen.csrs) {
         report.note(format!(
@@ -212,7 +219,7 @@ fn examine_nodes<'a>(
     let mut facts = Facts::default().with_time(expiry.now);
     let nodes = report.examined("nodes", &seen.nodes);
     if let Some(nodes) = nodes {
-        report.note(format!("Nodes compared with the spec: {}", nodes.len()));
+        report.in_order(format!("Nodes compared with the spec: {}", nodes.len()));
         report.extend(match only {
             Some(node) => node_report::drift(policy, nodes, node),
             None => tools::drift(policy, nodes),
@@ -233,7 +240,7 @@ fn examine_nodes<'a>(
             kubelets::serving_bootstrap(&seen.kubelet_config, probes, report);
         }
         histories.retain(|(of, _), _| only.is_none() || of.as_deref() == only);
-        csrs::examine(&histories, &probed, expiry, report);
+        csrs::examine(policy, &histories, &probed, expiry, report);
     }
     let is_waiting = |node: &str| {
         let newest = histories.get(&(Some(node.into()), Purpose::Serving)).and_then(|history| history.last());

@@ -6,10 +6,11 @@ use policy_core::record::Record;
 use policy_core::text::{sha256, timestamp};
 use policy_core::tools::history::{Filed, Histories, Purpose, State, in_use};
 use policy_core::tools::{Finding, inspect};
-use policy_core::{Code, Decision, Node, Policy, Ready, escape, tools};
+use policy_core::{Code, Decision, Node, Policy, Ready, tools};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
+use super::joining::{own_credential, way_in};
 use crate::local_io::output::{reasons, span};
 
 /// For each purpose, only the newest requests are shown.
@@ -61,17 +62,17 @@ impl NodeReport<'_> {
                 in_use(history).map(|found| format!("its {purpose} certificate {}", expiry.life(found))),
             );
         }
-        report.notes.splice(..0, lines.iter().map(|line| escape(&format!("{}: {line}", self.name))));
+        report.put_first(lines.iter().map(|line| format!("{}: {line}", self.name)));
     }
 
-    fn next_step<'r>(&self, approver: Approver, report: &'r Report) -> &'r str {
+    fn next_step(&self, approver: Approver, report: &Report) -> String {
         let is_banned = gate::bans(self.policy, self.name);
         // The client certificate comes before the serving one, here as on the node.
         let mut newest = self.histories.values().filter_map(|history| history.last());
         let unsettled = newest.find(|filed| !matches!(filed.state, State::Approved { .. }));
         let has_asked_to_serve = self.histories.keys().any(|(_, purpose)| *purpose == Purpose::Serving);
         let its_own = report.findings.iter().find(|finding| finding.node.as_deref() == Some(self.name));
-        match (unsettled, self.ready) {
+        let step = match (unsettled, self.ready) {
             (_, Some(_)) if is_banned => {
                 "delete its Node and replace its credential; see docs/compromised-node.md"
             }
@@ -90,21 +91,22 @@ impl NodeReport<'_> {
             (Some(Filed { state: State::Denied, .. }), _) => {
                 "find who denies its requests, and why; the kubelet will ask again"
             }
+            (Some(filed), _) if let Some(step) = way_in(self.policy, filed, report.site) => return step,
             (Some(Filed { verdict, .. }), _) => match (verdict.decision(), approver) {
                 (Decision::Approve, Approver::Working) => "wait a moment, and then read the approver's log",
                 (Decision::Approve, Approver::DryRun) => "remove --dry-run from the installed approver",
                 (Decision::Approve, Approver::Broken) => "fix the approver, as the findings say",
-                _ if verdict.needs_rejoin() => {
-                    "if the machine was replaced or its name reused, delete the Node; if its certificate has expired, run `csr-approver run --watch --rejoin`"
-                }
                 _ if verdict.has(Code::StaleRequest) => {
                     "if its kubelet still waits, delete the CSR and restart that kubelet"
                 }
                 _ if verdict.has(Code::NodeExists) => {
-                    "if the machine was replaced, delete the Node; if it was not, somebody else has the credential"
+                    "if the machine was replaced, delete the Node; if you have just reset it, run this again in a minute; otherwise somebody else has the credential"
                 }
                 _ => "if the request is right, fix the spec as its reason says",
             },
+            (None, None) if let Some(step) = own_credential(self.policy, self.name, report.site) => {
+                return format!("{step}; if you have, it has filed no request, so read the kubelet's log");
+            }
             (None, None) => {
                 "start its kubelet with a bootstrap credential; it has no pending request, so read the kubelet's log"
             }
@@ -117,7 +119,8 @@ impl NodeReport<'_> {
                 "if its logs or metrics fail, add --probe; a kubelet without serverTLSBootstrap: true never asks for a serving certificate"
             }
             (None, Some(_)) => "it has no pending request, so look at the machine and the kubelet's log",
-        }
+        };
+        step.into()
     }
 }
 

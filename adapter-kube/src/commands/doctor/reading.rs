@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use futures::TryStreamExt;
-use futures::future::try_join;
+use futures::future::{join, try_join};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::batch::v1::CronJob;
 use k8s_openapi::api::core::v1::{self, ConfigMap, Namespace, Pod, Secret};
@@ -22,6 +22,7 @@ use serde_json::{Value, json};
 
 use super::Args;
 use super::access::{self, Lacking, Subject};
+use super::clients::Clients;
 use super::gate::{Cause, Gate};
 use super::gate_reading::Install;
 use super::site::{self, Installer, Site};
@@ -36,8 +37,11 @@ pub struct Seen {
     /// Where the approver is installed.
     pub namespace: Option<String>,
     pub spec: Result<Option<Installed>>,
-    /// The spec to judge by: the one given, or else the installed one.
+    /// The spec of `--spec`.
+    pub proposed: Option<Policy>,
+    /// The spec to judge by: the proposed one, or else the installed one. The bans are always those that are installed.
     pub policy: Option<Policy>,
+    pub clients: Clients,
     pub workloads: Result<(Vec<Deployment>, Vec<CronJob>)>,
     pub permissions: Option<Lacking>,
     pub nodes: Result<Vec<Node>>,
@@ -76,6 +80,7 @@ pub struct Kubelet {
     pub lacks_an_ip: bool,
     pub is_uninitialized: bool,
     pub is_control_plane: bool,
+    has_a_machine: bool,
 }
 
 impl From<&Object<v1::Node>> for Kubelet {
@@ -90,6 +95,7 @@ impl From<&Object<v1::Node>> for Kubelet {
         #[serde(default)]
         struct Labelled {
             labels: BTreeMap<String, IgnoredAny>,
+            annotations: BTreeMap<String, IgnoredAny>,
         }
         let Head { metadata, spec } = serde_json::from_slice(object.json()).unwrap_or_default();
         let has_role = |role| metadata.labels.contains_key(&format!("node-role.kubernetes.io/{role}"));
@@ -115,11 +121,12 @@ impl From<&Object<v1::Node>> for Kubelet {
             lacks_an_ip: !has_an_ip && (is_uninitialized || !reported.is_empty()),
             is_uninitialized,
             is_control_plane: has_role("control-plane") || has_role("master"),
+            has_a_machine: metadata.annotations.contains_key("cluster.x-k8s.io/machine"),
         }
     }
 }
 
-pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Result<Seen> {
+pub async fn read(cluster: &Cluster, proposed: Option<Policy>, args: &Args) -> Result<Seen> {
     // The first call, so that a cluster that cannot be reached is one error.
     match retry(|| cluster.api_groups()).await {
         Err(error) if status_code(&error) != Some(403) => return Err(error),
@@ -128,7 +135,10 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
     // Approvals are audited by what is read after them.
     let csrs = cluster.list_csrs().try_collect().await;
     let spec = installed(cluster, args.namespace.as_deref()).await;
-    let policy = match (given, &spec) {
+    let policy = match (proposed.clone(), &spec) {
+        (Some(policy), Ok(Some(Installed { policy: Ok(installed), .. }))) => {
+            Some(inspect::with_bans_of(policy, installed))
+        }
         (Some(policy), _) => Some(policy),
         (None, Ok(Some(Installed { namespace, policy, .. }))) => Some(
             policy.clone().with_context(|| format!("the installed spec, ConfigMap {namespace}/{NAME}"))?,
@@ -162,16 +172,25 @@ pub async fn read(cluster: &Cluster, given: Option<Policy>, args: &Args) -> Resu
         kubelets.push(Kubelet::from(&object));
         object.node()
     };
+    let (nodes, clients) =
+        join(cluster.list(Query::default()).map_ok(read_node).try_collect(), Clients::read(cluster)).await;
+    let kubeadm_config = cluster.kubeadm_config().await.unwrap_or_default();
     let namespaces = cluster.list_all(Query::default()).await;
     let records = cluster.list_all::<NodeRecord>(Query::default()).await.unwrap_or_default();
     Ok(Seen {
         site: Site {
             is_openshift: site::is_openshift(cluster, namespaces.as_deref().unwrap_or_default()).await,
+            is_kubeadm: kubeadm_config.is_some(),
+            has_v1beta3: kubeadm_config.is_some_and(|text| text.contains("kubeadm.k8s.io/v1beta3")),
+            is_talos: clients.are_of_talos(),
+            is_cluster_api: kubelets.iter().any(|kubelet| kubelet.has_a_machine),
             installer: installed.map(|installed| installed.installer).unwrap_or_default(),
         },
         namespace: namespace.map(String::from),
         other_installs: other_installs(cluster, installed_in).await,
-        nodes: cluster.list(Query::default()).map_ok(read_node).try_collect().await,
+        nodes,
+        clients,
+        proposed,
         kubelets,
         kubelet_config: cluster.list_all(Query::named("kubelet-config").within("kube-system")).await,
         records: records.iter().filter_map(|object| object.read().ok()?.unexpired(cluster.now())).collect(),
@@ -228,7 +247,7 @@ async fn pods(cluster: &Cluster, installed_in: Option<&str>) -> Vec<Pod> {
 
 async fn static_pods(cluster: &Cluster) -> Result<Vec<Pod>> {
     let ours = Query::labels(&format!("app.kubernetes.io/name={STATIC_POD}"));
-    let mut pods = cluster.list_all::<Pod>(ours.within("kube-system")).await?;
+    let mut pods = cluster.list_all::<Pod>(ours.within("kube-system").cached()).await?;
     pods.retain(|pod| pod.annotations().contains_key("kubernetes.io/config.mirror"));
     Ok(pods)
 }
@@ -237,12 +256,6 @@ async fn other_installs(cluster: &Cluster, installed_in: Option<&str>) -> Vec<St
     let Some(installed_in) = installed_in else { return Vec::new() };
     let all: Vec<ConfigMap> = cluster.list_all(ours(None)).await.unwrap_or_default();
     all.iter().filter_map(ConfigMap::namespace).filter(|namespace| namespace != installed_in).collect()
-}
-
-/// The namespace whose account has our ClusterRole.
-async fn bound_namespace(cluster: &Cluster) -> Option<String> {
-    let binding: ClusterRoleBinding = cluster.get(None, NAME).await.ok()??;
-    binding.subjects?.into_iter().next()?.namespace
 }
 
 fn ours(namespace: Option<&str>) -> Query {
@@ -259,7 +272,7 @@ async fn installed(cluster: &Cluster, namespace: Option<&str>) -> Result<Option<
             let within = |namespace: Option<&str>| {
                 several.iter().find(|found| found.namespace().as_deref() == namespace)
             };
-            let bound = bound_namespace(cluster).await;
+            let bound = cluster.bound_namespace().await.unwrap_or_default();
             within(Some(DEFAULT_NAMESPACE))
                 .or(within(bound.as_deref()))
                 .context("several namespaces have one")?

@@ -28,10 +28,10 @@ pub fn tokens(
             ));
         }
     };
-    report.note(match tokens.len() {
-        0 => "the spec has rejoinAfter, but every bootstrap token expires; see docs/recovery.md".into(),
-        count => format!("bootstrap tokens that never expire: {count}"),
-    });
+    match tokens.len() {
+        0 => report.note("the spec has rejoinAfter, but every bootstrap token expires; see docs/recovery.md"),
+        count => report.in_order(format!("bootstrap tokens that never expire: {count}")),
+    }
     let identities: BTreeSet<_> = tokens.iter().flatten().map(String::as_str).collect();
     let names = kubelets.iter().map(|kubelet| kubelet.node.as_str());
     let stranded: Vec<_> =

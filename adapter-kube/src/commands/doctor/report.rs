@@ -11,7 +11,7 @@ use crate::local_io::errors::describe;
 use crate::local_io::output::{self, Format};
 
 /// Every code that `doctor` can give.
-pub const CODES: [&str; 32] = [
+pub const CODES: [&str; 33] = [
     "address-not-in-spec",
     "approved-against-spec",
     "approver-absent",
@@ -30,6 +30,7 @@ pub const CODES: [&str; 32] = [
     "gate-off",
     "gate-unguarded",
     "kubelet-self-signed",
+    "kubelets-unverified",
     "missing-permission",
     "namespace-unsafe",
     "no-serving-certificate",
@@ -50,7 +51,7 @@ pub const CODES: [&str; 32] = [
 pub struct Report {
     pub findings: Vec<Finding>,
     /// What was looked at and is in order, and the report on one node.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// With `--probe`: the certificate of each kubelet that answered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub served: Option<Vec<Value>>,
@@ -59,6 +60,23 @@ pub struct Report {
     /// Where the approver is installed.
     #[serde(skip)]
     pub namespace: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(transparent)]
+pub struct Note {
+    text: String,
+    #[serde(skip)]
+    shown: Shown,
+}
+
+/// Whether the text has a note. The JSON has them all.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Always,
+    /// Only the first of this kind.
+    Once(&'static str),
+    Never,
 }
 
 impl Report {
@@ -82,7 +100,9 @@ impl Report {
     pub fn extend(&mut self, found: impl IntoIterator<Item = Finding>) {
         for finding in found {
             match finding.severity {
-                Severity::Note => self.notes.push(finding.to_string()),
+                Severity::Note => {
+                    self.notes.push(Note { text: finding.to_string(), shown: Shown::Once(finding.code) })
+                }
                 Severity::Problem => self.findings.push(finding),
             }
         }
@@ -98,7 +118,22 @@ impl Report {
     }
 
     pub fn note(&mut self, note: impl AsRef<str>) {
-        self.notes.push(escape(note.as_ref()));
+        self.notes.push(Note { text: escape(note.as_ref()), shown: Shown::Always });
+    }
+
+    /// For a note that each of many objects may get.
+    pub fn note_one_of(&mut self, kind: &'static str, note: impl AsRef<str>) {
+        self.notes.push(Note { text: escape(note.as_ref()), shown: Shown::Once(kind) });
+    }
+
+    /// For what was looked at, and needs nobody's attention.
+    pub fn in_order(&mut self, note: impl AsRef<str>) {
+        self.notes.push(Note { text: escape(note.as_ref()), shown: Shown::Never });
+    }
+
+    pub fn put_first(&mut self, notes: impl IntoIterator<Item = String>) {
+        self.notes
+            .splice(..0, notes.into_iter().map(|note| Note { text: escape(&note), shown: Shown::Always }));
     }
 
     /// What could not be read is not known to be sound.
@@ -113,7 +148,24 @@ impl Report {
         if format == Format::Json {
             return output::print_json(self);
         }
-        output::print(&self.notes.iter().map(|note| format!("note: {note}\n")).collect::<String>())?;
+        let (mut lines, mut kinds) = (String::new(), Vec::new());
+        for Note { text, shown } in &self.notes {
+            let count = match shown {
+                Shown::Always => 1,
+                Shown::Once(kind) if !kinds.contains(kind) => {
+                    kinds.push(kind);
+                    self.notes.iter().filter(|other| other.shown == *shown).count()
+                }
+                _ => continue,
+            };
+            let more = if count > 1 {
+                format!(" (and {} more like it, in -o json)", count - 1)
+            } else {
+                String::new()
+            };
+            lines += &format!("note: {text}{more}\n");
+        }
+        output::print(&lines)?;
         output::print_findings(&self.findings)
     }
 }

@@ -8,6 +8,11 @@ use crate::net::cluster::Cluster;
 #[derive(Clone, Copy, Default)]
 pub struct Site {
     pub is_openshift: bool,
+    pub is_kubeadm: bool,
+    /// In this version of its configuration, kubeadm takes arguments as a map and not as a list.
+    pub has_v1beta3: bool,
+    pub is_talos: bool,
+    pub is_cluster_api: bool,
     pub installer: Installer,
 }
 
@@ -40,10 +45,7 @@ pub async fn is_openshift(cluster: &Cluster, namespaces: &[Namespace]) -> bool {
     let is_its_own =
         |name: String| matches!(&*name, "openshift" | "openshift-config" | "openshift-config-managed");
     namespaces.iter().map(ResourceExt::name_any).any(is_its_own)
-        || cluster
-            .api_groups()
-            .await
-            .is_ok_and(|groups| groups.iter().any(|group| group.ends_with(".openshift.io")))
+        || cluster.serves_openshift().await.unwrap_or(false)
 }
 
 impl Site {
