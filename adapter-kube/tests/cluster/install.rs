@@ -242,3 +242,35 @@ fn the_documented_overlay_builds_and_applies() {
         json!([2, [{"name": "pull"}]])
     );
 }
+
+#[test]
+fn helm_takes_spread_constraints_and_adopts_the_kept_record_under_another_name() {
+    let plane = ControlPlane::start();
+    plane.write("spec.yaml", PLAIN);
+    plane.write(
+        "values.yaml",
+        "topologySpreadConstraints: [{maxSkew: 2, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]",
+    );
+    plane.helm("install", "--create-namespace --set image.repository=i -f values.yaml").success();
+    let deployment = plane.api.get(&format!("/apis/apps/v1/namespaces/csr-approver/deployments/{NAME}"));
+    let spread = &deployment["spec"]["template"]["spec"]["topologySpreadConstraints"];
+    assert_eq!(
+        *spread,
+        serde_json::json!([{"maxSkew": 2, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": deployment["spec"]["selector"]}])
+    );
+
+    let definition = || {
+        plane
+            .kubectl("get crd noderecords.csr-approver.internal -o jsonpath={.metadata.uid}", "")
+            .success()
+            .stdout
+    };
+    let before = definition();
+    finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
+    let elsewhere = "-n elsewhere --create-namespace --set image.repository=i";
+    let (page, error) = (include_str!("../../../docs/troubleshooting.md"), "invalid ownership metadata");
+    plane.helm("install", elsewhere).exits(1).logs(error);
+    let flag = page.split_once(error).unwrap().1.split('`').find(|code| code.starts_with("--")).unwrap();
+    plane.helm("install", &format!("{elsewhere} {flag}")).success();
+    assert_eq!(definition(), before);
+}

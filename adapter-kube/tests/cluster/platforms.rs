@@ -8,6 +8,7 @@ use crate::{BIN, NAME, report_rolled_out};
 
 /// Patches go to a file, and the real `talosctl` validates the result.
 const TALOSCTL: &str = r#"talosctl() {
+  if [[ $1 == reboot ]]; then return; fi
   if [[ $1 != patch ]]; then command talosctl "$@"; return; fi
   command talosctl machineconfig patch controlplane.yaml -p "$6" -o controlplane.yaml
   command talosctl validate -c controlplane.yaml -m metal
@@ -23,10 +24,11 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn run(&self, script: &str) -> String {
-        let functions = documented_block(self.name, "write_kubeconfig() (");
-        let mut bash = self.plane.script(BIN, &[TALOSCTL, &functions, script].concat());
+        let mut bash = self.plane.script(BIN, &[TALOSCTL, script].concat());
         bash.envs([("IMAGE", "example/image"), ("NODE", "worker-2"), ("SERVER", &self.plane.url)]);
-        finish(bash.envs([("ADDRESS", "unused"), ("ADDRESSES", "unused")]), "").success().stdout
+        finish(bash.envs([("ADDRESS", "unused"), ("ADDRESSES", "unused"), ("CONTROL_PLANE", "unused")]), "")
+            .success()
+            .stdout
     }
 
     fn step(&self, marker: &str) -> String {
@@ -70,8 +72,12 @@ impl Page<'_> {
         }
         self.plane.api.certificate("worker-2");
         pod.logs(&["left pending", "m1", "wrong-requester"]);
-        let report = self.run("csr-approver doctor --node worker-2 || true");
-        assert!(report.contains("the gate is in force"), "{report}");
+        self.plane.api.delete(&Api::csr_path("m1"));
+        self.plane.api.add_node("worker-2", "True", &["10.42.1.2"]);
+        for flags in ["--node worker-2", ""] {
+            let report = self.run(&format!("csr-approver doctor {flags}"));
+            assert!(report.contains("the gate is in force") && report.ends_with("no findings\n"), "{report}");
+        }
     }
 }
 
@@ -81,7 +87,7 @@ fn yaml(text: &str) -> Value {
 
 #[test]
 fn openshifts_page_gives_a_machine_and_the_static_pod_credentials_that_work() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     plane.kubectl("delete clusterrolebinding all", "").success();
     plane.kubectl("create namespace openshift-cluster-machine-approver", "").success();
     let page = Page {
@@ -92,14 +98,9 @@ fn openshifts_page_gives_a_machine_and_the_static_pod_credentials_that_work() {
     };
     page.install();
     page.step("machine-approver-config");
-    page.step("create serviceaccount");
-    let config = yaml(
-        &page.run(
-            &documented_block(page.name, "MachineConfig")
-                .replace("| oc apply -f -", "| cat")
-                .replace("write_kubeconfig ", "write_kubeconfig >&2 "),
-        ),
-    );
+    page.step("$NODE.ign");
+    let config =
+        yaml(&page.run(&documented_block(page.name, "MachineConfig").replace("| oc apply -f -", "| cat")));
 
     let decoded = |file: &Value| {
         let encoded = file["contents"]["source"].as_str().unwrap().strip_prefix("data:;base64,").unwrap();
@@ -113,7 +114,7 @@ fn openshifts_page_gives_a_machine_and_the_static_pod_credentials_that_work() {
 
 #[test]
 fn the_talos_page_gives_valid_patches_with_credentials_that_work() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     plane.kubectl("delete clusterrolebinding all", "").success();
     let page = Page {
         plane: &plane,
@@ -123,7 +124,13 @@ fn the_talos_page_gives_valid_patches_with_credentials_that_work() {
     };
     page.run("talosctl gen config test https://127.0.0.1:6443 --with-docs=false --with-examples=false");
     page.install();
-    for marker in ["serverTLSBootstrap", "bootstrap-token-", "> static-pod.json", "@static-pod.json"] {
+    for marker in [
+        "serverTLSBootstrap",
+        "kubelet-certificate-authority",
+        "-o token",
+        "> static-pod.json",
+        "@static-pod.json",
+    ] {
         page.step(marker);
     }
     page.run("talosctl validate -c worker-2.yaml -m metal");
@@ -131,6 +138,9 @@ fn the_talos_page_gives_valid_patches_with_credentials_that_work() {
     let first_document = |file| yaml(plane.read(file).split("\n---").next().unwrap());
     let machine = first_document("controlplane.yaml")["machine"].take();
     assert_eq!(machine["kubelet"]["extraConfig"]["serverTLSBootstrap"], true);
+    let arguments = first_document("controlplane.yaml")["cluster"]["apiServer"]["extraArgs"].take();
+    let ca = arguments["kubelet-certificate-authority"].as_str().unwrap();
+    crate::clients::set_api_server(&plane, &["--kubelet-certificate-authority", ca]);
     let (pod, file) = (&machine["pods"][0], &machine["files"][0]);
     assert_eq!(
         file["path"],

@@ -28,7 +28,7 @@ fn deployment(plane: &ControlPlane) -> Value {
 
 #[test]
 fn somebody_approves_at_every_step_of_a_takeover() {
-    let plane = ControlPlane::start();
+    let plane = ControlPlane::kubeadm();
     plane.api.add_node("m1", "True", &["m1", "10.0.0.1"]);
     let is_approved = |csr: Csr| {
         plane.api.submit(&csr);
@@ -37,7 +37,7 @@ fn somebody_approves_at_every_step_of_a_takeover() {
     let script = "while sleep 0.3; do kubectl get csr -o name | xargs -r kubectl certificate approve; done";
     let old = Process::start(plane.command("bash", "-c").arg(script));
 
-    step(&plane, "import -");
+    step(&plane, "import --platform");
     step(&plane, "extraArgs={--dry-run}");
     let dry_run = start_the_pod(&plane);
     is_approved(good("during-the-dry-run"));
@@ -58,6 +58,12 @@ fn somebody_approves_at_every_step_of_a_takeover() {
     drop((old, dry_run));
     is_approved(good("afterwards"));
     ours.logs(&["approved", "afterwards"]);
+
+    // Kubernetes deletes the old approver's mistake after an hour.
+    plane.api.delete(&testbed::Api::csr_path("blind"));
+    crate::clients::set_api_server(&plane, &["--kubelet-certificate-authority=/etc/kubernetes/pki/ca.crt"]);
+    let report = step(&plane, "csr-approver doctor").stdout;
+    assert!(report.ends_with("no findings\n") && report.lines().count() <= 6, "{report}");
 }
 
 #[test]
