@@ -1,8 +1,7 @@
 //! A real kubelet and containerd, in the emulated guest of `node/vm`.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -11,7 +10,7 @@ use std::{fs, thread};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::{ControlPlane, Process};
+use crate::{ControlPlane, Process, Relay};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/node/vm");
 
@@ -20,6 +19,7 @@ pub struct Guest<'a> {
     /// The ports of its `serve` and its `dial`.
     ports: [u16; 2],
     qemu: Option<Process>,
+    pub relay: Relay,
 }
 
 impl<'a> Guest<'a> {
@@ -39,11 +39,8 @@ impl<'a> Guest<'a> {
         let ports = [(); 2]
             .map(|()| TcpListener::bind("127.0.0.1:0").unwrap())
             .map(|free| free.local_addr().unwrap().port());
-        let relay = UnixListener::bind(plane.path("relay.sock")).unwrap();
-        thread::spawn(move || {
-            relay.incoming().flatten().for_each(|caller| drop(thread::spawn(move || dial(&caller, ports[1]))))
-        });
-        let mut guest = Self { plane, ports, qemu: None };
+        let relay = Relay::start(&plane.path("relay.sock"), ports[1]);
+        let mut guest = Self { plane, ports, qemu: None, relay };
         guest.power_on();
         guest
     }
@@ -140,21 +137,4 @@ impl Drop for Guest<'_> {
             );
         }
     }
-}
-
-/// Answers the API server's CONNECT. The destination is dialled only from inside the guest.
-fn dial(mut caller: &UnixStream, port: u16) -> io::Result<()> {
-    let mut from_caller = BufReader::new(caller);
-    let head: Vec<_> =
-        from_caller.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let destination =
-        head.first().and_then(|line| line.split(' ').nth(1)).ok_or(io::ErrorKind::InvalidData)?;
-    let guest = TcpStream::connect(("127.0.0.1", port))?;
-    writeln!(&guest, "{destination}")?;
-    caller.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-    thread::scope(|scope| {
-        scope.spawn(|| (io::copy(&mut from_caller, &mut &guest), guest.shutdown(Shutdown::Both)));
-        let _ = io::copy(&mut &guest, &mut caller);
-        caller.shutdown(Shutdown::Both)
-    })
 }

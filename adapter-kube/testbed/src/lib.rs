@@ -7,6 +7,7 @@ mod guest;
 mod plane;
 mod process;
 mod proxy;
+mod relay;
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ pub use guest::Guest;
 pub use plane::ControlPlane;
 pub use process::{Outcome, Process, finish};
 pub use proxy::{Fault, Proxy};
+pub use relay::Relay;
 
 // Makes doctests of the manual's Rust examples. A doc comment here would change where their paths start.
 #[cfg(doctest)]

@@ -8,8 +8,8 @@ use crate::{BIN, TOKEN, bootstrap_kubeconfig, filed, issued, slowly};
 const ENDPOINT: &str = "10.96.1.100:6443";
 
 /// Kubernetes' own approver runs, and the bindings that `kubeadm upgrade` restores are in place.
-pub fn kubeadm_control_plane(controller_args: &str, kubelet_config: &str) -> ControlPlane {
-    let plane = ControlPlane::start_with(&[("CP_NODE", "1"), ("CP_CONTROLLER_ARGS", controller_args)]);
+pub fn kubeadm_control_plane(variables: &[(&str, &str)], kubelet_config: &str) -> ControlPlane {
+    let plane = ControlPlane::start_with(&[&[("CP_NODE", "1")], variables].concat());
     let script = format!(
         r#"cat >kubeadm.yaml <<END
 apiVersion: kubeadm.k8s.io/v1beta4
@@ -28,6 +28,7 @@ END
         kubeadm init phase upload-config all --kubeconfig kubeconfig --config kubeadm.yaml
         kubeadm init phase bootstrap-token --skip-token-print --kubeconfig kubeconfig --config kubeadm.yaml
         kubectl -n kube-public get configmap cluster-info -o json | sed -E 's/127.0.0.1:[0-9]+/{ENDPOINT}/' | kubectl apply --server-side --force-conflicts -f -
+        kubectl -n kube-system get configmap kubeadm-config -o json | sed "s|$PWD/pki|/etc/kubernetes/pki|" | kubectl replace -f -
         kubectl delete clusterrolebinding all
         kubectl get clusterrolebinding kubeadm:node-autoapprove-bootstrap kubeadm:node-autoapprove-certificate-rotation"#
     );
@@ -37,11 +38,14 @@ END
 
 /// OpenShift's way. No pod can run before there is a node, so a workstation approves.
 pub fn only_its_own_service_account_lets_a_machine_join(plane: &ControlPlane, guest: &Guest) {
-    plane.write("joining.yaml", &blocks(include_str!("../../../docs/joining.md"), "yaml").next().unwrap());
-    let approver = Process::start(&mut plane.command(BIN, "run --watch --spec joining.yaml"));
-    plane.kubectl("create namespace openshift-cluster-machine-approver", "").success();
-    finish(&mut plane.documented(BIN, &[("openshift.md", "create namespace")]), "").success();
-    let credential_of = |node| bootstrap_kubeconfig(plane, ("openshift.md", "create serviceaccount"), node);
+    // `token` makes this on a cluster with OpenShift's API groups, or if the spec takes nothing else.
+    let example = blocks(include_str!("../../../docs/joining.md"), "yaml").next().unwrap();
+    plane.write("spec.yaml", &example.replace("groups:", "#"));
+    plane
+        .helm("install", "--create-namespace --set image.repository=i,replicas=0,gate.enabled=false")
+        .success();
+    let approver = Process::start(&mut plane.command(BIN, "run --watch --spec spec.yaml"));
+    let credential_of = |node| bootstrap_kubeconfig(plane, ("openshift.md", "$NODE.ign"), node);
     guest.set_hostname("worker-3");
     guest.start_kubelet(&credential_of("worker-4"));
     approver.logs(&["left pending", "worker-3", "wrong-requester"]);
@@ -51,16 +55,18 @@ pub fn only_its_own_service_account_lets_a_machine_join(plane: &ControlPlane, gu
     slowly("its Node", || (plane.kubectl("get node worker-3", "").code == Some(0)).then_some(()));
     guest.reset();
     plane.kubectl("delete node worker-3", "").success();
+    finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
 }
 
-/// What `kubeadm token create --print-join-command` prints, for the guest.
-pub fn join_command(plane: &ControlPlane, make_a_token: &str) -> String {
-    let printed = finish(plane.command("bash", "-ec").arg(make_a_token), "").success().stdout;
-    format!("exec {}", printed.replace(plane.url.trim_start_matches("https://"), ENDPOINT))
+/// The join command of the kubeadm page, exactly as it is printed.
+pub fn with_the_token_of(node: &str, plane: &ControlPlane) -> String {
+    format!("exec {}", crate::for_node(plane, ("kubeadm.md", "csr-approver token"), node))
 }
 
 pub fn with_a_plain_token(plane: &ControlPlane) -> String {
-    join_command(plane, "kubeadm token create --print-join-command")
+    let printed =
+        finish(&mut plane.command("kubeadm", "token create --print-join-command"), "").success().stdout;
+    format!("exec {}", printed.replace(plane.url.trim_start_matches("https://"), ENDPOINT))
 }
 
 pub fn joins_as(node: &str, plane: &ControlPlane, guest: &Guest, command: &str) {

@@ -1,8 +1,15 @@
 //! A real kubelet, and our image as a pod on it. Run these with `.ci/node`.
-#![allow(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers fail as their tests do")]
+#![allow(
+    clippy::expect_used,
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    reason = "helpers fail as their tests do"
+)]
 
 mod chart;
+mod clients;
 mod gate;
+mod getting_started;
 mod image;
 mod joining;
 mod kubeadm_page;
@@ -23,15 +30,14 @@ const TOKEN: &str = "system:bootstrap:";
 #[test]
 fn a_stock_cluster_follows_the_manual() {
     let stock = Guest::KUBELET_CONFIG.replace("serverTLSBootstrap: true\n", "");
-    let plane = joining::kubeadm_control_plane("", &stock);
+    let plane = joining::kubeadm_control_plane(&[], &stock);
     let guest = Guest::start(&plane);
     guest.import_images();
     guest.install_the_command();
     guest.add_pod_network();
     joining::joins_as("worker-1", &plane, &guest, &joining::with_a_plain_token(&plane));
 
-    kubeadm_page::getting_started_prints_what_it_shows(&plane, &guest);
-    kubeadm_page::part_1_can_be_undone_and_followed(&plane, &guest);
+    getting_started::it_ends_with_clients_that_verify_and_can_be_undone(&plane, &guest);
     kubeadm_page::a_renamed_machine_joins_only_with_its_own_token(&plane, &guest);
     rotate_ca::the_node_moves_to_a_new_ca(&plane, &guest);
 }
@@ -39,7 +45,11 @@ fn a_stock_cluster_follows_the_manual() {
 #[test]
 fn a_node_joins_runs_the_chart_rotates_and_recovers() {
     // The signer backdates by five minutes, so a kubelet renews such a certificate after one or two.
-    let plane = joining::kubeadm_control_plane("--cluster-signing-duration=3m", Guest::KUBELET_CONFIG);
+    let flags = [
+        ("CP_CONTROLLER_ARGS", "--cluster-signing-duration=3m"),
+        ("CP_APISERVER_ARGS", "--kubelet-certificate-authority=ca.crt"),
+    ];
+    let plane = joining::kubeadm_control_plane(&flags, Guest::KUBELET_CONFIG);
     let mut guest = Guest::start(&plane);
     guest.import_images();
     joining::only_its_own_service_account_lets_a_machine_join(&plane, &guest);
@@ -72,14 +82,14 @@ client: {{renew: true, bootstrap: {{groups: 'system:bootstrappers:node:{{host}}'
     plane.write("spec.yaml", &spec);
 }
 
-/// Runs a block of a platform's page, after the functions that the page defines.
-fn with_its_functions(plane: &ControlPlane, (page, marker): (&str, &str), node: &str) {
-    let mut steps = plane.documented(BIN, &[(page, "write_kubeconfig() ("), (page, marker)]);
-    finish(steps.env("NODE", node).env("SERVER", Guest::SERVER).env("IMAGE", IMAGE), "").success();
+/// Runs a block of a platform's page.
+fn for_node(plane: &ControlPlane, block: (&str, &str), node: &str) -> String {
+    let mut steps = plane.documented(BIN, &[block]);
+    finish(steps.env("NODE", node).env("SERVER", Guest::SERVER).env("IMAGE", IMAGE), "").success().stdout
 }
 
 fn bootstrap_kubeconfig(plane: &ControlPlane, block: (&str, &str), node: &str) -> String {
-    with_its_functions(plane, block, node);
+    for_node(plane, block, node);
     plane.read(&format!("{node}.conf"))
 }
 

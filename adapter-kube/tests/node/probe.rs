@@ -53,10 +53,10 @@ pub fn it_sees_the_expiry_as_the_kubelets_own_metrics_do(plane: &ControlPlane, g
     }
 }
 
-/// Runs the kubeadm page's check in the guest, which alone can reach the node's address.
+/// Runs the manual's check in the guest, which alone can reach the node's address.
 #[track_caller]
 pub fn finds(guest: &Guest, text: &str) {
-    let check = testbed::documented_block("kubeadm.md", "doctor --probe") + "true";
+    let check = testbed::documented_block("getting-started.md", "doctor --probe");
     let mut last = String::new();
     crate::slowly(text, || {
         let report = crate::on_the_node(guest, &check);

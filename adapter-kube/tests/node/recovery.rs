@@ -12,7 +12,7 @@ const UNTIL_EXPIRY: Duration = Duration::from_secs(185);
 const SERVERS: [&str; 4] = ["etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"];
 
 pub fn install_the_static_pod(plane: &ControlPlane, guest: &Guest) {
-    crate::with_its_functions(plane, ("kubeadm.md", "--mode static-pod"), "worker-1");
+    crate::for_node(plane, ("kubeadm.md", "--mode static-pod"), "worker-1");
     for file in ["approver.conf", "csr-approver.yaml"] {
         guest.write(file, &plane.read(file));
     }
