@@ -39,6 +39,7 @@ pub fn logs_from_an_impostor(plane: &ControlPlane, guest: &Guest) -> Outcome {
 
 /// kubeadm writes its stock manifest, and the kubelet shows that as a pod. The guest has no such image, so it never runs.
 pub fn give_the_api_server_a_mirror_pod(plane: &ControlPlane, guest: &Guest) {
+    guest.write("/etc/kubernetes/pki/ca.key", &plane.read("ca.key"));
     guest.sh(&format!(
         "cp /admin.conf /etc/kubernetes/admin.conf
         kubeadm init phase control-plane all --kubernetes-version $(kubeadm version -o short) --apiserver-advertise-address {}
