@@ -425,7 +425,7 @@ spec:
         - {name: Left out, type: integer, jsonPath: .spec.leftOut.count}
       schema:
         openAPIV3Schema:
-          description: The unexpired certificates of one node, whoever approved them. Read these with `csr-approver certificates`.
+          description: The certificates of one node from the last 400 days, and any older one that is valid, whoever approved them. Read these with `csr-approver certificates`.
           type: object
           required: [spec]
           properties:
@@ -438,7 +438,7 @@ spec:
                 node: {type: string, description: "The node's name. If no object can have that name, the record is named by its digest."}
                 lastExpiry: {type: string, format: date-time, description: When the last of the node's certificates expires.}
                 certificates:
-                  description: The 16 certificates of each kind that expire last.
+                  description: "The 48 certificates of each kind that expire last, or 144 for the agents."
                   type: array
                   items:
                     description: One certificate.
@@ -455,6 +455,9 @@ spec:
                       requester: {type: string, description: The user who filed the CSR.}
                       csr: {type: string, description: The CSR's name.}
                       uid: {type: string, description: The CSR's uid.}
+                      approvedBy: {type: string, description: "The reason of the CSR's Approved condition, cut at 100 bytes."}
+                      specSha256: {type: string, description: "If csr-approver approved it, the first 12 digits of the spec's SHA-256."}
+                      agent: {type: string, description: "For an agent's certificate: ovn, multus or wicd."}
                 leftOut:
                   description: The certificates that did not fit. None of them expires after those that were kept.
                   type: object

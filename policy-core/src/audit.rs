@@ -46,7 +46,7 @@ pub fn node_for_audit(request: &Request) -> Option<String> {
 
 /// Whether this approval's audit depends on [`Evidence::guarded_since`], which takes a probe to learn.
 pub fn rests_on_the_gate(policy: &Policy, request: &Request, evidence: &Evidence) -> bool {
-    request.claims_our_approval
+    request.claims_our_approval()
         && audit(policy, request, evidence).is_some_and(|(audit, _)| audit != Audit::Ours)
 }
 
@@ -60,7 +60,7 @@ pub fn audit(policy: &Policy, request: &Request, evidence: &Evidence) -> Option<
     let facts = facts_at(approved, request, &evidence.nodes);
     let verdict = policy.judge(request, None, &facts, Approver::Other);
     let is_guarded = evidence.guarded_since.is_some() && evidence.guarded_since <= approved;
-    let audit = match (must_refuse(&verdict, &facts), request.claims_our_approval) {
+    let audit = match (must_refuse(&verdict, &facts), request.claims_our_approval()) {
         (false, true) => Audit::Ours,
         (false, false) => Audit::Allowed,
         (true, true) if is_guarded => Audit::Ours,

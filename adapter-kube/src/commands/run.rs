@@ -158,7 +158,7 @@ async fn approve(spec: SpecFrom, credentials: Credentials, options: Options) -> 
     let passed = approver::pass(cluster, write_mode, &spec, source, stop.as_mut()).await?;
     if passed.failed == 0 {
         tokio::select! {
-            () = approver::delete_expired_records(cluster, write_mode) => {}
+            () = approver::drop_what_is_due(cluster, write_mode) => {}
             () = stop => {}
         }
     }

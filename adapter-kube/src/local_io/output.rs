@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
+use policy_core::record::Holding;
+use policy_core::text::timestamp;
 use policy_core::tools::Finding;
 use policy_core::{Code, Kind, Verdict};
 use serde::Serialize;
@@ -64,6 +66,18 @@ pub fn hint(verdict: &Verdict, code: Code) -> &'static str {
         }
         Code::NodeBanned => "; see docs/compromised-node.md",
         _ => "",
+    }
+}
+
+/// For how long a ban must stay.
+pub fn holding(holding: Holding) -> String {
+    match holding {
+        Holding::Nothing => "its certificates have all expired".into(),
+        Holding::Until(time) => format!("its last certificate expires at {}", timestamp(time)),
+        Holding::Unknown(lifetime) => format!(
+            "the record is too young to know its last expiry, so assume {} from the ban",
+            span(lifetime)
+        ),
     }
 }
 

@@ -38,8 +38,8 @@ pub struct Request {
     pub(crate) approved: Option<SystemTime>,
     /// When the API server last took a write to its approval subresource.
     pub(crate) approval_written: Option<SystemTime>,
-    /// Whether its Approved condition has the reason that csr-approver writes.
-    pub(crate) claims_our_approval: bool,
+    /// What its Approved condition says, if that has a reason.
+    pub(crate) approval: Option<Box<Approval>>,
     /// Whether the signer has refused it. Its outcome is then usually still `Approved`.
     pub(crate) failed: bool,
     /// `status.certificate`, in base64.
@@ -50,6 +50,23 @@ pub struct Request {
     pub(crate) verify_signature: Option<fn(&Csr) -> bool>,
     pub(crate) requester_assumed: bool,
     pub(crate) wants_details: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Approval {
+    pub reason: String,
+    /// If the reason is ours: the start of the spec's SHA-256, from the message.
+    pub spec_digits: Option<String>,
+}
+
+impl Approval {
+    pub fn new(reason: String, message: impl FnOnce() -> Option<String>) -> Self {
+        let digits = |message: String| {
+            let digits = message.rsplit_once(" of spec ")?.1.split(' ').next()?;
+            (digits.len() == 12 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| digits.into())
+        };
+        Self { spec_digits: (reason == APPROVAL_REASON).then(message).flatten().and_then(digits), reason }
+    }
 }
 
 /// Why a bootstrap request is never to be approved.
@@ -97,7 +114,7 @@ impl Request {
             created: None,
             approved: None,
             approval_written: None,
-            claims_our_approval: false,
+            approval: None,
             failed: false,
             certificate: None,
             mark: None,
@@ -219,6 +236,11 @@ impl Request {
     /// Whether it came from [`Request::from_pem`], so that its requester is an assumption.
     pub fn is_bare_pem(&self) -> bool {
         self.requester_assumed
+    }
+
+    /// Whether its Approved condition has the reason that csr-approver writes.
+    pub(crate) fn claims_our_approval(&self) -> bool {
+        self.approval.as_ref().is_some_and(|approval| approval.reason == APPROVAL_REASON)
     }
 
     pub(crate) fn der(&self) -> Result<Vec<u8>, &'static str> {

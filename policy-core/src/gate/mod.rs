@@ -1,10 +1,10 @@
 //! The gate, which is admission policies in the API server. They are in the chart's `gate` folder.
 
-mod lifted;
+mod bans;
 mod parameters;
 mod proof;
 
-pub use lifted::{Ban, Holding, Lifted};
+pub use bans::{Ban, all_bans};
 pub use parameters::{Parameters, TooManyBans, check_size};
 pub use proof::{Probe, Unproved, prove};
 
@@ -69,7 +69,7 @@ pub fn entries_without_a_credential(Policy { spec }: &Policy) -> Vec<Finding> {
 
 /// If somebody else approved this join, and the spec would not have: the verdict of that time.
 pub fn refusal_of_join(policy: &Policy, request: &Request) -> Option<Verdict> {
-    if request.approved.is_none() || request.claims_our_approval {
+    if request.approved.is_none() || request.claims_our_approval() {
         return None;
     }
     let facts = Facts::default().with_time(request.created?).with_nodes([]);

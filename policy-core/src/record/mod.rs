@@ -3,101 +3,35 @@
 //! Merging is a union, and then a cut by a fixed order. So its result depends neither on order nor on
 //! repetition, and replicas need no leader.
 
+mod certificate;
+mod holding;
+mod question;
+
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use crate::decide::facts::parse_time;
+pub use certificate::{RecordedCertificate, RecordedKind, Time};
+pub use holding::{Holding, Holdings};
+pub use question::{NodeName, Question};
+
+use crate::identity::AGENTS;
 use crate::name::is_node_name;
-use crate::text::{Shown, escape, sans, sha256, timestamp};
-use crate::{InputError, Kind, Request};
+use crate::text::{Shown, escape, sha256};
+use crate::{InputError, Request};
 
-const FORMAT: u64 = 1;
-/// A record keeps this many certificates of each kind: those that expire last.
-pub const MAX_OF_A_KIND: usize = 16;
+/// Format 1 has the same shape, with fewer fields. Its release drops what has expired, and leaves format 2 alone.
+const FORMAT: u64 = 2;
+/// A certificate stays until it has expired, and was issued this long ago.
+pub const KEPT_FOR: Duration = Duration::from_hours(400 * 24);
+/// A record keeps this many certificates of each kind, and three times as many for the agents: those that expire last.
+/// On OpenShift a certificate lasts 15 days at least, and is renewed after 70% of that. That makes 39 in 400 days.
+pub const MAX_OF_A_KIND: usize = 48;
 /// Up to this many certificates that were left out are counted exactly.
 const MAX_DIGESTS: usize = 256;
 /// An agent's certificate is recorded only if it lasts longer. The short ones are many.
 const AGENT_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// A time in RFC 3339, in UTC and in whole seconds, so that its text sorts as the time does.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Time(String);
-
-impl From<SystemTime> for Time {
-    fn from(time: SystemTime) -> Self {
-        Self(timestamp(time))
-    }
-}
-
-impl TryFrom<String> for Time {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        parse_time(&text).map(Self::from)
-    }
-}
-
-impl Time {
-    /// The time that this text stands for.
-    pub fn get(&self) -> SystemTime {
-        parse_time(&self.0).unwrap_or(SystemTime::UNIX_EPOCH)
-    }
-}
-
-/// The kind of request behind a certificate. The order is that of the stored list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[allow(missing_docs, reason = "Kind describes each")]
-pub enum RecordedKind {
-    Agent,
-    Bootstrap,
-    Renewal,
-    Serving,
-}
-
-impl From<Kind> for RecordedKind {
-    fn from(kind: Kind) -> Self {
-        match kind {
-            Kind::Agent => Self::Agent,
-            Kind::Bootstrap => Self::Bootstrap,
-            Kind::Renewal => Self::Renewal,
-            Kind::Serving => Self::Serving,
-        }
-    }
-}
-
-impl From<RecordedKind> for Kind {
-    fn from(kind: RecordedKind) -> Self {
-        match kind {
-            RecordedKind::Agent => Self::Agent,
-            RecordedKind::Bootstrap => Self::Bootstrap,
-            RecordedKind::Renewal => Self::Renewal,
-            RecordedKind::Serving => Self::Serving,
-        }
-    }
-}
-
-/// One certificate. The fields are those of the log's `issued` line, and the first four are its identity.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[allow(missing_docs, reason = "the CRD describes each")]
-pub struct RecordedCertificate {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub kind: Option<RecordedKind>,
-    pub not_after: Time,
-    pub issuer: String,
-    pub serial: String,
-    pub not_before: Time,
-    pub key_sha256: String,
-    pub sans: String,
-    pub requester: String,
-    pub csr: String,
-    pub uid: String,
-}
 
 /// The certificates that did not fit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,7 +45,7 @@ pub struct LeftOut {
     digests: BTreeSet<u32>,
 }
 
-/// What one node holds.
+/// What one node holds, and has held.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Record {
@@ -137,35 +71,30 @@ impl Record {
     /// A record of this request's certificate alone, if that belongs in one.
     pub fn of(request: &Request) -> Option<Self> {
         let issued = request.issued()?;
-        let certificate = issued.certificate()?;
-        let lifetime = certificate.not_after().duration_since(certificate.not_before()).unwrap_or_default();
-        if issued.kind() == Some(Kind::Agent) && lifetime <= AGENT_LIFETIME {
+        let recorded = RecordedCertificate::of(request, &issued)?;
+        if recorded.kind == Some(RecordedKind::Agent) && recorded.lifetime() <= AGENT_LIFETIME {
             return None;
         }
-        let recorded = RecordedCertificate {
-            kind: issued.kind().map(RecordedKind::from),
-            not_after: certificate.not_after().into(),
-            issuer: certificate.issuer().into(),
-            serial: escape(certificate.serial()),
-            not_before: certificate.not_before().into(),
-            key_sha256: sha256(certificate.public_key()),
-            sans: escape(&sans(certificate.dns_names(), certificate.ips())),
-            requester: escape(&request.username),
-            csr: escape(&request.name),
-            uid: escape(&request.uid),
-        };
         let (node, last_expiry) = (escape(issued.node()?), recorded.not_after.clone());
         Some(Self { format: FORMAT, node, last_expiry, certificates: vec![recorded], left_out: None })
     }
 
-    /// Reads the `spec` of the NodeRecord with this name. Leave one that cannot be read as it is.
-    pub fn read(name: &str, spec: &serde_json::Value) -> Result<Self, InputError> {
-        let problem = match (spec.get("format").and_then(serde_json::Value::as_u64), Self::deserialize(spec))
-        {
+    /// Reads the `spec` of the NodeRecord with this name, as JSON. Leave one that cannot be read as it is.
+    pub fn read(name: &str, spec: &str) -> Result<Self, InputError> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u64,
+        }
+        let read = serde_json::from_str::<Self>(spec);
+        let format = read
+            .as_ref()
+            .map(|record| record.format)
+            .or_else(|_| serde_json::from_str(spec).map(|Head { format }| format));
+        let problem = match (format.ok(), read) {
             (Some(format), _) if format > FORMAT => {
                 format!("has the format {format} of a later release; upgrade csr-approver")
             }
-            (_, Ok(record)) if record.format == FORMAT && object_name(&record.node) == name => {
+            (_, Ok(record)) if record.format > 0 && object_name(&record.node) == name => {
                 return Ok(record);
             }
             (_, Ok(_)) => "is damaged: its node or its format is wrong".into(),
@@ -179,13 +108,22 @@ impl Record {
         let mut all = std::mem::take(&mut self.certificates);
         all.extend(other.certificates);
         all.sort_unstable();
-        all.dedup_by(|a, b| a.identity() == b.identity());
+        all.dedup_by(|later, kept| {
+            let is_a_copy = later.identity() == kept.identity();
+            if is_a_copy {
+                kept.absorb(later);
+            }
+            is_a_copy
+        });
+        self.format = self.format.max(other.format);
         self.last_expiry = self.last_expiry.clone().max(other.last_expiry);
         if let Some(theirs) = other.left_out {
             self.leave_out(theirs);
         }
         for of_a_kind in all.chunk_by(|a, b| a.kind == b.kind) {
-            let (dropped, kept) = of_a_kind.split_at(of_a_kind.len().saturating_sub(MAX_OF_A_KIND));
+            let is_of_agents = of_a_kind.iter().any(|first| first.kind == Some(RecordedKind::Agent));
+            let limit = MAX_OF_A_KIND * if is_of_agents { AGENTS.len() } else { 1 };
+            let (dropped, kept) = of_a_kind.split_at(of_a_kind.len().saturating_sub(limit));
             self.certificates.extend_from_slice(kept);
             for certificate in dropped {
                 let (until, digests) = (certificate.not_after.clone(), [certificate.digest()].into());
@@ -210,12 +148,19 @@ impl Record {
         self.left_out = Some(more);
     }
 
-    /// What has not expired by this time. `None` means that the record can go.
-    pub fn unexpired(mut self, now: SystemTime) -> Option<Self> {
-        let now = Time::from(now);
-        self.certificates.retain(|certificate| certificate.not_after >= now);
-        self.left_out.take_if(|left_out| left_out.until < now);
-        (!self.certificates.is_empty() || self.last_expiry >= now).then_some(self)
+    /// Drops what is due. `None` means that the record can go.
+    pub fn kept(mut self, now: SystemTime) -> Option<Self> {
+        self.certificates.retain(|certificate| certificate.kept_until() >= now);
+        self.left_out.take_if(|left_out| left_out.until.get() + KEPT_FOR < now);
+        (!self.certificates.is_empty() || self.left_out.is_some() || self.last_expiry.get() >= now)
+            .then_some(self)
+    }
+
+    /// The time after which [`Record::kept`] first drops something.
+    pub fn next_drop(&self) -> SystemTime {
+        let left_out = self.left_out.iter().map(|left_out| left_out.until.get() + KEPT_FOR);
+        let times = self.certificates.iter().map(RecordedCertificate::kept_until).chain(left_out);
+        times.min().unwrap_or(self.last_expiry.get())
     }
 
     /// The node's name, as [`escape`] gives it.
@@ -236,28 +181,5 @@ impl Record {
     /// The certificates that did not fit, if there are any.
     pub fn left_out(&self) -> Option<&LeftOut> {
         self.left_out.as_ref()
-    }
-
-    /// Whether the node got a later certificate for the same purpose. A renewal replaces a first certificate.
-    pub fn has_replaced(&self, certificate: &RecordedCertificate) -> bool {
-        self.certificates.iter().any(|other| {
-            other.purpose() == certificate.purpose()
-                && (&other.not_before, &other.not_after) > (&certificate.not_before, &certificate.not_after)
-        })
-    }
-}
-
-impl RecordedCertificate {
-    fn identity(&self) -> (Option<RecordedKind>, &Time, &str, &str) {
-        (self.kind, &self.not_after, &self.issuer, &self.serial)
-    }
-
-    fn digest(&self) -> u32 {
-        let digest = Sha256::digest(format!("{} {}", self.issuer, self.serial));
-        u32::from_be_bytes(digest.first_chunk().copied().unwrap_or_default())
-    }
-
-    fn purpose(&self) -> Option<RecordedKind> {
-        self.kind.map(|kind| if kind == RecordedKind::Bootstrap { RecordedKind::Renewal } else { kind })
     }
 }

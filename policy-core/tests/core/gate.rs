@@ -3,8 +3,8 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use policy_core::gate;
-use policy_core::gate::{Holding, Lifted, Parameters, Probe, Unproved};
-use policy_core::record::{self, Record};
+use policy_core::gate::{Parameters, Probe, Unproved};
+use policy_core::record::{self, Holding, Holdings, Record};
 use policy_core::tools;
 use policy_core::{Facts, Policy};
 use proptest::prelude::*;
@@ -123,18 +123,20 @@ fn a_lifted_ban_may_hold_a_certificate_unless_a_record_of_a_year_shows_none() {
     let before =
         Parameters::of(&full("nodes: {exact: {}, stays: {}}\nbanned: [exact, label, stays, upper.lab]"));
     let bans = before.bans_lifted_by(&full("nodes: {exact: {}, stays: {}}\nbanned: [stays]"));
+    let (unknown, until) =
+        (Holding::Unknown(std::time::Duration::from_hours(365 * 24)), Holding::Until(day(400)));
     for (now, expected) in [
-        (day(1), [Holding::Unknown, Holding::Until(day(2)), Holding::Until(day(2))]),
-        (day(364), [Holding::Unknown; 3]),
-        (day(365), [Holding::Nothing; 3]),
+        (day(364), [unknown; 3]),
+        (day(365), [Holding::Nothing, until, until]),
+        (day(401), [Holding::Nothing; 3]),
     ] {
-        let mut lifted = Lifted::new(bans.clone());
+        let mut holdings = Holdings::new(bans.clone(), false, now);
         for node in ["exact.lab", "label.lab", "UPPER.lab.", "stays"] {
             let spec =
-                json!({"format": 1, "node": node, "lastExpiry": "1970-01-03T00:00:00Z", "certificates": []});
-            lifted.see(&Record::read(&record::object_name(node), &spec).unwrap(), day(0));
+                json!({"format": 1, "node": node, "lastExpiry": "1971-02-05T00:00:00Z", "certificates": []});
+            holdings.see(&Record::read(&record::object_name(node), &spec.to_string()).unwrap(), day(0));
         }
-        let (names, holdings): (Vec<_>, Vec<_>) = lifted.holdings(now).unzip();
+        let (names, holdings): (Vec<_>, Vec<_>) = holdings.finish(Some(day(0))).into_iter().unzip();
         assert_eq!((names.join(" "), holdings), ("exact label upper.lab".into(), expected.into()));
     }
 }

@@ -1,35 +1,38 @@
 //! `certificates`: what the cluster's NodeRecords hold.
 
-use std::collections::BTreeSet;
-use std::fmt::Write;
+mod text;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Node;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{CustomResourceExt, ResourceExt};
-use policy_core::record::{MAX_OF_A_KIND, Record, RecordedCertificate};
+use kube::ResourceExt;
+use policy_core::record::{Holding, NodeName, Question, Record, RecordedCertificate, Time};
 use policy_core::text::timestamp;
-use policy_core::{Kind, escape};
 use serde_json::{Value, json};
 
 use super::Outcome;
 use crate::local_io::errors::status_code;
-use crate::local_io::output::{self, DAY, Format, span};
+use crate::local_io::output::{self, DAY, Format};
 use crate::net::cluster::{Cluster, Connect, NodeRecord, Object, Query};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this node's
-    #[arg(long, value_name = "NAME")]
-    node: Option<String>,
+    #[arg(long, value_name = "NAME", value_parser = |name: &str| anyhow::Ok(NodeName::new(name)))]
+    node: Option<NodeName>,
 
-    /// Only the one with this serial, as `openssl x509 -noout -serial` prints it
+    /// Those that were valid at any moment since this day or time, such as 2027-01-01, with who approved them
+    #[arg(long, value_name = "TIME", value_parser = time, conflicts_with = "expiring")]
+    since: Option<Time>,
+
+    /// All about the one with this serial, as `openssl x509 -noout -serial` prints it
     #[arg(long, value_name = "HEX", value_parser = serial)]
     serial: Option<String>,
 
-    /// Only those that expire within this many days, and that no later one has replaced
+    /// Those that have expired or will within this many days, and that no later one has replaced
     #[arg(long, value_name = "DAYS")]
     expiring: Option<u32>,
 
@@ -39,6 +42,13 @@ pub struct Args {
 
     #[command(flatten)]
     connect: Connect,
+}
+
+/// A day starts at midnight in UTC.
+fn time(text: &str) -> Result<Time> {
+    Time::try_from(format!("{text}T00:00:00Z"))
+        .or_else(|_| Time::try_from(text.to_owned()))
+        .map_err(|error| anyhow!(error))
 }
 
 fn serial(text: &str) -> Result<String> {
@@ -51,169 +61,133 @@ fn serial(text: &str) -> Result<String> {
     Ok(format!("{:0>1}", digits.trim_start_matches('0')))
 }
 
-/// What the cluster holds.
+/// What the cluster holds, of all nodes or of the one that was asked for.
 struct Found {
     now: SystemTime,
-    since: SystemTime,
-    records: Vec<Record>,
+    /// When the oldest of these records was created, or else the oldest of all. With no record at all, it has not begun.
+    began: Option<SystemTime>,
+    /// Each with the time of its creation.
+    records: Vec<(Record, SystemTime)>,
     unreadable: usize,
-    /// The Nodes that have no certificate in the record.
-    unrecorded: BTreeSet<String>,
+    nodes: BTreeSet<String>,
 }
 
+type Row<'a> = (&'a str, &'a RecordedCertificate);
+
 pub async fn run(args: Args) -> Result<Outcome> {
-    let mut found = read(&Cluster::connect(args.connect.clone().credentials()?).await?).await?;
-    if let Some(node) = &args.node {
-        let node = escape(node);
-        // An admin may well give the short name.
-        let is_known = found.records.iter().any(|record| record.node() == node);
-        let fits = |name: &str| name == node || (!is_known && name.split('.').next() == Some(&node));
-        found.records.retain(|record| fits(record.node()));
+    let cluster = Cluster::connect(args.connect.credentials()?).await?;
+    let found = match read(&cluster, args.node.as_ref()).await {
+        Err(error) if status_code(&error) == Some(404) => bail!(
+            "this cluster has no record, so it cannot say which certificates there are; install or upgrade csr-approver, or search its log for `issued`"
+        ),
+        found => found?,
+    };
+    let expiring = args.expiring.map(|days| Duration::from_secs(u64::from(days) * DAY));
+    let question = Question { serial: args.serial, since: args.since, expiring };
+    let mut rows: Vec<Row> = Vec::new();
+    for (record, _) in &found.records {
+        let answer = record.answer(&question, found.now, found.nodes.contains(record.node()));
+        rows.extend(answer.into_iter().map(|certificate| (record.node(), certificate)));
     }
-    let mut rows = Vec::new();
-    for record in &found.records {
-        let wanted = record
-            .certificates()
+    if args.output == Format::Json {
+        found
+            .records
             .iter()
-            .filter(|certificate| is_wanted(&args, record, certificate, found.now));
-        rows.extend(wanted.map(|certificate| (record.node(), certificate)));
-    }
-    match args.output {
-        Format::Json => {
-            for line in found.records.iter().filter_map(left_out) {
-                tracing::warn!("{line}");
+            .filter_map(|(record, _)| text::left_out(record))
+            .for_each(|line| tracing::warn!("{line}"));
+        let complete_since: BTreeMap<_, _> =
+            found.records.iter().map(|(record, created)| (record.node(), timestamp(*created))).collect();
+        output::print_json(&json!({
+            "since": timestamp(found.began.unwrap_or(found.now)),
+            "complete_since": complete_since,
+            "certificates": rows.into_iter().map(as_json).collect::<Vec<_>>(),
+            "unrecorded": found.unrecorded(),
+        }))?;
+    } else {
+        let holding = match args.node {
+            Some(_) => {
+                Some(found.holding(cluster.serves_openshift().await.unwrap_or(false), cluster.agreed_now()))
             }
-            let certificates: Vec<_> = rows.into_iter().map(as_json).collect();
-            output::print_json(
-                &json!({"since": timestamp(found.since), "certificates": certificates, "unrecorded": found.unrecorded}),
-            )?;
-        }
-        Format::Text => output::print(&(table(&rows, found.now) + &limits(&found, args.node.as_deref())?))?,
+            None => None,
+        };
+        output::print(&(text::answer(&question, &rows, found.now) + &text::limits(&found, holding)?))?;
     }
     Ok(if found.unreadable == 0 { Outcome::Success } else { Outcome::Failure })
 }
 
-async fn read(cluster: &Cluster) -> Result<Found> {
-    let objects = match cluster.list_all::<NodeRecord>(Query::default()).await {
-        Err(error) if status_code(&error) == Some(404) => {
-            bail!(
-                "this cluster has no record, so it cannot say which certificates there are; install or upgrade csr-approver, or search its log for `issued`"
-            )
-        }
-        objects => objects?,
-    };
-    // Whoever may not read the definition gets the oldest record's time, which is later.
-    let definition =
-        cluster.get::<CustomResourceDefinition>(None, NodeRecord::crd_name()).await.ok().flatten();
-    let times = objects
-        .iter()
-        .map(ResourceExt::creation_timestamp)
-        .chain(definition.map(|found| found.creation_timestamp()));
-    let now = cluster.now();
-    let since = times.flatten().min().map_or(now, |time| time.0.into());
-
-    let nodes = cluster.list::<Object<Node>>(Query::default()).map_ok(|node| node.name_any());
-    let unrecorded = nodes.try_collect().await.context("cannot tell which Nodes have no record")?;
-    let mut found = Found { now, since, records: Vec::new(), unreadable: 0, unrecorded };
-    for object in objects {
+async fn read(cluster: &Cluster, name: Option<&NodeName>) -> Result<Found> {
+    let mut objects =
+        name.map_or_else(|| cluster.all_records(), |name| cluster.records_of(std::slice::from_ref(name)));
+    let (mut records, mut unreadable) = (BTreeMap::new(), 0);
+    while let Some(object) = objects.try_next().await? {
         match object.read() {
-            Ok(record) => found.records.extend(record.unexpired(now)),
-            Err(error) => {
-                tracing::error!("{error}");
-                found.unreadable += 1;
+            Ok(record) if name.is_none_or(|name| name.may_be(record.node())) => {
+                records.insert(record.node().to_owned(), (record, object.created()));
             }
+            Err(error) if name.is_none_or(|name| may_be_of(name, &object)) => {
+                tracing::error!("{error}");
+                unreadable += 1;
+            }
+            _ => {}
         }
     }
-    for record in found.records.iter().filter(|record| !record.certificates().is_empty()) {
-        found.unrecorded.remove(record.node());
+    let mut nodes =
+        nodes(cluster, name, records.keys()).await.context("cannot tell which Nodes have no record")?;
+    // A whole name wins over a first label.
+    if let Some(name) = name.filter(|name| records.keys().chain(&nodes).any(|node| name.is(node))) {
+        records.retain(|node, _| name.is(node));
+        nodes.retain(|node| name.is(node));
     }
-    Ok(found)
-}
-
-fn is_wanted(args: &Args, record: &Record, certificate: &RecordedCertificate, now: SystemTime) -> bool {
-    let expires_within =
-        |days| certificate.not_after.get() <= now + Duration::from_secs(u64::from(days) * DAY);
-    args.serial.as_ref().is_none_or(|serial| *serial == certificate.serial)
-        && args.expiring.is_none_or(|days| expires_within(days) && !record.has_replaced(certificate))
-}
-
-fn as_json((node, certificate): (&str, &RecordedCertificate)) -> Value {
-    let RecordedCertificate {
-        kind,
-        not_after,
-        issuer,
-        serial,
-        not_before,
-        key_sha256,
-        sans,
-        requester,
-        csr,
-        uid,
-    } = certificate;
-    json!({
-        "node": node, "kind": kind, "serial": serial, "issuer": issuer, "not_before": not_before, "not_after": not_after,
-        "key_sha256": key_sha256, "sans": sans, "requester": requester, "csr": csr, "uid": uid,
-    })
-}
-
-fn table(rows: &[(&str, &RecordedCertificate)], now: SystemTime) -> String {
-    if rows.is_empty() {
-        return "The record has no such certificate.\n".into();
-    }
-    let cells = |&(node, certificate): &(&str, &RecordedCertificate)| {
-        let RecordedCertificate { kind, not_after, serial, requester, issuer, .. } = certificate;
-        let (expires, left) =
-            (timestamp(not_after.get()), span(not_after.get().duration_since(now).unwrap_or_default()));
-        [node, kind.map_or("-", |kind| Kind::from(kind).as_str()), &expires, &left, serial, requester, issuer]
-            .map(escape)
+    let began = match records.values().map(|(_, created)| *created).min() {
+        None => cluster.record_began().await?,
+        oldest => oldest,
     };
-    let heading = ["NODE", "KIND", "EXPIRES", "IN", "SERIAL", "REQUESTER", "ISSUER"].map(String::from);
-    let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(cells)).collect();
-    output::aligned(&lines).concat()
+    Ok(Found { now: cluster.now(), began, records: records.into_values().collect(), unreadable, nodes })
 }
 
-fn left_out(record: &Record) -> Option<String> {
-    let (node, left_out) = (escape(record.node()), record.left_out()?);
-    Some(format!(
-        "{node} got about {} more certificates, which are only in the log: a record keeps {MAX_OF_A_KIND} of a kind. None expires after {}.",
-        left_out.count,
-        timestamp(left_out.until.get())
-    ))
+/// A record that is named by a digest may be anybody's.
+fn may_be_of(name: &NodeName, object: &NodeRecord) -> bool {
+    name.may_be(&object.name_any()) || object.name_any().starts_with("sha256-")
 }
 
-/// What the table cannot show.
-fn limits(found: &Found, node: Option<&str>) -> Result<String> {
-    const MAX_NAMED: usize = 20;
-    let mut text = String::from("\n");
-    for record in &found.records {
-        if node.is_some() {
-            writeln!(
-                text,
-                "The last recorded certificate of {} expires at {}.",
-                escape(record.node()),
-                timestamp(record.last_expiry().get())
-            )?;
+/// The Nodes that the name may mean. If a record has that whole name, one read is enough.
+async fn nodes(
+    cluster: &Cluster,
+    name: Option<&NodeName>,
+    mut recorded: impl Iterator<Item = &String>,
+) -> Result<BTreeSet<String>> {
+    let query = match name {
+        Some(name) if recorded.any(|node| name.is(node)) => name.of_a_node().map(Query::named),
+        _ => Some(Query::default()),
+    };
+    let Some(query) = query else { return Ok(BTreeSet::new()) };
+    let mut all: BTreeSet<_> =
+        cluster.list::<Object<Node>>(query).map_ok(|node| node.name_any()).try_collect().await?;
+    all.retain(|node| name.is_none_or(|name| name.may_be(node)));
+    Ok(all)
+}
+
+impl Found {
+    /// The Nodes that have no valid certificate in the record.
+    fn unrecorded(&self) -> BTreeSet<&str> {
+        let mut nodes: BTreeSet<_> = self.nodes.iter().map(String::as_str).collect();
+        for (record, _) in self.records.iter().filter(|(record, _)| record.last_expiry().get() >= self.now) {
+            nodes.remove(record.node());
         }
-        text.extend(left_out(record).map(|line| line + "\n"));
+        nodes
     }
-    let unrecorded: Vec<_> =
-        found.unrecorded.iter().filter(|name| node.is_none_or(|node| node == *name)).collect();
-    if !unrecorded.is_empty() {
-        let names: Vec<_> = unrecorded.iter().take(MAX_NAMED).map(|name| name.as_str()).collect();
-        let more = if names.len() < unrecorded.len() { ", and more; -o json has them all" } else { "" };
-        writeln!(
-            text,
-            "These Nodes have no certificate in the record, so theirs may be older than it: {}{more}.",
-            names.join(", ")
-        )?;
+
+    fn holding(&self, is_openshift: bool, now: SystemTime) -> Holding {
+        let of = |record, began| Holding::of(record, began, is_openshift, now);
+        let recorded = self.records.iter().map(|(record, created)| of(Some(record), Some(*created))).max();
+        if self.unreadable > 0 { of(None, None) } else { recorded.unwrap_or(of(None, self.began)) }
     }
-    if found.unreadable > 0 {
-        writeln!(text, "{} records could not be read, so this answer is incomplete.", found.unreadable)?;
-    }
-    writeln!(
-        text,
-        "The record began at {}. It lacks older certificates, and may lack some if the approver was down for over an hour.",
-        timestamp(found.since)
-    )?;
-    Ok(text)
+}
+
+fn as_json((node, it): Row) -> Value {
+    json!({
+        "node": node, "kind": it.kind, "serial": it.serial, "issuer": it.issuer, "not_before": it.not_before, "not_after": it.not_after,
+        "key_sha256": it.key_sha256, "sans": it.sans, "requester": it.requester, "csr": it.csr, "uid": it.uid,
+        "approved_by": it.approved_by, "spec_sha256": it.spec_sha256,
+    })
 }

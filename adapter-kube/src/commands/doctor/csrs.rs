@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use policy_core::audit::Audit;
 use policy_core::tools::history::{Filed, Histories, Purpose, State, in_use, is_past};
 use policy_core::watch::{Event, Ledger, Notice};
-use policy_core::{Code, Decision, Policy};
+use policy_core::{Code, Decision, Policy, gate};
 
 use super::Report;
 use super::expiry::ExpiryCheck;
@@ -63,7 +63,8 @@ pub fn examine(
         histories.iter().filter(|((_, purpose), _)| matches!(*purpose, Purpose::Client | Purpose::Serving));
     let issued = of_kubelets
         .filter_map(|((node, purpose), history)| Some((node.as_deref()?, *purpose, in_use(history)?)))
-        .filter(|(node, purpose, _)| *purpose != Purpose::Serving || !probed.contains(node));
+        .filter(|(node, purpose, _)| *purpose != Purpose::Serving || !probed.contains(node))
+        .filter(|(node, ..)| !gate::bans(policy, node));
     expiry.node_certificates(&issued.collect::<Vec<_>>(), report);
 }
 

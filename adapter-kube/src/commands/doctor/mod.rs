@@ -3,6 +3,7 @@
 //! All that it reads is gathered first, by `reading.rs`. Each `examine` then has no IO and no clock.
 
 mod access;
+mod bans;
 mod bindings;
 mod clients;
 mod csrs;
@@ -25,6 +26,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use policy_core::audit::Evidence;
+use policy_core::record::NodeName;
 use policy_core::tools::history::{self, Histories, Purpose, State};
 use policy_core::tools::inspect;
 use policy_core::{Facts, Node, Policy, tools};
@@ -53,7 +55,7 @@ pub struct Args {
     namespace: Option<String>,
 
     /// Report on this node: the next step, and its entry, Node, requests and certificates
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = |name: &str| anyhow::Ok(NodeName::new(name).to_string()))]
     node: Option<String>,
 
     /// Also make a TLS handshake with each kubelet, to see the certificate that it serves
@@ -224,8 +226,7 @@ fn examine_nodes<'a>(
             Some(node) => node_report::drift(policy, nodes, node),
             None => tools::drift(policy, nodes),
         });
-        let known = nodes.iter().map(Node::name).chain(seen.records.iter().map(|record| record.node()));
-        report.extend(tools::unused_bans(policy, known));
+        bans::examine(policy, &seen.records, nodes, report);
         facts = facts.with_nodes(nodes.clone());
     }
     let probed = probes.iter().filter(|(_, probed)| matches!(probed, Probed::Serves(..)));
@@ -252,7 +253,8 @@ fn examine_nodes<'a>(
         policy,
         name,
         ready: nodes.iter().find(|node| node.name() == name).map(Node::ready),
-        record: seen.records.iter().find(|record| record.node() == name),
+        holding: seen.records.holdings.get(name).copied(),
+        is_recorded: seen.records.nodes.iter().any(|node| node == name),
         histories,
         was_probed: probed.contains(name),
     })

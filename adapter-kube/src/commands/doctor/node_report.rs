@@ -2,8 +2,8 @@
 
 use policy_core::audit::Audit;
 use policy_core::gate;
-use policy_core::record::Record;
-use policy_core::text::{sha256, timestamp};
+use policy_core::record::Holding;
+use policy_core::text::sha256;
 use policy_core::tools::history::{Filed, Histories, Purpose, State, in_use};
 use policy_core::tools::{Finding, inspect};
 use policy_core::{Code, Decision, Node, Policy, Ready, tools};
@@ -11,7 +11,7 @@ use policy_core::{Code, Decision, Node, Policy, Ready, tools};
 use super::Report;
 use super::expiry::ExpiryCheck;
 use super::joining::{own_credential, way_in};
-use crate::local_io::output::{reasons, span};
+use crate::local_io::output::{self, reasons, span};
 
 /// For each purpose, only the newest requests are shown.
 const MAX_SHOWN: usize = 5;
@@ -30,7 +30,8 @@ pub struct NodeReport<'a> {
     pub ready: Option<Ready>,
     pub histories: Histories,
     pub was_probed: bool,
-    pub record: Option<&'a Record>,
+    pub holding: Option<Holding>,
+    pub is_recorded: bool,
 }
 
 /// The findings that are there because of this Node.
@@ -51,15 +52,17 @@ impl NodeReport<'_> {
             self.ready
                 .map_or("there is no such Node".into(), |ready| format!("its Node's Ready is {ready:?}")),
         ];
-        lines.extend(gate::bans(self.policy, self.name).then(|| "the spec bans it".into()));
-        lines.extend(self.record.map(|record| {
-            format!("its last recorded certificate expires at {}", timestamp(record.last_expiry().get()))
-        }));
+        let is_banned = gate::bans(self.policy, self.name);
+        lines.extend(is_banned.then(|| "the spec bans it".into()));
+        let is_news = |holding: &Holding| is_banned || matches!(holding, Holding::Until(_));
+        lines.extend(self.holding.filter(is_news).map(output::holding));
         for ((_, purpose), history) in &self.histories {
             let newest = history.iter().skip(history.len().saturating_sub(MAX_SHOWN));
             lines.extend(newest.map(|filed| format!("{purpose} {}", describe(filed, expiry))));
+            // A thief keeps the older ones too.
+            let in_use = in_use(history).filter(|_| !is_banned);
             lines.extend(
-                in_use(history).map(|found| format!("its {purpose} certificate {}", expiry.life(found))),
+                in_use.map(|found| format!("its newest {purpose} certificate {}", expiry.life(found))),
             );
         }
         report.put_first(lines.iter().map(|line| format!("{}: {line}", self.name)));
@@ -76,11 +79,15 @@ impl NodeReport<'_> {
             (_, Some(_)) if is_banned => {
                 "delete its Node and replace its credential; see docs/compromised-node.md"
             }
+            _ if is_banned && self.holding == Some(Holding::Nothing) => "remove its ban and its entry",
             _ if is_banned => {
                 "keep the ban until its last certificate has expired; see docs/compromised-node.md"
             }
-            _ if inspect::entry(self.policy, self.name).is_none() && self.record.is_some() => {
-                "it is neither listed nor banned, and still holds a certificate; ban it as docs/compromised-node.md says, unless you want it as a node"
+            _ if inspect::entry(self.policy, self.name).is_none()
+                && self.is_recorded
+                && self.holding != Some(Holding::Nothing) =>
+            {
+                "it is neither listed nor banned, and may still hold a certificate; ban it as docs/compromised-node.md says, unless you want it as a node"
             }
             _ if inspect::entry(self.policy, self.name).is_none() => {
                 "add it to the spec, under the name that its kubelet uses"

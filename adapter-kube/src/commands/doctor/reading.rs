@@ -13,7 +13,6 @@ use k8s_openapi::api::core::v1::{self, ConfigMap, Namespace, Pod, Secret};
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding};
 use kube::ResourceExt;
 use policy_core::gate;
-use policy_core::record::Record;
 use policy_core::tools::inspect;
 use policy_core::{Node, Policy, SpecError};
 use serde::Deserialize;
@@ -22,6 +21,7 @@ use serde_json::{Value, json};
 
 use super::Args;
 use super::access::{self, Lacking, Subject};
+use super::bans::Records;
 use super::clients::Clients;
 use super::gate::{Cause, Gate};
 use super::gate_reading::Install;
@@ -30,7 +30,7 @@ use crate::local_io::errors::{describe, status_code};
 use crate::net::cluster::install::{spec_edited, spec_text};
 use crate::net::cluster::names::{DEFAULT_NAMESPACE, NAME, STATIC_POD};
 use crate::net::cluster::permissions::Mode;
-use crate::net::cluster::{Cluster, Csr, NodeRecord, Object, Query, retry};
+use crate::net::cluster::{Cluster, Csr, Object, Query, retry};
 
 pub struct Seen {
     pub site: Site,
@@ -48,7 +48,7 @@ pub struct Seen {
     pub kubelets: Vec<Kubelet>,
     pub kubelet_config: Result<Vec<ConfigMap>>,
     pub csrs: Result<Vec<Csr>>,
-    pub records: Vec<Record>,
+    pub records: Records,
     pub roles: Result<(Vec<ClusterRole>, Vec<ClusterRoleBinding>)>,
     pub namespaces: Result<Vec<Namespace>>,
     pub machine_approver_is_off: bool,
@@ -176,10 +176,11 @@ pub async fn read(cluster: &Cluster, proposed: Option<Policy>, args: &Args) -> R
         join(cluster.list(Query::default()).map_ok(read_node).try_collect(), Clients::read(cluster)).await;
     let kubeadm_config = cluster.kubeadm_config().await.unwrap_or_default();
     let namespaces = cluster.list_all(Query::default()).await;
-    let records = cluster.list_all::<NodeRecord>(Query::default()).await.unwrap_or_default();
+    let is_openshift = site::is_openshift(cluster, namespaces.as_deref().unwrap_or_default()).await;
+    let records = Records::read(cluster, policy.as_ref(), args.node.as_deref(), is_openshift).await;
     Ok(Seen {
         site: Site {
-            is_openshift: site::is_openshift(cluster, namespaces.as_deref().unwrap_or_default()).await,
+            is_openshift,
             is_kubeadm: kubeadm_config.is_some(),
             has_v1beta3: kubeadm_config.is_some_and(|text| text.contains("kubeadm.k8s.io/v1beta3")),
             is_talos: clients.are_of_talos(),
@@ -193,7 +194,7 @@ pub async fn read(cluster: &Cluster, proposed: Option<Policy>, args: &Args) -> R
         proposed,
         kubelets,
         kubelet_config: cluster.list_all(Query::named("kubelet-config").within("kube-system")).await,
-        records: records.iter().filter_map(|object| object.read().ok()?.unexpired(cluster.now())).collect(),
+        records,
         roles: try_join(cluster.list_all(Query::default()), cluster.list_all(Query::default())).await,
         machine_approver_is_off: machine_approver_is_off(cluster).await.unwrap_or(false),
         pods: pods(cluster, installed_in).await,

@@ -90,6 +90,11 @@ impl Cluster {
         self.clock.now()
     }
 
+    /// A time that has come by the API server's clock and by ours. What cannot be undone waits for it.
+    pub fn agreed_now(&self) -> SystemTime {
+        self.now().min(SystemTime::now())
+    }
+
     /// The certificate that it signs in with, if it uses one.
     pub async fn client_certificate(&self) -> Option<Certificate> {
         client_certificate(&self.current.lock().await.config)

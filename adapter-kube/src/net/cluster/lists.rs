@@ -13,7 +13,7 @@ use super::{Cluster, retry};
 /// A CSR can be 2 MB long, so pages are short.
 const PAGE: u32 = 250;
 /// To fill one page for a rare signer, the server may have to read every CSR.
-const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Which objects of a kind to list or to watch. By default, all of them in every namespace.
 #[derive(Clone, Default)]
@@ -44,6 +44,10 @@ impl Query {
     /// Its cache can be a moment behind.
     pub fn cached(self) -> Self {
         Self { params: self.params.match_any(), ..self }
+    }
+
+    pub fn in_pages_of(self, limit: u32) -> Self {
+        Self { params: self.params.limit(limit), ..self }
     }
 
     pub fn within<'a>(self, namespace: impl Into<Option<&'a str>>) -> Self {

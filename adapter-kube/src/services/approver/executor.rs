@@ -114,6 +114,10 @@ impl<'a> Executor<'a> {
                     cluster.write_record(&record).await.map_err(failed),
                 )
             }),
+            Action::ListRecords => self.call(async move {
+                let index = cluster.record_index().await.map_err(failed);
+                Input::RecordsListed(index.map(|all| all.into_iter().map(|found| found.name).collect()))
+            }),
             Action::Gate(call) => {
                 let Some(config_map) = self.config_map.clone() else { return };
                 self.call(async move {

@@ -34,7 +34,7 @@ pub use metrics::serve_without_a_spec;
 pub use write_mode::WriteMode;
 
 const TICK: Duration = Duration::from_millis(250);
-const DELETE_RECORDS_EVERY: Duration = Duration::from_secs(300);
+const DROP_EVERY: Duration = Duration::from_secs(300);
 
 /// Runs until `stop` completes, and the writes under way are accounted for.
 pub async fn controller(
@@ -71,7 +71,7 @@ pub async fn controller(
     tracing::info!("watching");
     tokio::select! {
         () = drive(cluster, &mut machine, executor, csrs, others, show_progress) => tracing::info!("stopped"),
-        never = keep_deleting_records(cluster, write_mode) => match never {},
+        never = keep_dropping_what_is_due(cluster, write_mode) => match never {},
         never = spec.follow(&metrics.service) => match never {},
     }
 }
@@ -113,20 +113,20 @@ pub async fn pass(
     Ok(Passed { failed, gate_is_stale: machine.gate_is_stale() })
 }
 
-async fn keep_deleting_records(cluster: &Cluster, write_mode: WriteMode) -> Infallible {
+async fn keep_dropping_what_is_due(cluster: &Cluster, write_mode: WriteMode) -> Infallible {
     // A backlog comes first.
     tokio::time::sleep(Duration::from_secs(10)).await;
     loop {
-        delete_expired_records(cluster, write_mode).await;
-        tokio::time::sleep(DELETE_RECORDS_EVERY).await;
+        drop_what_is_due(cluster, write_mode).await;
+        tokio::time::sleep(DROP_EVERY).await;
     }
 }
 
-pub async fn delete_expired_records(cluster: &Cluster, write_mode: WriteMode) {
+pub async fn drop_what_is_due(cluster: &Cluster, write_mode: WriteMode) {
     if !write_mode.dry_run
-        && let Err(error) = cluster.delete_expired_records().await
+        && let Err(error) = cluster.drop_what_is_due().await
     {
-        tracing::warn!("expired records are left for the next time: {}", describe(&error));
+        tracing::warn!("what is due in the record is left for the next time: {}", describe(&error));
     }
 }
 

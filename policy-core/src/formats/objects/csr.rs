@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 use super::{InputError, Lenient, documents, expect_kind, object};
 use crate::Request;
 use crate::decide::request::Marked;
-use crate::decide::request::{APPROVAL_REASON, Outcome};
+use crate::decide::request::{Approval, Outcome};
 use crate::formats::x509::{pem, wrong_input};
 use crate::text::without_bom;
 use crate::watch::Certificate;
@@ -84,6 +84,7 @@ struct Condition {
     r#type: String,
     status: Option<String>,
     reason: Option<Lenient>,
+    message: Option<Lenient>,
     last_update_time: Option<Lenient>,
 }
 
@@ -200,7 +201,7 @@ fn read(json: &[u8]) -> Result<Request, InputError> {
         mark: annotations.and_then(Annotations::mark),
         approved: approval.and_then(|approval| approval.last_update_time.as_ref()?.time()),
         approval_written: approval.and_then(|_| approval_written(metadata.managed_fields.as_ref())),
-        claims_our_approval: reason.as_deref() == Some(APPROVAL_REASON),
+        approval: reason.map(|reason| Approval::new(reason, || approval?.message.as_ref()?.get()).into()),
         failed: status.condition(Outcome::Failed).is_some(),
         signer: spec.signer_name.unwrap_or_default(),
         pem: spec.request.ok_or("spec.request is missing").and_then(|base64| decode(&base64.0)),

@@ -1,5 +1,6 @@
 //! What goes into the machine, and what comes out.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -78,6 +79,8 @@ pub enum Input {
     Marked(Uid, Result<(), Failure>),
     /// For the node with this name.
     RecordWritten(String, Result<RecordWrite, Failure>),
+    /// The names of all NodeRecords.
+    RecordsListed(Result<HashSet<String>, Failure>),
     Gate(Result<GateAnswer, Failure>),
     LiftedReported,
     /// What an audit needs, and the spec that was installed when that was read.
@@ -130,6 +133,7 @@ pub enum Action {
     Mark(Mark),
     /// Merge this into its NodeRecord.
     WriteRecord(Record),
+    ListRecords,
     Gate(GateCall),
     /// Look these up in the record, and log them.
     ReportLifted(Vec<Ban>),

@@ -165,6 +165,7 @@ impl Approvals {
             Input::RecordWritten(node, outcome) => {
                 self.actions.extend(self.records.finish(&node, outcome, now))
             }
+            Input::RecordsListed(names) => names.iter().for_each(|names| self.records.listed(names)),
             Input::Tick => {
                 self.writes.tick(now);
                 self.marks.tick(now);
@@ -183,7 +184,8 @@ impl Approvals {
         self.note_time(now);
         if self.may_write(now)
             && !self.was_stopped
-            && let Some(write) = self.records.start(now)
+            && let Some(write) =
+                self.records.start(self.is_deciding() && self.writes.len() > CONCURRENCY, now)
         {
             self.actions.push_back(write);
             return true;

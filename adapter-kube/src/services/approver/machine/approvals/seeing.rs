@@ -107,7 +107,7 @@ impl Approvals {
         {
             self.actions.push_back(Action::LogIssued(csr.request.clone(), issued));
             if let Some(record) = Record::of(&csr.request) {
-                self.records.add(record);
+                self.records.add(record, now);
             }
         }
         self.close(&csr.uid);

@@ -503,6 +503,9 @@ impl Rig {
                 let is_lost = self.is(&[Outage::AnswersAreLost]) && self.rng.bool();
                 Input::RecordWritten(node, outcome(fails || is_lost).map(|()| RecordWrite::Done))
             }
+            Action::ListRecords => {
+                Input::RecordsListed(outcome(fails).map(|()| self.world.records.keys().cloned().collect()))
+            }
             Action::GatherEvidence { approvals, .. } => {
                 let mut evidence = Evidence {
                     guarded_since: self.has_the_gate.then_some(UNIX_EPOCH),

@@ -400,3 +400,18 @@ fn a_certificate_is_recorded_though_its_csr_is_deleted_first() {
         assert!(rig.world.is_recorded(&rig.world.deleted[&uid]));
     }
 }
+
+#[test]
+fn a_deleted_record_is_written_again_for_two_hours() {
+    let mut rig = ready();
+    let filed = [(); 2].map(|()| rig.file(0, Asks::Address(0)));
+    let is_back_within_a_minute = |rig: &mut Rig| {
+        rig.world.records.clear();
+        rig.run(62);
+        filed.iter().all(|uid| rig.world.is_recorded(&rig.world.csrs[uid]))
+    };
+    rig.run(2 * 3600 - 180);
+    assert!(is_back_within_a_minute(&mut rig));
+    rig.run(200);
+    assert!(!is_back_within_a_minute(&mut rig));
+}
