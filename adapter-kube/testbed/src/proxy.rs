@@ -24,6 +24,8 @@ pub enum Fault {
     LoseAnswer,
     /// Passes the request on, and holds the answer back for this long.
     AnswerLate(Duration),
+    /// Passes the request on, and gives the answer this `Date`.
+    Dated(&'static str),
 }
 
 pub struct Proxy {
@@ -95,6 +97,7 @@ fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str, &str) -> Optio
 
     let fault = before(request, user_agent);
     let seconds = if let Some(Fault::TooManyRequests(seconds)) = fault { seconds } else { 1 };
+    let date = if let Some(Fault::Dated(date)) = fault { format!("date: {date}\r\n") } else { String::new() };
     let (status, mut answer): (_, Box<dyn Read>) = match fault {
         Some(Fault::TooManyRequests(_)) => {
             (429, Box::new(&b"Too many requests, please try again later."[..]))
@@ -116,7 +119,7 @@ fn relay(mut stream: &TcpStream, api: &Api, before: &dyn Fn(&str, &str) -> Optio
     let retry_after = if status == 429 { format!("retry-after: {seconds}\r\n") } else { String::new() };
     write!(
         stream,
-        "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\n{retry_after}connection: close\r\n\r\n"
+        "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\n{retry_after}{date}connection: close\r\n\r\n"
     )?;
     io::copy(&mut answer, &mut stream)
 }

@@ -8,18 +8,18 @@ use testkit::Csr;
 
 use crate::{NAME, PLAIN, good, install, installed_command, manifests, run};
 
-const RECORDS: &str = "/apis/csr-approver.internal/v1/noderecords";
-const PASS: &str = "run --spec config/spec.yaml --kubeconfig account/kubeconfig";
+pub const RECORDS: &str = "/apis/csr-approver.internal/v1/noderecords";
+pub const PASS: &str = "run --spec config/spec.yaml --kubeconfig account/kubeconfig";
 
 pub fn list(plane: &ControlPlane, flags: &str) -> Value {
     serde_json::from_str(&run(plane, &format!("certificates -o json {flags}")).success().stdout).unwrap()
 }
 
-fn csrs(answer: &Value) -> BTreeSet<&str> {
+pub fn csrs(answer: &Value) -> BTreeSet<&str> {
     answer["certificates"].as_array().unwrap().iter().map(|found| found["csr"].as_str().unwrap()).collect()
 }
 
-fn issue(plane: &ControlPlane, csr: &Csr) {
+pub fn issue(plane: &ControlPlane, csr: &Csr) {
     plane.api.submit(csr);
     plane.api.approve(plane.api.csr(&csr.name));
     plane.api.certificate(&csr.name);
@@ -45,7 +45,7 @@ fn every_certificate_is_there_after_kills_a_restart_and_the_csrs_deletion() {
     }
     let is_whole = || {
         let flood = plane.kubectl("get noderecord n-flood -o jsonpath={.spec.leftOut.count}", "").stdout;
-        flood == "84" && csrs(&list(&plane, "")).len() == 916
+        flood == "52" && csrs(&list(&plane, "")).len() == 948
     };
     eventually("every record", || {
         std::thread::sleep(std::time::Duration::from_secs(1));
@@ -58,7 +58,7 @@ fn every_certificate_is_there_after_kills_a_restart_and_the_csrs_deletion() {
     let listed = csrs(&answer);
     assert_eq!(all[100..].iter().find(|csr| !listed.contains(&*csr.name)).map(|csr| &csr.name), None);
     let flood = run(&plane, "certificates --node n-flood").success().stdout;
-    assert!(flood.contains("84 more certificates") && flood.matches("serving").count() == 16, "{flood}");
+    assert!(flood.contains("52 more certificates") && flood.matches("serving").count() == 48, "{flood}");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn it_answers_for_a_node_a_serial_and_an_expiry_and_never_with_a_bare_none() {
 
     install(&plane, PLAIN);
     plane.api.add_node("m1", "True", &[]);
-    plane.api.add_node("older", "True", &[]);
+    plane.api.add_node("older.lab", "True", &[]);
     let brief = |csr: Csr, name: &str| Csr { expiration_seconds: Some(86_400 * 9), ..csr.named(name) };
     issue(&plane, &brief(Csr::bootstrap("m1"), "replaced"));
     issue(&plane, &Csr::renewal("m1").named("renewed"));
@@ -85,19 +85,25 @@ fn it_answers_for_a_node_a_serial_and_an_expiry_and_never_with_a_bare_none() {
 
     let all = list(&plane, "");
     assert_eq!(csrs(&all), ["first", "long", "renewed", "replaced", "soon"].into());
-    assert_eq!(all["unrecorded"], json!(["older"]));
+    assert_eq!(all["unrecorded"], json!(["older.lab"]));
     assert_eq!(csrs(&list(&plane, "--expiring 30")), ["soon"].into());
-    assert_eq!(csrs(&list(&plane, "--node m2")), ["long"].into());
+    for name in ["m2", "M2.lab", "m2.lab.", "M2."] {
+        assert_eq!(csrs(&list(&plane, &format!("--node {name}"))), ["long"].into(), "{name}");
+    }
+    assert_eq!(csrs(&list(&plane, "--node odd_\u{1b}NAME")), ["soon"].into());
     assert!(!run(&plane, "certificates").success().stdout.contains('\u{1b}'));
     let none = run(&plane, "certificates --node older").success().stdout;
-    assert!(none.contains(all["since"].as_str().unwrap()) && none.contains("older than it: older"), "{none}");
+    assert!(
+        none.contains(all["since"].as_str().unwrap()) && none.contains("older than it:\n  older.lab"),
+        "{none}"
+    );
     run(&plane, "certificates --serial xyz").exits(2).logs("hexadecimal");
     let last_expiry = plane.api.get(&format!("{RECORDS}/m1"))["spec"]["lastExpiry"].take();
     assert!(plane.kubectl("get noderecords", "").success().stdout.contains(last_expiry.as_str().unwrap()));
 }
 
 #[test]
-fn a_restore_loses_a_record_and_a_copy_that_is_put_back_gains_the_csrs_second_certificate() {
+fn after_a_restore_the_record_gets_both_certificates_of_one_csr_and_names_that_cause_of_gaps() {
     let plane = ControlPlane::start();
     install(&plane, PLAIN);
     plane.api.submit(&good("twice"));
@@ -109,14 +115,12 @@ fn a_restore_loses_a_record_and_a_copy_that_is_put_back_gains_the_csrs_second_ce
         })
     };
     count_becomes(1);
-    let (mut first, ca) = (plane.api.get(&format!("{RECORDS}/m1")), plane.read("ca.crt"));
+    let ca = plane.read("ca.crt");
 
     controller.signal("STOP");
     plane.stop("kube-controller-manager");
     plane.offline("rm -r etcd && mv snapshot etcd");
     assert!(plane.api.items(RECORDS).is_empty());
-    first["metadata"] = json!({"name": "m1"});
-    plane.api.ok("POST", RECORDS, &first);
     plane.issue("test-ca", None, 30);
     plane.write("ca.crt", &(plane.read("test-ca.crt") + &ca));
     let flags = plane
@@ -134,6 +138,7 @@ fn a_restore_loses_a_record_and_a_copy_that_is_put_back_gains_the_csrs_second_ce
         found[0]["issuer"] != found[1]["issuer"]
             && found[1]["issuer"].as_str().unwrap().starts_with("CN=test-ca keyid:")
     );
+    assert!(run(&plane, "certificates").success().stdout.contains("etcd was restored"));
 }
 
 #[test]
@@ -149,25 +154,22 @@ fn a_stored_record_opens_a_later_one_is_left_alone_and_an_expired_one_goes() {
         plane.api.ok("POST", RECORDS, &object)
     };
     assert_eq!(store("worker-07", &|text| text)["spec"], sample["spec"]);
-    let later = store("m1", &|text| text.replace(r#""format":1"#, r#""format":2"#));
-    store("expired", &|text| text.replace("2049", "2020").replace("2048", "2020"));
+    let later = store("m1", &|text| text.replace(r#""format":1"#, r#""format":3"#));
+    store("expired", &|text| text.replace("2049", "2020").replace("2048", "2020").replace("2027", "2019"));
     issue(&plane, &Csr::renewal("worker-07").named("new"));
-    finish(&mut installed_pass(&plane), "").success();
+    finish(&mut installed_pass(&plane), "").success().logs("a record is deleted");
     assert_eq!(plane.kubectl("get noderecord expired", "").code, Some(1));
 
     issue(&plane, &good("good"));
     finish(&mut installed_pass(&plane), "")
         .exits(1)
-        .logs("NodeRecord m1 has the format 2 of a later release");
+        .logs("NodeRecord m1 has the format 3 of a later release");
     assert_eq!(plane.api.get(&format!("{RECORDS}/m1")), later);
 
     finish(&mut plane.command("helm", "uninstall csr-approver -n csr-approver"), "").success();
-    let answer =
-        run(&plane, "certificates --node worker-07").exits(1).logs("NodeRecord m1 has the format 2").stdout;
-    assert!(
-        answer.matches("system:node:worker-07").count() == 3 && answer.contains("incomplete"),
-        "{answer}"
-    );
+    let answer = run(&plane, "certificates").exits(1).logs("NodeRecord m1 has the format 3").stdout;
+    assert!(answer.contains("2 more certificates") && answer.contains("incomplete"), "{answer}");
+    assert_eq!(csrs(&list(&plane, "--node worker-07")), ["csr-8d2mv", "csr-x7k2p", "new"].into());
     plane.helm("install", "--set image.repository=i").success();
 }
 

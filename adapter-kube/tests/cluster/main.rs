@@ -16,6 +16,7 @@ mod doctor;
 mod fresh_facts;
 mod gate;
 mod health;
+mod history;
 mod install;
 mod joins;
 mod kubelets;

@@ -109,14 +109,20 @@ fn each_certificate_has_a_line_that_agrees_with_openssl_and_the_record_agrees_to
 
     let found =
         crate::certificates::list(&plane, &format!("--serial serial=00:{serial}"))["certificates"][0].take();
-    for (field, value) in found.as_object().unwrap().iter().filter(|(field, _)| *field != "issuer") {
+    for (field, value) in found
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(field, _)| !["issuer", "approved_by", "spec_sha256"].contains(&&***field))
+    {
         assert_eq!(*value, line[field], "{field}");
     }
     for marker in ["--node", "--serial"] {
         let mut step = plane.documented(BIN, &[("record.md", marker)]);
         let table = finish(step.env("NODE", "m1").env("SERIAL", &serial), "").success().stdout;
         assert!(
-            table.contains(line["serial"].as_str().unwrap()) && table.contains("system:node:m1"),
+            table.contains(line["serial"].as_str().unwrap())
+                && (marker == "--node" || table.contains("system:node:m1")),
             "{table}"
         );
     }

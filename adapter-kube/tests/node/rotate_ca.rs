@@ -34,7 +34,7 @@ fn progress(plane: &ControlPlane, guest: &Guest) -> (usize, bool) {
     let (listing, doctor) = block.trim_end().rsplit_once('\n').unwrap();
     let printed = sh(plane, listing);
     let key_id = printed.lines().next().unwrap().trim();
-    assert_eq!(key_id.len(), 40, "{printed}");
+    assert_eq!(key_id.len(), 8, "{printed}");
     let rows: Vec<_> = printed.lines().filter(|line| line.starts_with("worker-2")).collect();
     assert_eq!(rows.len(), 2, "{printed}");
     let report = on_the_node(guest, &format!("{doctor}; true"));

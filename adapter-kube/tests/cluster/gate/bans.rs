@@ -124,7 +124,7 @@ fn lifting_a_ban_too_early_is_logged_and_counted_also_by_a_new_pod() {
     is_reported_by(&crate::start_the_pod(plane));
     let report = doctor(plane, "--node stolen").1;
     assert!(
-        report.contains("still holds a certificate; ban it") && !report.contains("add it to the spec"),
+        report.contains("may still hold a certificate; ban it") && !report.contains("add it to the spec"),
         "{report}"
     );
 }

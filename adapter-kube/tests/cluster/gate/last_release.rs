@@ -22,7 +22,7 @@ const NEW: [&str; 7] =
 
 on_both_versions!(by_helm, by_manifests);
 
-fn last_release(file: &str) -> String {
+pub fn last_release(file: &str) -> String {
     format!("{}/{file}", std::env::var("LAST_RELEASE").expect("run .ci/test"))
 }
 

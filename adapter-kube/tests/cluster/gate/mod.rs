@@ -3,7 +3,7 @@
 mod bans;
 mod harmless;
 mod joins;
-mod last_release;
+pub mod last_release;
 mod parameters;
 mod proof;
 mod upgrades;
