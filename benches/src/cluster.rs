@@ -78,6 +78,14 @@ pub fn report_latency(measure: &str, samples: &[[f64; 2]]) {
     );
 }
 
+/// Runs the controller until it has approved so many.
+pub fn drain(plane: &ControlPlane, count: usize) {
+    let controller = start(plane);
+    let address = controller.address();
+    let done = format!("time_to_approve_seconds_count {count}\n");
+    eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));
+}
+
 /// From start to the last approval, listing included.
 fn backlog(plane: &ControlPlane, account: &Api) {
     let csrs: Vec<_> = (0..NODES).map(fleet::serving).collect();
@@ -109,12 +117,7 @@ fn backlog(plane: &ControlPlane, account: &Api) {
     let pass = || {
         drop(testbed::finish(&mut plane.command(&approver(), &format!("run {AS_INSTALLED}")), "").success())
     };
-    let watch = || {
-        let controller = start(plane);
-        let address = controller.address();
-        let done = format!("time_to_approve_seconds_count {NODES}\n");
-        eventually("the drain", || testbed::plain_get(&address, "/metrics").1.contains(&done).then_some(()));
-    };
+    let watch = || drain(plane, NODES);
     let [bare, watching, controller, pass] =
         medians(7, [&|| rate(&bare), &|| rate(&bare_with_a_watch), &|| rate(&watch), &|| rate(&pass)]);
     for (how, ours, baseline, theirs, target) in [

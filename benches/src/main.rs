@@ -1,8 +1,10 @@
 //! Prints one Markdown table. Run it through `benches/run`, which builds what it measures.
 
 mod cluster;
+mod commands;
 mod fleet;
 mod gate;
+mod history;
 mod idle;
 mod install;
 mod joins;
@@ -27,6 +29,8 @@ fn main() {
             "limits" => limits::run(),
             "wasm" => wasm::run(),
             "cluster" => cluster::run(),
+            "commands" => commands::run(),
+            "history" => history::run(),
             "gate" => gate::run(),
             "idle" => idle::run(),
             "record" => record::run(),

@@ -27,9 +27,11 @@ pub fn run() {
     });
     let [without, with] = [("", 0), ("--probe", 500)].map(|(flag, expected)| {
         timed(|| {
-            let report =
-                finish(&mut plane.command(&approver(), &format!("doctor --spec spec.yaml {flag}")), "")
-                    .stdout;
+            let report = finish(
+                &mut plane.command(&approver(), &format!("doctor -o json --spec spec.yaml {flag}")),
+                "",
+            )
+            .stdout;
             assert_eq!(
                 ["that it serves", "no answer within"].map(|text| report.matches(text).count()),
                 [expected; 2]

@@ -13,7 +13,7 @@ use crate::install::{AS_INSTALLED, install, start};
 use crate::measure::{approver, cost, medians, row, time, timed};
 
 const NODES: usize = 5_000;
-const RECORDS: &str = "/apis/csr-approver.internal/v1/noderecords";
+pub const RECORDS: &str = "/apis/csr-approver.internal/v1/noderecords";
 
 pub fn run() {
     let plane = ControlPlane::start();
