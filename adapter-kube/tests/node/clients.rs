@@ -63,7 +63,7 @@ pub fn render_and_restart_the_api_server(plane: &ControlPlane, guest: &Guest, co
         .skip_while(|line| !line.contains(&format!("Would write file \"{MANIFEST}\"")))
         .skip(1);
     let manifest: String =
-        lines.map_while(|line| line.strip_prefix('\t')).map(|line| format!("{line}\n")).collect();
+        lines.take_while(|line| !line.starts_with("[dryrun]")).map(|line| format!("{line}\n")).collect();
     let pod: Value = serde_yaml::from_str(&manifest).unwrap();
     let container = &pod["spec"]["containers"][0];
     let mut flags = container["command"].as_array().expect(&printed).iter();
