@@ -189,7 +189,7 @@ fn lint_asks_for_a_window_only_where_a_credential_is_not_bound() {
         assert_eq!(found.join(", "), expected, "{nodes}");
     }
     assert!(
-        problems(&full("nodes: {a: {joinUntil: 2027-01-01T00:00:00Z}}"), &now())[0]
+        policy_core::tools::lint(&full("nodes: {a: {joinUntil: 2027-01-01T00:00:00Z}}"), &now())[0]
             .remedy
             .contains("join: false")
     );

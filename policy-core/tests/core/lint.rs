@@ -60,7 +60,6 @@ fn each_way_to_anothers_identity_is_found() {
     }
     for (rest, expected) in [
         ("nodes: {a: {ips: 10.0.0.1}}\nreserved: {ips: 10.0.0.0/24}", "reserved-granted at nodes.a.ips"),
-        ("nodes: {a: {joinUntil: 2027-01-01T00:00:00Z}}", "window-passed at nodes.a.joinUntil"),
         (
             "nodes: {a: {}}\nclient: {bootstrap: {groups: system:authenticated, rejoinUntil: 2027-06-01T00:00:00Z}}",
             "open-bootstrap at client.bootstrap.groups, window-too-long at client.bootstrap.rejoinUntil",
@@ -193,4 +192,11 @@ fn the_remedy_for_an_intruders_ban_leaves_nothing_to_say() {
     let findings = policy_core::tools::lint(&spec(""), &now());
     let entry = findings[0].remedy.split('`').nth(1).unwrap();
     assert!(policy_core::tools::lint(&spec(entry), &now()).is_empty());
+}
+
+#[test]
+fn a_window_that_has_passed_is_only_a_note() {
+    let spec = full("nodes: {a: {ips: 10.0.0.1, joinUntil: 2027-01-01T00:00:00Z}}");
+    assert_eq!(summary(&tools::lint(&spec, &now())), "window-passed at nodes.a.joinUntil");
+    assert_eq!(problems(&spec, &now()), []);
 }

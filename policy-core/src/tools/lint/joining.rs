@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Report;
 use super::binding::Unbound;
-use crate::spec::{Budget, Deadline, Finding, Silence, Spec, Window};
+use crate::spec::{Budget, Deadline, Finding, Severity, Silence, Spec, Window};
 use crate::text::Shown;
 
 const HOUR: u64 = 60 * 60;
@@ -103,6 +103,10 @@ fn window(
                 format!("the window stays open for {} more days, until {until}", left.as_secs() / DAY);
             Finding::new("window-too-long", path(), message, "end it when the work is done, within 60 days")
         }
-        Err(_) => Finding::new("window-passed", path(), format!("the window closed at {until}"), once_passed),
+        // It allows nothing, so it must not hold up an urgent change.
+        Err(_) => Finding {
+            severity: Severity::Note,
+            ..Finding::new("window-passed", path(), format!("the window closed at {until}"), once_passed)
+        },
     })
 }
