@@ -77,7 +77,10 @@ fn full_form(root: &Field, spec: &mut Spec) -> Result<()> {
     }
     let keys = ["apiVersion", "nodes", "banned", "reserved", "client", "ignore", "maxExpirationSeconds"];
     let [_, nodes, banned, reserved, client, ignore, max_expiration] =
-        root.named(keys, &mut refuse_unknown)?;
+        root.named(keys, &mut |field, suggestion| match super::holders::is_an_entry(field.value) {
+            true => refuse_unknown(field, &"if it is a node, indent it and the other entries under `nodes:`"),
+            false => refuse_unknown(field, suggestion),
+        })?;
     spec.banned = sorted_set(list(banned, banned_name)?);
     if let Some(nodes) = nodes {
         entries(&nodes, spec)?;
@@ -223,7 +226,7 @@ fn plain_entry(field: &Field, entry: &mut Entry, spec: &mut Spec) -> Result<()> 
     // A plain spec has no bans, and here the key would be a node's name.
     if &*entry.key == "banned" && matches!(field.value, Yaml::List(_) | Yaml::Text(_)) {
         return Err(field
-            .error(format_args!("a ban needs the full form, which starts with apiVersion: {API_VERSION}")));
+            .error(format_args!("a ban needs the full form: start with `apiVersion: {API_VERSION}`, and indent the entries under `nodes:`")));
     }
     let needs_full_form =
         || format!("it belongs to the full form, which starts with apiVersion: {API_VERSION}");

@@ -138,3 +138,12 @@ fn the_plain_form_warns_of_unknown_keys_and_approves_only_serving() {
     assert_eq!(outcome(&policy, &Csr::serving("b_c", &["10.0.0.1"])), "unknown-node");
     assert_eq!(outcome(&policy, &Csr::serving("d", &["10.0.0.1"])), "ip-not-allowed");
 }
+
+#[test]
+fn the_errors_lead_from_a_ban_in_a_plain_spec_to_the_full_form() {
+    for start in ["", "apiVersion: csr-approver/v1\n"] {
+        let error =
+            policy_core::Policy::from_yaml(&format!("{start}m1: {{names: m1}}\nbanned: [m2]")).unwrap_err();
+        assert!(error.to_string().contains("entries under `nodes:`"), "{error}");
+    }
+}
