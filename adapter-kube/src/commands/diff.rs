@@ -1,15 +1,14 @@
-//! `diff`: what an edit of the spec newly allows, for whoever reviews it.
+//! `diff`: what an edit of the spec, or of the file around it, newly allows, for whoever reviews it.
 
 use std::fmt::Write;
 use std::path::PathBuf;
 
 use anstyle::AnsiColor;
 use anyhow::Result;
-use policy_core::tools;
-use policy_core::tools::Change;
+use policy_core::tools::{Change, File};
 
 use super::Outcome;
-use crate::local_io::input::Source;
+use crate::local_io::input::{Source, log_warnings};
 use crate::local_io::output::{self, Format};
 
 #[derive(clap::Args)]
@@ -26,8 +25,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let changes =
-        tools::diff(&Source::new("OLD", &args.old).policy()?, &Source::new("NEW", &args.new).policy()?);
+    let read = |source: Source| source.parse(File::read).inspect(|file| log_warnings(&source, file.policy()));
+    let changes = read(Source::new("OLD", &args.old))?.diff(&read(Source::new("NEW", &args.new))?);
     match args.output {
         Format::Json => output::print_json(&changes)?,
         Format::Text => output::print(&lines(&changes)?)?,

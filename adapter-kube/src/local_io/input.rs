@@ -64,10 +64,14 @@ impl Source {
 pub fn load_spec<'a>(origin: &dyn fmt::Display, file: &'a [u8]) -> Result<(Policy, Cow<'a, [u8]>)> {
     let (policy, embedded) =
         Policy::from_yaml_with_text(&decode(file)).with_context(|| origin.to_string())?;
+    log_warnings(origin, &policy);
+    Ok((policy, embedded.map_or(file.into(), |text| text.into_bytes().into())))
+}
+
+pub fn log_warnings(origin: &dyn fmt::Display, policy: &Policy) {
     for warning in policy.warnings() {
         tracing::warn!("{}: {warning}", escape(&origin.to_string()));
     }
-    Ok((policy, embedded.map_or(file.into(), |text| text.into_bytes().into())))
 }
 
 impl fmt::Display for Source {

@@ -89,3 +89,34 @@ fn an_umbrella_chart_is_refused_until_it_is_rendered() {
         .logs("helm template");
     assert!(dir.run("diff old new", "").exits(1).stdout.contains("kubernetes.default"));
 }
+
+#[test]
+fn diff_judges_the_rendered_chart_as_it_does_the_values() {
+    let dir = Dir::with(&[]);
+    let render = |name: &str, values: &str| {
+        let values = format!("spec: 'a: {{ips: 10.0.0.1}}'\n{values}\nimage: {{repository: i, tag: {name}}}");
+        dir.write(name, values.as_bytes());
+        let mut helm = std::process::Command::new("helm");
+        helm.args(["template", "it", &format!("{}/adapter-kube/deploy/chart", crate::ROOT), "-f", "-"]);
+        dir.write(
+            &format!("{name}-rendered"),
+            testbed::finish(&mut helm, &values).success().stdout.as_bytes(),
+        );
+    };
+    render("old", "");
+    for (values, code) in [
+        (
+            "labels: {team: platform}\nresources: {limits: {memory: 1Gi}}\nreplicas: 2\npodAnnotations: {a: b}",
+            0,
+        ),
+        ("podDisruptionBudget: {enabled: true}\npriorityClassName: low\nimagePullSecrets: [{name: pull}]", 0),
+        ("gate: {enabled: false}", 1),
+        ("extraArgs: [--dry-run]", 1),
+        ("webhook: {alsoExempt: [robot]}", 1),
+        ("rbac: {agents: true}", 1),
+    ] {
+        render("new", values);
+        dir.run("diff old new", "").exits(code);
+        dir.run("diff old-rendered new-rendered", "").exits(code);
+    }
+}

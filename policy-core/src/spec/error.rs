@@ -13,11 +13,11 @@ pub struct SpecError {
 }
 
 impl SpecError {
-    pub(super) fn whole(cause: &str) -> Self {
+    pub(crate) fn whole(cause: &str) -> Self {
         Self { path: String::new(), line: None, cause: cause.into() }
     }
 
-    pub(super) fn yaml(error: yaml::Error, skipped_lines: usize) -> Self {
+    pub(crate) fn yaml(error: yaml::Error, skipped_lines: usize) -> Self {
         Self { line: error.line.map(|line| line + skipped_lines), ..Self::whole(&error.cause) }
     }
 

@@ -24,10 +24,21 @@ pub(super) enum Found<'a> {
     Unreadable(String),
 }
 
+/// In a plain spec, `kind` could only be a node, whose value is no text.
+pub(crate) fn are_objects(documents: &[Yaml]) -> bool {
+    documents.iter().any(|document| text(document, "kind").is_some() && document.get("nodes").is_none())
+}
+
+/// Whether this item of a HelmRelease's `valuesFrom` sets the spec to a ConfigMap's, and nothing else.
+pub(crate) fn gives_the_spec(reference: &Yaml) -> bool {
+    let wanted =
+        [("kind", "ConfigMap"), ("valuesKey", "spec.yaml"), ("targetPath", "spec"), ("literal", "true")];
+    wanted.iter().all(|(key, value)| text(reference, key) == Some(value))
+}
+
 /// Empty if the documents can only be the spec itself.
 pub(super) fn in_file<'a>(documents: &'a [Yaml]) -> Vec<Found<'a>> {
-    // In a plain spec, `kind` could only be a node, whose value is no text.
-    if documents.iter().any(|document| text(document, "kind").is_some() && document.get("nodes").is_none()) {
+    if are_objects(documents) {
         let objects: Vec<_> = documents.iter().flat_map(|it| it.get("items").unwrap_or(it).items()).collect();
         let found = in_objects(&objects);
         let none = "Kubernetes objects, of which none is a ConfigMap with a spec.yaml, or a HelmRelease or Application with the value `spec`";
@@ -121,23 +132,19 @@ fn in_helm_release<'a>(release: &'a Yaml, config_map: Option<&Yaml>) -> Vec<Foun
     }
     let (beside, elsewhere): (Vec<_>, Vec<_>) =
         at(release, &["spec", "valuesFrom"]).into_iter().partition(|reference| {
-            let wanted = [
-                ("kind", "ConfigMap"),
-                ("valuesKey", "spec.yaml"),
-                ("targetPath", "spec"),
-                ("literal", "true"),
-            ];
             let namespaces =
                 config_map.and_then(|it| metadata(it, "namespace")).zip(metadata(release, "namespace"));
-            wanted.iter().all(|(key, value)| text(reference, key) == Some(value))
+            gives_the_spec(reference)
                 && config_map.is_some_and(|it| metadata(it, "name") == text(reference, "name"))
                 && namespaces.is_none_or(|(one, other)| one == other)
         });
     let has_spec = !found.is_empty() || !beside.is_empty();
-    // Flux lets the release's own values win over all but a targetPath.
+    // Flux lets the release's own values win over all but a targetPath. A later valuesFrom wins over an earlier.
+    let has_its_own = !found.is_empty();
     let has_files =
         !elsewhere.is_empty() || !at(release, &["spec", "chart", "spec", "valuesFiles"]).is_empty();
-    if (has_files && !has_spec) || elsewhere.iter().any(|reference| names_spec(reference, &["targetPath"])) {
+    if (has_files && !has_its_own) || elsewhere.iter().any(|reference| names_spec(reference, &["targetPath"]))
+    {
         found.push(unreadable("valuesFrom or valuesFiles"));
     }
     if has_spec && !at(release, &["spec", "postRenderers"]).is_empty() {
@@ -175,7 +182,7 @@ fn names_spec(setting: &Yaml, keys: &[&str]) -> bool {
 }
 
 /// Everything that these keys lead to, with each list taken apart.
-fn at<'a>(yaml: &'a Yaml, keys: &[&str]) -> Vec<&'a Yaml<'a>> {
+pub(crate) fn at<'a>(yaml: &'a Yaml, keys: &[&str]) -> Vec<&'a Yaml<'a>> {
     keys.iter().fold(vec![yaml], |parents, key| {
         parents.into_iter().flat_map(|parent| parent.each(key)).flat_map(|(_, value)| value.items()).collect()
     })

@@ -9,7 +9,7 @@ mod finding;
 mod globs;
 mod grant;
 mod hidden;
-mod holders;
+pub(crate) mod holders;
 mod ignored;
 mod joining;
 mod locate;

@@ -10,7 +10,7 @@ pub mod inspect;
 mod lint;
 pub mod rbac;
 
-pub use diff::{Change, diff};
+pub use diff::{Change, File, HARMLESS_VALUES, diff};
 pub use drift::{drift, unused_bans};
 pub use import::{Import, Platform};
 pub use lint::{LINT_CODES, lint};

@@ -37,7 +37,7 @@ fn each_edit_is_told_in_a_few_lines() {
             &[
                 "+ nodes.b: node b: names b; addresses 10.0.0.2; agents ovn",
                 "+ role: approving for the signer kubernetes.io/kube-apiserver-client",
-                "- agents: blind approval of any node's ovn request, which the webhook passes if no entry lists that agent",
+                "- agents: blind approval of any node's ovn request: if you run the webhook, it passes an agent that no entry lists",
             ][..],
         ),
         (
@@ -148,7 +148,7 @@ fn each_edit_is_told_in_a_few_lines() {
 }
 
 #[test]
-fn what_only_the_webhook_newly_passes_is_told() {
+fn what_only_the_gate_or_the_webhook_newly_passes_is_told() {
     let paths = |old: &str, new: &str| {
         let changes = tools::diff(&full(&format!("nodes: {old}")), &full(&format!("nodes: {new}")));
         Vec::from_iter(changes.iter().filter(|change| change.allows()).map(|change| change.path().to_owned()))
@@ -158,7 +158,7 @@ fn what_only_the_webhook_newly_passes_is_told() {
         (
             "{a: {}}\nclient: {bootstrap: {groups: installers}}",
             "{a: {}}",
-            &["client.bootstrap", "client.bootstrap.groups"][..],
+            &["client.bootstrap", "client.bootstrap", "client.bootstrap.groups"][..],
         ),
         ("{a: {agents: ovn}}", "{a: {}}", &["agents"]),
         ("{a: {join: false}}", "{a: {}}", &["nodes.a.join"]),

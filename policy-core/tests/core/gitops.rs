@@ -91,6 +91,10 @@ fn a_second_spec_or_a_way_to_override_the_first_is_named_beside_the_way_to_rende
         (format!("{RELEASE}  values: {{approver: {{spec: 'a:'}}}}"), "a value `spec` under approver"),
         (format!("{RELEASE}  values: {{}}"), "a HelmRelease or Application with the value `spec`"),
         (beside(&FROM_BESIDE.replace("ours", "other")), "the ConfigMap ours, valuesFrom"),
+        (
+            beside(&format!("{FROM_BESIDE}, {{kind: ConfigMap, name: tuning}}")),
+            "the ConfigMap ours, valuesFrom",
+        ),
         (beside(&FROM_BESIDE.replace("true", "false")), "the ConfigMap ours, valuesFrom"),
         (
             format!("{config_map}---\n{}", config_map.replace("ours", "api")),

@@ -14,6 +14,7 @@ mod cases;
 mod checks;
 mod credentials;
 mod diff;
+mod diff_files;
 mod documents;
 mod gate;
 mod gitops;

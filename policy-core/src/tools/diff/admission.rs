@@ -1,4 +1,4 @@
-//! What only the admission rule newly passes. It knows machines by the spec, so an edit that takes
+//! What the gate and the admission rule newly pass. They know machines by the spec, so an edit that takes
 //! something out of the spec can let a blind approval through.
 
 use super::{Comparison, Pair};
@@ -20,15 +20,23 @@ impl Comparison<'_> {
                 .any(|entry| entry.own_credentials().is_some());
             let path =
                 if has_own { self.new.path(pair.new, ".bootstrap") } else { "client.bootstrap".into() };
-            self.add(path, "blind approval of anybody's request to join, which the webhook passes where no credential is listed".into());
+            self.add(
+                path,
+                "another approver's approval of anybody's request to join, where no credential is listed"
+                    .into(),
+            );
         }
     }
 
     pub(super) fn of_admission(&mut self) {
         let (old, new) = (self.old, self.new);
+        if old.decides_joins() && !new.decides_joins() {
+            let message = "joins under any name by Kubernetes' own approver: the gate refuses those only while the spec enables bootstrap";
+            self.add("client.bootstrap".into(), message.into());
+        }
         for agent in old.agents.iter().filter(|agent| !new.agents.contains(agent)) {
             let message = format!(
-                "blind approval of any node's {} request, which the webhook passes if no entry lists that agent",
+                "blind approval of any node's {} request: if you run the webhook, it passes an agent that no entry lists",
                 agent.name
             );
             self.add("agents".into(), message);
@@ -51,7 +59,7 @@ impl Comparison<'_> {
                 {
                     let path = entry.map_or_else(|| "client".into(), |entry| old.path(entry, ""));
                     let message = format!(
-                        "blind approval of what {} asks for, which the webhook passes unless it is a node's credential",
+                        "blind approval of what {} asks for: if you run the webhook, it passes what is no node's credential",
                         Shown(name)
                     );
                     self.add(format!("{path}.bootstrap.{key}"), message);

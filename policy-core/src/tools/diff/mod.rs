@@ -5,8 +5,10 @@
 
 mod addresses;
 mod admission;
+mod install;
 mod joining;
 mod names;
+mod settings;
 mod unbinding;
 
 use std::cell::OnceCell;
@@ -14,11 +16,14 @@ use std::fmt::Display;
 
 use serde::Serialize;
 
-use crate::Policy;
+pub use install::HARMLESS_VALUES;
+
+use self::settings::Install;
 use crate::collections::Set;
 use crate::name::is_node_name;
 use crate::spec::{Budget, Entry, Spec, SubjectKind, globs_overlap, matches};
 use crate::text::{Shown, listed};
+use crate::{Policy, SpecError};
 
 /// One difference. It serialises as `{change, path, message}`, with `change` either `allows` or `withdraws`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -66,6 +71,40 @@ pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
                 .into(),
         });
     allowed.found.into_iter().chain(unfinished).chain(withdrawn.found).collect()
+}
+
+/// A file that holds a spec, with all else that it says about the install.
+pub struct File {
+    policy: Policy,
+    /// A bare spec has none.
+    install: Option<Install>,
+}
+
+impl File {
+    /// Refuses a file whose values may come from somewhere else.
+    pub fn read(text: &str) -> Result<Self, SpecError> {
+        let (policy, embedded) = Policy::from_yaml_with_text(text)?;
+        Ok(Self { policy, install: embedded.map(|_| Install::read(text)).transpose()? })
+    }
+
+    /// Its spec.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// As [`diff`], and for the rest of the two files. A bare spec as `new` leaves the install as it is.
+    pub fn diff(&self, new: &Self) -> Vec<Change> {
+        let mut changes = diff(&self.policy, &new.policy);
+        match (&self.install, &new.install) {
+            (Some(old), Some(new)) => changes.extend(install::compare(old, new)),
+            (None, Some(new)) if !new.is_only_a_config_map() => {
+                changes.extend(install::compare(&Install::default(), new))
+            }
+            _ => {}
+        }
+        changes.sort_by_key(|change| !change.allows());
+        changes
+    }
 }
 
 /// Some nodes, and the entries that they have in the two specs.
