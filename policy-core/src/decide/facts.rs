@@ -223,6 +223,9 @@ pub struct Node {
     pub(crate) lease: Option<Lease>,
     /// The names and addresses that it reports. No verdict trusts them.
     pub(crate) addresses: Vec<String>,
+    /// Those that its kubelet would not ask for as they are written.
+    pub(crate) other_addresses: Vec<String>,
+    pub(crate) is_control_plane: bool,
 }
 
 impl Node {
@@ -236,6 +239,8 @@ impl Node {
             transition: None,
             lease: None,
             addresses: Vec::new(),
+            other_addresses: Vec::new(),
+            is_control_plane: false,
         }
     }
 

@@ -7,7 +7,7 @@ use testkit::{Csr, node};
 use crate::{cluster, codes, judge, outcome, policy};
 
 /// The spec and the notes, which are the same however the file was saved.
-fn import(file: &str) -> (String, String) {
+pub fn import(file: &str) -> (String, String) {
     let clean = crate::import::import(Import::default(), &[file]);
     let comment = if file.starts_with('{') { "" } else { "# ours\n---\n" };
     for saved in [format!("\u{feff}{file}"), file.replace('\n', "\r\n"), format!("\n{comment}{file}\n\n")] {
@@ -17,11 +17,11 @@ fn import(file: &str) -> (String, String) {
 }
 
 /// The codes of the verdict on a kubelet that reports its name and these.
-fn asks(spec: &str, node: &str, more: &[&str]) -> String {
+pub fn asks(spec: &str, node: &str, more: &[&str]) -> String {
     outcome(&policy(spec), &Csr::serving(node, &[&[node], more].concat()))
 }
 
-fn kubespray(hostvars: &Value) -> String {
+pub fn kubespray(hostvars: &Value) -> String {
     let hosts: Vec<_> = hostvars.as_object().unwrap().keys().collect();
     format!("{:#}", json!({"_meta": {"hostvars": hostvars}, "kube_node": {"hosts": hosts}}))
 }
@@ -115,10 +115,7 @@ fn talos_names_a_node_by_its_first_label_unless_a_patch_says_otherwise() {
     ] {
         let (spec, notes) = import(&file);
         assert_eq!(asks(&spec, name, &["192.0.2.1"]), "", "{file}");
-        assert!(
-            notes.starts_with("W_1.lab.example is taken") && notes.contains("registerWithFQDN"),
-            "{notes}"
-        );
+        assert!(notes.contains("W_1.lab.example is taken") && notes.contains("registerWithFQDN"), "{notes}");
     }
     let links = "networkInterfaces: [{dhcp: true}, {addresses: [10.0.0.1/24]}]";
     assert_eq!(asks(&import(&talconfig("", links)).0, "w-1", &["192.0.2.1", "10.0.0.1"]), "");

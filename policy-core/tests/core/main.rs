@@ -20,6 +20,7 @@ mod gate;
 mod gitops;
 mod import;
 mod import_sources;
+mod import_warnings;
 mod issued;
 mod joins;
 mod ledger;

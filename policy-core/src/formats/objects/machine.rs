@@ -1,9 +1,9 @@
-//! The Machine object of Cluster API. OpenShift's has the same fields.
+//! The Machine and Cluster objects of Cluster API. OpenShift's Machine has the same fields.
 
 use serde::Deserialize;
 
-use super::node::{Address, sans};
-use super::{InputError, documents, expect_kind, object};
+use super::node::{Address, is_control_plane, sans};
+use super::{InputError, Lenient, documents, expect_kind, object};
 
 pub(crate) struct Machine {
     pub name: String,
@@ -11,6 +11,18 @@ pub(crate) struct Machine {
     /// Its Node's name, once it has one.
     pub node: Option<String>,
     pub addresses: Vec<String>,
+    /// Those that a kubelet would not ask for as they are written.
+    pub other_addresses: Vec<String>,
+    pub is_control_plane: bool,
+}
+
+pub(crate) enum ClusterApi {
+    Machine(Machine),
+    /// `endpoint` is the host at which its API server is reached.
+    Cluster {
+        name: String,
+        endpoint: Option<String>,
+    },
 }
 
 #[derive(Deserialize)]
@@ -24,12 +36,19 @@ struct MachineObject {
 #[derive(Deserialize)]
 struct Named {
     name: String,
+    labels: Option<Lenient>,
+}
+
+#[derive(Deserialize)]
+struct Endpoint {
+    host: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct MachineSpec {
     cluster_name: Option<String>,
+    control_plane_endpoint: Option<Endpoint>,
 }
 
 #[derive(Default, Deserialize)]
@@ -39,16 +58,18 @@ struct Status {
     addresses: Option<Vec<Address>>,
 }
 
-impl Machine {
-    /// Whether the text has Machine as a `kind`. This spares a long list of Nodes from being parsed twice.
+impl ClusterApi {
+    /// Whether the text has Machine or Cluster as a `kind`. This spares a long list of Nodes from being parsed twice.
     pub fn is_in(text: &str) -> bool {
-        memchr::memmem::find_iter(text.as_bytes(), "Machine").filter_map(|at| text.split_at_checked(at)).any(
-            |(before, from)| {
-                let word = from.split(|c: char| !c.is_ascii_alphabetic()).next();
-                matches!(word, Some("Machine" | "MachineList"))
-                    && before.trim_end_matches([' ', ':', '"', '\'']).ends_with("kind")
-            },
-        )
+        ["Machine", "Cluster"].iter().any(|kind| {
+            let mut places =
+                memchr::memmem::find_iter(text.as_bytes(), kind).filter_map(|at| text.split_at_checked(at));
+            places.any(|(before, from)| {
+                let word = from.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+                let before = before.trim_end_matches([' ', ':', '"', '\'']);
+                word.trim_end_matches("List") == *kind && before.ends_with("kind")
+            })
+        })
     }
 
     pub fn from_documents(text: &str) -> Result<Vec<Self>, InputError> {
@@ -64,9 +85,23 @@ impl Machine {
         if kind.as_deref() == Some("Node") {
             return Err(InputError::new("it has both Machines and Nodes; give them as two files"));
         }
+        if kind.as_deref() == Some("Cluster") {
+            let endpoint =
+                spec.and_then(|spec| spec.control_plane_endpoint?.host).filter(|host| !host.is_empty());
+            return Ok(Self::Cluster { name: metadata.name, endpoint });
+        }
         expect_kind(kind.as_deref(), "Machine")?;
         let Status { node_ref, addresses } = status.unwrap_or_default();
         let (cluster, node) = (spec.and_then(|spec| spec.cluster_name), node_ref.map(|node| node.name));
-        Ok(Self { name: metadata.name, cluster, node, addresses: sans(addresses) })
+        let ([addresses, other_addresses], is_control_plane) =
+            (sans(addresses), is_control_plane(metadata.labels));
+        Ok(Self::Machine(Machine {
+            name: metadata.name,
+            cluster,
+            node,
+            addresses,
+            other_addresses,
+            is_control_plane,
+        }))
     }
 }

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 pub(crate) use csr::{KIND as CSR_KIND, Outline};
-pub(crate) use machine::Machine;
+pub(crate) use machine::ClusterApi;
 
 use crate::InputError;
 use crate::decide::facts::parse_time;

@@ -1,5 +1,6 @@
 //! The Node object.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Deserialize;
@@ -25,6 +26,20 @@ struct Typed {
 struct Metadata {
     name: String,
     creation_timestamp: Option<Lenient>,
+    labels: Option<Lenient>,
+}
+
+/// Whether these are the labels of a control-plane Node or Machine.
+pub(super) fn is_control_plane(labels: Option<Lenient>) -> bool {
+    let labels: BTreeMap<String, Option<String>> = labels.and_then(|labels| labels.get()).unwrap_or_default();
+    let roles = [
+        "node-role.kubernetes.io/control-plane",
+        "node-role.kubernetes.io/master",
+        "cluster.x-k8s.io/control-plane",
+    ];
+    roles.iter().any(|role| labels.contains_key(*role))
+        || labels.get("machine.openshift.io/cluster-api-machine-role").and_then(Option::as_deref)
+            == Some("master")
 }
 
 #[derive(Default, Deserialize)]
@@ -50,13 +65,15 @@ pub(super) struct Address {
 
 /// Those that the kubelet turns into SANs. It skips an IP that it cannot parse.
 /// Source: Kubernetes' `pkg/kubelet/certificate/kubelet.go`.
-pub(super) fn sans(addresses: Option<Vec<Address>>) -> Vec<String> {
+/// The others come second.
+pub(super) fn sans(addresses: Option<Vec<Address>>) -> [Vec<String>; 2] {
     let becomes_a_san = |a: &Address| match a.r#type.as_deref() {
         Some("InternalIP" | "ExternalIP") => crate::name::address(&a.address).is_some(),
         Some("Hostname" | "InternalDNS" | "ExternalDNS") => !a.address.is_empty(),
         _ => false,
     };
-    addresses.into_iter().flatten().filter(becomes_a_san).map(|a| a.address).collect()
+    let (sans, others): (Vec<_>, _) = addresses.into_iter().flatten().partition(becomes_a_san);
+    [sans, others].map(|some| some.into_iter().map(|a| a.address).collect())
 }
 
 impl Node {
@@ -80,8 +97,19 @@ impl Node {
             Some("Unknown") => Ready::Unknown,
             _ => Ready::False,
         };
-        let addresses = sans(addresses);
-        Ok(Self { name: metadata.name, ready, heartbeat, created, transition, lease: None, addresses })
+        let ([addresses, other_addresses], is_control_plane) =
+            (sans(addresses), is_control_plane(metadata.labels));
+        Ok(Self {
+            name: metadata.name,
+            ready,
+            heartbeat,
+            created,
+            transition,
+            lease: None,
+            addresses,
+            other_addresses,
+            is_control_plane,
+        })
     }
 
     /// Reads Node objects as JSON or YAML: one, a List, or several documents. One broken Node

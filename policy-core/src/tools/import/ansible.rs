@@ -5,6 +5,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
+use super::host::address_on_a_link;
 use super::variables::{Variables, text};
 use super::{Host, Import, is_true};
 use crate::InputError;
@@ -142,21 +143,12 @@ fn add_host(variables: Variables, may_be_no_node: bool, import: &mut Import) -> 
 
     let is_on =
         |switch| variables.get(switch).filter(|value| !value.contains('{')).map(|value| is_true(&value));
-    let stacks = [
-        ("IPv4", is_on("ipv4_stack").unwrap_or(true), IpAddr::is_ipv4 as fn(&IpAddr) -> bool),
-        (
-            "IPv6",
-            is_on("ipv6_stack").or(is_on("enable_dual_stack_networks")).unwrap_or(false),
-            IpAddr::is_ipv6,
-        ),
-    ];
+    let uses_ipv6 = is_on("ipv6_stack").or(is_on("enable_dual_stack_networks")).unwrap_or(false);
+    import.warn_of_a_missing_family(&node, &host.ips, [is_on("ipv4_stack").unwrap_or(true), uses_ipv6]);
     let shown = Shown(&node);
-    for (family, is_used, is_of_it) in stacks {
-        if is_used && !host.ips.is_empty() && !host.ips.iter().any(is_of_it) {
-            import.note(format!(
-                "{shown} has no {family} address; add it to its ips, or its serving requests will be rejected"
-            ));
-        }
+    for variable in variables.naming("node-ip") {
+        import
+            .note(format!("{shown}: {} sets its node-ip, which is not read; check its ips", Shown(variable)));
     }
     if address(&node).is_some() {
         import.note(format!(
@@ -171,7 +163,10 @@ fn add_host(variables: Variables, may_be_no_node: bool, import: &mut Import) -> 
 /// A template may name other variables, so an unusable value is not quoted.
 fn usable(variables: Variables, variable: &str, import: &mut Import) -> Option<String> {
     let value = variables.get(variable)?;
-    if address(&value).is_some() || is_dns_name(&normalise(&value)) {
+    if let Some(ip) = address_on_a_link(&value) {
+        return Some(ip.to_string());
+    }
+    if is_dns_name(&normalise(&value)) {
         return Some(value);
     }
     import.note(format!(

@@ -18,6 +18,8 @@ pub(crate) struct Host {
     pub has_joined: bool,
     /// That Node's kubelet has stopped reporting.
     pub is_silent: bool,
+    /// Its Node or its Machine says so. Such a host reports the addresses that it has at the moment.
+    pub is_control_plane: bool,
 }
 
 impl Host {
@@ -41,10 +43,21 @@ impl Host {
 
 impl From<&Node> for Host {
     fn from(node: &Node) -> Self {
-        let mut host = Self { has_joined: true, is_silent: node.ready == Ready::Unknown, ..Self::default() };
+        let mut host = Self {
+            has_joined: true,
+            is_silent: node.ready == Ready::Unknown,
+            is_control_plane: node.is_control_plane,
+            ..Self::default()
+        };
         node.addresses.iter().for_each(|value| host.add(value));
         host
     }
+}
+
+/// Reads an address that may have a prefix length, as in `10.0.0.5/24`.
+pub(super) fn address_on_a_link(text: &str) -> Option<IpAddr> {
+    let (ip, length) = text.trim().split_once('/').unwrap_or((text.trim(), "0"));
+    address(ip).filter(|_| length.parse::<u8>().is_ok())
 }
 
 pub(super) fn flow_list(items: impl IntoIterator<Item = impl Display>) -> String {

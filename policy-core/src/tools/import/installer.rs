@@ -43,15 +43,8 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
             .filter(|family| !is_off(family))
             .flat_map(|family| items(family, &["address"]))
             .filter_map(|entry| entry.get("ip"));
-        for text in of_nmstate.chain(items(described, &["networkDevice", "ipAddrs"])).filter_map(Yaml::text) {
-            // Both also take `10.0.0.5/24`.
-            match address(text.split('/').next().unwrap_or_default().trim()) {
-                Some(ip) => drop(host.ips.insert(ip)),
-                None => {
-                    import.note(format!("host {number}: {} is left out: it is not an address", Shown(text)))
-                }
-            }
-        }
+        let texts = of_nmstate.chain(items(described, &["networkDevice", "ipAddrs"])).filter_map(Yaml::text);
+        host.ips.extend(import.addresses(&name.map_or(format!("host {number}"), String::from), texts));
         match name {
             Some(name) => {
                 host.add(name);
@@ -67,6 +60,13 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
                 ));
             }
         }
+    }
+    if let Some(ip) = document.get("rendezvousIP").and_then(Yaml::text).and_then(address)
+        && !import.hosts.values().any(|host| host.ips.contains(&ip))
+    {
+        import.note(format!(
+            "rendezvousIP {ip} is left out: no host has it; add it to the ips of the one that gets it"
+        ));
     }
 }
 

@@ -6,7 +6,9 @@ mod installer;
 mod machines;
 mod plain;
 mod talos;
+mod talos_patches;
 mod variables;
+mod vips;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -15,7 +17,7 @@ use std::net::IpAddr;
 pub(crate) use host::Host;
 
 use crate::collections::Map;
-use crate::formats::objects::Machine;
+use crate::formats::objects::ClusterApi;
 use crate::formats::yaml::{self, Yaml};
 use crate::identity::{OPENSHIFT_BOOTSTRAPPER, TALOS_TOKENS};
 use crate::name::{
@@ -27,6 +29,7 @@ use crate::text::{Shown, listed, without_bom};
 use crate::{InputError, Node};
 
 const NO_JOIN: &str = "    join: false\n";
+const FILL_IN: &str = "export the variables, which talhelper keeps in talenv.yaml or talenv.sops.yaml, and run `envsubst < talconfig.yaml | csr-approver import -`";
 /// The start of the group of one machine's own kubeadm token.
 const OWN_TOKEN: &str = "system:bootstrappers:node:";
 
@@ -49,6 +52,11 @@ pub struct Import {
     groups: Vec<String>,
     hosts: BTreeMap<String, Host>,
     reserved: BTreeSet<IpAddr>,
+    /// The names of Cluster API's clusters, and the addresses of their API.
+    clusters: BTreeSet<String>,
+    endpoints: BTreeSet<IpAddr>,
+    /// A file had a `${VARIABLE}` for an address, which explains whatever is missing.
+    has_variables: bool,
     /// A plain spec, which is converted and not merged.
     plain: Vec<Spec>,
     notes: Vec<String>,
@@ -75,7 +83,7 @@ impl Import {
         if let Some(inventory) = ansible::Inventory::from_json(text) {
             return inventory.add_to(self);
         }
-        let not_machines = match Machine::is_in(text).then(|| Machine::from_documents(text)) {
+        let not_machines = match ClusterApi::is_in(text).then(|| ClusterApi::from_documents(text)) {
             Some(Ok(found)) => return machines::add_to(self, &found),
             other => other.and_then(Result::err),
         };
@@ -84,7 +92,12 @@ impl Import {
                 self.note(
                     "nodes report these addresses themselves, so look the result over before you trust it",
                 );
-                nodes.iter().for_each(|node| self.add_host(&node.name, Host::from(node)));
+                for node in &nodes {
+                    let mut host = Host::from(node);
+                    host.ips
+                        .extend(self.addresses(&node.name, node.other_addresses.iter().map(String::as_str)));
+                    self.add_host(&node.name, host);
+                }
                 return Ok(());
             }
             Err(error) => not_machines.map_or(Ok(error), Err)?,
@@ -119,7 +132,9 @@ impl Import {
 
     /// The spec, sorted, and notes on everything that was left out or needs a look.
     pub fn finish(mut self) -> Result<(String, Vec<String>), InputError> {
+        vips::reserve_endpoints(&mut self);
         self.leave_out_unsafe_grants();
+        vips::warn_of_extra_addresses(&mut self);
         let has_hosts = !self.hosts.is_empty() || !self.reserved.is_empty();
         if self.plain.len() + usize::from(has_hosts) > 1 {
             return Err(InputError::new("a spec is converted as it is, so give no other file with it"));
@@ -144,7 +159,7 @@ impl Import {
             *first_labels.entry(first_label(name)).or_default() += 1;
         }
         for (name, host) in &self.hosts {
-            if host.ips.is_empty() {
+            if host.ips.is_empty() && !self.has_variables {
                 self.notes.push(format!(
                     "{name} has no address; add its ips, or its serving requests will be rejected"
                 ));
@@ -188,6 +203,41 @@ impl Import {
         }
     }
 
+    /// Each may have a prefix length. What is no address gets a note.
+    fn addresses<'a>(&mut self, node: &str, texts: impl Iterator<Item = &'a str>) -> Vec<IpAddr> {
+        let read = |text: &str| {
+            let ip = host::address_on_a_link(text);
+            if ip.is_none() && !text.trim().is_empty() && !self.is_a_variable(text) {
+                self.note(format!("{}: {} is left out: it is not an address", Shown(node), Shown(text)));
+            }
+            ip
+        };
+        texts.filter_map(read).collect()
+    }
+
+    /// The first one gets a note.
+    fn is_a_variable(&mut self, text: &str) -> bool {
+        if text.contains('$') && !std::mem::replace(&mut self.has_variables, true) {
+            self.note(format!("{} has a variable, so this spec is incomplete; {FILL_IN}", Shown(text)));
+        }
+        text.contains('$')
+    }
+
+    fn warn_of_a_missing_family(&mut self, node: &str, ips: &BTreeSet<IpAddr>, uses: [bool; 2]) {
+        for ((family, is_ipv4), is_used) in [("IPv4", true), ("IPv6", false)].into_iter().zip(uses) {
+            if is_used
+                && !ips.is_empty()
+                && !self.has_variables
+                && !ips.iter().any(|ip| ip.is_ipv4() == is_ipv4)
+            {
+                self.note(format!(
+                    "{} has no {family} address; add it to its ips, or its serving requests will be rejected",
+                    Shown(node)
+                ));
+            }
+        }
+    }
+
     fn add_host(&mut self, name: &str, host: Host) {
         let key = normalise(name.trim());
         if !is_node_name(&key) {
@@ -198,6 +248,7 @@ impl Import {
         known.may_be_no_node &= host.may_be_no_node;
         known.has_joined |= host.has_joined;
         known.is_silent |= host.is_silent;
+        known.is_control_plane |= host.is_control_plane;
         known.names.extend(host.names);
         known.ips.extend(host.ips);
     }
@@ -265,6 +316,9 @@ fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputErro
         }
         _ if ini => format!("it looks like an INI inventory; {INVENTORY}"),
         Ok(documents) if documents.is_empty() => "it is empty".into(),
+        Err(yaml::Error { line: Some(line), .. }) if text.contains("${") => {
+            format!("line {line}: it is not usable YAML; {FILL_IN}")
+        }
         Err(yaml::Error { line: Some(line), .. }) => format!("line {line}: it is not usable JSON or YAML"),
         _ => format!(
             "it is not a list of Nodes or Machines, an agent-config.yaml, an install-config.yaml, a talconfig.yaml or a topf.yaml; if it is a spec, lint it; if it is an inventory, {INVENTORY}"

@@ -2,11 +2,14 @@
 
 use std::net::IpAddr;
 
+use ipnet::IpNet;
+
 use super::installer::items;
+use super::talos_patches::{Network, WHOLE_NAME, text};
 use super::{Host, Import, is_true};
-use crate::formats::yaml::{self, Yaml};
+use crate::formats::yaml::Yaml;
 use crate::name::{address, host};
-use crate::text::Shown;
+use crate::text::{Shown, listed};
 
 pub(super) fn recognises(document: &Yaml) -> bool {
     document.get("clusterName").is_some()
@@ -28,14 +31,16 @@ pub(super) fn add_to(import: &mut Import, document: &Yaml) {
     }
     let of_nodes: Vec<_> =
         items(document, &["nodes"]).flat_map(|node| add_node(import, document, node)).collect();
-    let endpoint = address_in_url(text(document, if is_topf { "clusterEndpoint" } else { "endpoint" }));
+    let url = text(document, if is_topf { "clusterEndpoint" } else { "endpoint" });
+    let endpoint = address_in_url(url);
+    import.is_a_variable(url);
     import.reserved.extend(endpoint.filter(|ip| !of_nodes.contains(ip)));
 }
 
 /// Returns the node's own addresses.
 fn add_topf_node(import: &mut Import, _: &Yaml, node: &Yaml) -> Vec<IpAddr> {
     let name = text(node, "host");
-    let mut ips = addresses(import, name, [text(node, "ip")].into_iter());
+    let mut ips = import.addresses(name, [text(node, "ip")].into_iter());
     ips.extend(address(name));
     add_host(import, name, &ips, false);
     ips
@@ -46,17 +51,27 @@ fn add_talhelper_node(import: &mut Import, document: &Yaml, node: &Yaml) -> Vec<
     // A node inherits what it does not set from its role's section.
     let role = if is_true(text(node, "controlPlane")) { "controlPlane" } else { "worker" };
     let setting = |key| node.get(key).or_else(|| document.at(&[role, key]));
-    let interfaces = setting("networkInterfaces").into_iter().flat_map(Yaml::items);
-    let links: Vec<_> = interfaces.flat_map(|link| items(link, &["vlans"]).chain([link])).collect();
     let (name, reached_at) = (text(node, "hostname"), text(node, "ipAddress"));
+    let mut network = Network::default();
+    setting("networkInterfaces").into_iter().flat_map(Yaml::items).for_each(|link| network.add_link(link));
+    let inherited = if is_true(text(node, "overridePatches")) { None } else { document.get(role) };
+    for holder in [Some(document), inherited, Some(node)].into_iter().flatten() {
+        items(holder, &["patches"]).for_each(|patch| network.add_patch(patch));
+    }
+    if !network.unread.is_empty() {
+        import.note(format!(
+            "{}: these patches are not read, and may set addresses: {}; check its ips",
+            Shown(name),
+            listed(&network.unread)
+        ));
+    }
 
-    let vips = addresses(import, name, links.iter().filter_map(|link| link.at(&["vip", "ip"])?.text()));
+    let vips = import.addresses(name, network.vips.iter().map(String::as_str));
     import.reserved.extend(vips);
-    let fixed = links.iter().flat_map(|link| items(link, &["addresses"])).filter_map(Yaml::text);
-    let mut ips = addresses(import, name, fixed);
+    let mut ips = import.addresses(name, network.addresses.iter().map(String::as_str));
     // `ipAddress` is only where talosctl reaches the machine, which may be another network.
-    if ips.is_empty() || links.iter().any(|link| is_true(text(link, "dhcp"))) {
-        ips.extend(addresses(import, name, reached_at.split(',')));
+    if ips.is_empty() || network.has_dhcp {
+        ips.extend(import.addresses(name, reached_at.split(',')));
     } else if address(reached_at).is_some_and(|ip| !ips.contains(&ip)) {
         import.note(format!(
             "{}: ipAddress {reached_at} is left out: none of its links has it; add it if the Node reports it",
@@ -69,42 +84,56 @@ fn add_talhelper_node(import: &mut Import, document: &Yaml, node: &Yaml) -> Vec<
     } else if reached_at.contains(',') {
         "its ipAddress lists several machines"
     } else {
-        let inherited = if is_true(text(node, "overridePatches")) { None } else { document.get(role) };
-        let patches = [Some(document), inherited, Some(node)]
-            .into_iter()
-            .flatten()
-            .flat_map(|it| items(it, &["patches"]));
-        let patches = patches.filter_map(Yaml::text).filter(|patch| patch.contains(WHOLE_NAME));
-        let settings: Vec<_> =
-            patches.flat_map(yaml::parse_objects).flatten().flat_map(|patch| whole_name(&patch)).collect();
-        add_host(import, name, &ips, settings.contains(&true) && !settings.contains(&false));
+        warn_of_what_the_kubelet_picks(import, document, name, &network, &ips);
+        add_host(
+            import,
+            name,
+            &ips,
+            network.whole_name.contains(&true) && !network.whole_name.contains(&false),
+        );
         return ips;
     };
     import.note(format!("{} is left out: {why_not}; import those Nodes, or write a pattern", Shown(name)));
     ips
 }
 
-const WHOLE_NAME: &str = "registerWithFQDN";
-
-/// What a patch sets that key to, as a strategic merge or as a JSON patch.
-fn whole_name(patch: &Yaml) -> Vec<bool> {
-    if let Yaml::List(operations) = patch {
-        return operations.iter().flat_map(whole_name).collect();
+/// The kubelet gets one address for each family of `validSubnets`, or else of the Services' subnets.
+/// Source: Talos' `internal/app/machined/pkg/controllers/k8s/nodeip_config.go`.
+fn warn_of_what_the_kubelet_picks(
+    import: &mut Import,
+    document: &Yaml,
+    name: &str,
+    network: &Network,
+    ips: &[IpAddr],
+) {
+    let subnet = |text: &str| text.trim().parse::<IpNet>().ok();
+    let valid: Vec<_> = network.valid_subnets.iter().filter_map(|text| subnet(text)).collect();
+    let services = items(document, &["clusterSvcNets"])
+        .filter_map(Yaml::text)
+        .chain(network.service_subnets.iter().map(String::as_str));
+    let deciding = if valid.is_empty() { services.filter_map(subnet).collect() } else { valid.clone() };
+    let uses = |is_ipv4| deciding.iter().any(|net| net.addr().is_ipv4() == is_ipv4);
+    import.warn_of_a_missing_family(
+        name,
+        &ips.iter().copied().collect(),
+        [uses(true) || deciding.is_empty(), uses(false)],
+    );
+    if !valid.is_empty() && !ips.is_empty() && !ips.iter().any(|ip| valid.iter().any(|net| net.contains(ip)))
+    {
+        import.note(format!(
+            "{} has no address in its validSubnets; add the one that its kubelet will pick",
+            Shown(name)
+        ));
     }
-    if text(patch, "path").ends_with(WHOLE_NAME) {
-        return vec![is_true(text(patch, "value"))];
-    }
-    let of_pair = |(key, value): &(_, Yaml)| match value.text() {
-        Some(value) if key == WHOLE_NAME => vec![is_true(value)],
-        _ => whole_name(value),
-    };
-    patch.pairs().iter().flat_map(of_pair).collect()
 }
 
 /// Talos names a node by its hostname's first label, and turns `_` into `-`.
 fn add_host(import: &mut Import, hostname: &str, ips: &[IpAddr], keeps_domain: bool) {
+    if import.is_a_variable(hostname) {
+        return;
+    }
     if hostname.is_empty() || address(hostname).is_some() {
-        let at = crate::text::listed(ips);
+        let at = listed(ips);
         return import.note(format!("the node with the addresses {at} is left out: it has no hostname"));
     }
     let name = if keeps_domain { hostname } else { host(hostname) }.replace('_', "-");
@@ -118,22 +147,6 @@ fn add_host(import: &mut Import, hostname: &str, ips: &[IpAddr], keeps_domain: b
     let mut host = Host { ips: ips.iter().copied().collect(), ..Host::default() };
     host.add(&name);
     import.add_host(&name, host);
-}
-
-fn text<'a>(yaml: &'a Yaml, key: &str) -> &'a str {
-    yaml.get(key).and_then(Yaml::text).unwrap_or_default().trim()
-}
-
-/// Each may have a prefix length.
-fn addresses<'a>(import: &mut Import, node: &str, texts: impl Iterator<Item = &'a str>) -> Vec<IpAddr> {
-    let read = |text: &str| {
-        let ip = address(text.split('/').next().unwrap_or_default().trim());
-        if ip.is_none() && !text.trim().is_empty() {
-            import.note(format!("{}: {} is left out: it is not an address", Shown(node), Shown(text)));
-        }
-        ip
-    };
-    texts.filter_map(read).collect()
 }
 
 fn address_in_url(url: &str) -> Option<IpAddr> {

@@ -31,6 +31,16 @@ impl Variables<'_> {
         self.expanded(name, MAX_DEPTH)
     }
 
+    /// The names of the variables that hold this flag, as text or in a list. Their values stay unread.
+    pub fn naming(&self, flag: &str) -> Vec<&str> {
+        let has_it = |value: &Value| text(value).is_some_and(|text| text.contains(flag));
+        let all = self.all.and_then(Value::as_object).into_iter().flatten();
+        let found = all.filter(|(_, value)| {
+            has_it(value) || value.as_array().is_some_and(|items| items.iter().any(has_it))
+        });
+        found.map(|(name, _)| name.as_str()).collect()
+    }
+
     fn expanded(self, name: &str, depth: usize) -> Option<String> {
         let value = name.split('.').try_fold(self.all?, |value, key| value.get(key))?;
         let mut rest = match value {
