@@ -1,5 +1,5 @@
 /** @import * as api from "./index.js" */
-import { Core } from "./core.js";
+import { Core, Requests } from "./core.js";
 
 /** @implements {api.Policy} */
 export class Policy {
@@ -42,7 +42,12 @@ export class Policy {
    * @returns {api.Verdict[]}
    */
   evaluateText(text, facts) {
-    return JSON.parse(this.#core.documents(toText(text), factsJson(facts)));
+    const requests = new Requests(toText(text));
+    try {
+      return JSON.parse(this.#core.all(requests, factsJson(facts)));
+    } finally {
+      requests.free();
+    }
   }
 
   /** @returns {void} */

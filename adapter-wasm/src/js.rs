@@ -1,6 +1,6 @@
 //! The module behind the npm package. JSON text goes in and out; `js/policy.js` is the public face.
 
-use policy_core::{Policy, Request, Verdict};
+use policy_core::{InputError, Policy, Request, Verdict, tools};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use wasm_bindgen::prelude::*;
@@ -14,6 +14,24 @@ struct Facts<'a> {
 
 #[wasm_bindgen]
 pub struct Core(Policy);
+
+/// The CSRs of one text, read and verified once. The playground judges them again after each edit of the spec.
+#[wasm_bindgen]
+pub struct Requests {
+    readable: Vec<Request>,
+    /// For each CSR in the text, why it could not be read.
+    errors: Vec<Option<InputError>>,
+}
+
+#[wasm_bindgen]
+impl Requests {
+    #[wasm_bindgen(constructor)]
+    pub fn new(text: &str) -> Self {
+        let read = Request::from_documents(text).unwrap_or_else(|error| vec![Err(error)]);
+        let errors = read.iter().map(|read| read.as_ref().err().cloned()).collect();
+        Self { readable: read.into_iter().flatten().map(tools::with_signature_checked).collect(), errors }
+    }
+}
 
 #[wasm_bindgen]
 impl Core {
@@ -39,13 +57,20 @@ impl Core {
         Ok(serde_json::to_string(&self.0.evaluate(&request, &read_facts(facts)?))?)
     }
 
-    pub fn documents(&self, text: &str, facts: &str) -> Result<String, JsError> {
-        let read = Request::from_documents(text).unwrap_or_else(|error| vec![Err(error)]);
-        let requests: Vec<_> = read.iter().flatten().cloned().collect();
-        let mut verdicts = self.0.evaluate_all(&requests, &read_facts(facts)?).into_iter();
-        let in_order =
-            read.into_iter().filter_map(|read| read.map_or_else(|e| Some(e.into()), |_| verdicts.next()));
-        Ok(serde_json::to_string(&in_order.collect::<Vec<Verdict>>())?)
+    pub fn all(&self, requests: &Requests, facts: &str) -> Result<String, JsError> {
+        let mut verdicts = self.0.evaluate_all(&requests.readable, &read_facts(facts)?).into_iter();
+        let in_order = requests
+            .errors
+            .iter()
+            .filter_map(|error| error.clone().map(Verdict::from).or_else(|| verdicts.next()));
+        Ok(serde_json::to_string(&in_order.collect::<Vec<_>>())?)
+    }
+
+    /// `lint`'s findings without its notes, for the playground.
+    pub fn findings(&self, facts: &str) -> Result<String, JsError> {
+        let mut findings = tools::lint(&self.0, &read_facts(facts)?);
+        findings.retain(|finding| finding.severity == tools::Severity::Problem);
+        Ok(serde_json::to_string(&findings)?)
     }
 }
 

@@ -1,30 +1,50 @@
-// node bench-playground.mjs SPEC CSRS COUNT prints the median seconds until the verdicts show: pasted, and from the file.
+// node bench-playground.mjs SPEC CSRS COUNT LARGE prints four median times, in seconds: until the verdicts of
+// pasted CSRs show, the same from the file, until those after an edit of the spec, and the longest task of a large paste.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { start } from "./browser.mjs";
 
-const [spec, csrs, count] = process.argv.slice(2);
+const [spec, csrs, count, large] = process.argv.slice(2);
 const site = await start();
 
-async function timed(give) {
+async function inATab(clipboard, measure) {
   const tab = await site.open();
   await tab.choose("#spec", "spec.yaml", readFileSync(spec, "utf8"));
-  await tab.page.fill("#csr", "");
-  await tab.copy(readFileSync(csrs, "utf8"));
+  await tab.set("#csr", "");
+  await tab.copy(readFileSync(clipboard, "utf8"));
   await tab.summary();
-  const began = performance.now();
-  await give(tab);
-  await tab.page.locator("#csr-note").getByText("KiB").waitFor();
-  assert.match(await tab.summary(), new RegExp(` ${count} approve`));
-  const seconds = (performance.now() - began) / 1000;
+  const result = await measure(tab);
   await tab.page.context().close();
-  return seconds;
+  return result;
 }
 
-const [pasted, opened] = [[], []];
-for (let round = 0; round < 3; round++) {
-  pasted.push(await timed((tab) => tab.paste("#csr")));
-  opened.push(await timed((tab) => tab.page.setInputFiles("#csr-file", csrs)));
+async function timed(tab, act, expected) {
+  const began = performance.now();
+  await act();
+  await tab.page.waitForFunction((text) => document.getElementById("summary").textContent.includes(text), expected, { timeout: 120_000 });
+  return (performance.now() - began) / 1000;
 }
-console.log([pasted, opened].map((times) => times.sort((a, b) => a - b)[1]).join(" "));
+
+async function longestTask({ page, keys, summary }) {
+  await page.evaluate(() => {
+    // The browser reports only tasks of over 50 ms.
+    globalThis.longest = 50;
+    new PerformanceObserver((tasks) => (globalThis.longest = Math.max(globalThis.longest, ...tasks.getEntries().map(({ duration }) => duration)))).observe({ type: "longtask" });
+  });
+  await keys("#csr", "Ctrl+v");
+  assert.match(await summary(), / approve/);
+  return (await page.evaluate(() => globalThis.longest)) / 1000;
+}
+
+const rounds = [];
+for (let round = 0; round < 3; round++) {
+  const [pasted, edited] = await inATab(csrs, async (tab) => [
+    await timed(tab, () => tab.keys("#csr", "Ctrl+v"), ` ${count} approve`),
+    // The first entry is then for another node.
+    await timed(tab, () => tab.keys("#spec", "x"), ` ${count - 1} approve`),
+  ]);
+  const opened = await inATab(csrs, (tab) => timed(tab, () => tab.page.setInputFiles("#csr-file", csrs), ` ${count} approve`));
+  rounds.push([pasted, opened, edited, await inATab(large, longestTask)]);
+}
+console.log(rounds[0].map((_, column) => rounds.map((round) => round[column]).sort((a, b) => a - b)[1]).join(" "));
 await site.stop();

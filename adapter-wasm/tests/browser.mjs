@@ -29,12 +29,20 @@ export async function start() {
     await page.goto(site.url);
     const judged = () => page.waitForSelector('#result[aria-busy="false"]', { state: "attached", timeout: 120_000 });
     await judged();
+    const copy = (text) => page.evaluate((text) => navigator.clipboard.writeText(text), text);
+    const keys = async (box, ...all) => {
+      await page.focus(box);
+      for (const key of all) await page.keyboard.press(key.replace("Ctrl", "ControlOrMeta"));
+    };
     return {
       page,
+      copy,
+      keys,
+      // The editor draws only the lines in view, so text goes in and out by the clipboard, as a user's does.
+      set: (box, text) => copy(text).then(() => keys(box, "Ctrl+a", text ? "Ctrl+v" : "Delete")),
+      get: (box) => copy("").then(() => keys(box, "Ctrl+a", "Ctrl+c")).then(() => page.evaluate(() => navigator.clipboard.readText())),
       texts: (selector) => judged().then(() => page.locator(`#result ${selector}`).allTextContents()),
       summary: () => judged().then(() => page.textContent("#summary")),
-      copy: (text) => page.evaluate((text) => navigator.clipboard.writeText(text), text),
-      paste: (box) => page.locator(box).press("ControlOrMeta+V"),
       choose: async (box, name, text) => {
         await page.setInputFiles(`${box}-file`, { name, mimeType: "text/plain", buffer: Buffer.from(text) });
         await page.locator(`${box}-note`).getByText(name).waitFor();

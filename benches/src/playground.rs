@@ -1,4 +1,4 @@
-//! A paste into the playground, beside the same text from a file.
+//! The playground: a paste beside the same text from a file, an edit of the spec, and a very long paste.
 
 use std::process::Command;
 
@@ -17,9 +17,14 @@ pub fn run() {
     node.arg(format!("{ROOT}/adapter-wasm/tests/bench-playground.mjs"));
     node.arg(scratch.write("spec.yaml", fleet::spec(COUNT)));
     node.arg(scratch.write("csrs.json", format!("{:#}", json!({"items": items})))).arg(COUNT.to_string());
+    let mut large = items.clone();
+    while format!("{:#}", json!(large)).len() < 6_000_000 {
+        large.extend_from_slice(&items[..500]);
+    }
+    node.arg(scratch.write("large.json", format!("{:#}", json!({"items": large}))));
     let printed = finish(&mut node, "").success().stdout;
-    let [pasted, opened]: [f64; 2] =
-        [0, 1].map(|at| printed.split_whitespace().nth(at).unwrap().parse().unwrap());
+    let [pasted, opened, edited, blocked]: [f64; 4] =
+        [0, 1, 2, 3].map(|at| printed.split_whitespace().nth(at).unwrap().parse().unwrap());
     let ratio = pasted / opened;
     row(
         "Verdicts of 2,000 CSRs pasted into the playground",
@@ -29,4 +34,14 @@ pub fn run() {
         "at most 2×",
         ratio <= 2.0,
     );
+    let (first, share) = (format!("the first verdicts: {}", time(pasted)), edited / pasted);
+    row(
+        "Their verdicts after an edit of the spec",
+        &time(edited),
+        &first,
+        &format!("{share:.2}×"),
+        "under 0.25×",
+        share < 0.25,
+    );
+    row("The page's longest task after a paste of 6 MB", &time(blocked), "", "", "200 ms", blocked <= 0.2);
 }

@@ -16,6 +16,7 @@ pub use import::{Import, Platform};
 pub use lint::{LINT_CODES, lint};
 
 use crate::Request;
+use crate::formats::x509::Csr;
 pub use crate::spec::{Finding, Severity};
 pub use crate::watch::batch::Batch;
 
@@ -28,5 +29,15 @@ pub fn as_pending(request: Request) -> Request {
         failed: false,
         certificate: None,
         ..request
+    }
+}
+
+/// Verifies a pending request's signature now, so that judging it again and again does not.
+pub fn with_signature_checked(request: Request) -> Request {
+    let der = request.der().unwrap_or_default();
+    match (request.verify_signature.filter(|_| request.is_pending()), Csr::parse(&der)) {
+        (Some(verify), Ok(csr)) if verify(&csr) => Request { verify_signature: None, ..request },
+        (Some(_), Ok(_)) => Request { verify_signature: Some(|_| false), ..request },
+        _ => request,
     }
 }

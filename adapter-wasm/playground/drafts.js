@@ -42,6 +42,8 @@ export function offerExamples(read, fill) {
     made.addEventListener("click", () => {
       drafts.kept = drafts.kept.filter((other) => other !== draft);
       replace(draft.typed, draft.label);
+      // This button is gone.
+      byId("spec").focus();
     });
     return made;
   };

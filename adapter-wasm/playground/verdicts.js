@@ -4,7 +4,10 @@ import { byId, card, element } from "./dom.js";
 
 const PAGE = 200;
 /** The library's reasons name no box of this page. @type {Record<string, string>} */
-const HINTS = { "facts-unknown": "; paste them into the Nodes box" };
+const HINTS = {
+  "facts-unknown": "; paste them into the Nodes box",
+  "stale-request": "; to judge a saved request, put its creationTimestamp into the Time box",
+};
 
 /** @type {Verdict[]} */
 let all = [];
@@ -43,6 +46,9 @@ function draw() {
       (!decision || verdict.decision === decision) &&
       (!code || verdict.reasons.some((reason) => reason.code === code)),
   );
+  /** @type {(verdict: Verdict) => number} */
+  const rank = (verdict) => ([verdict.name, verdict.node, verdict.node?.split(".")[0]].some((it) => it?.toLowerCase() === name) ? 0 : 1);
+  if (name) chosen.sort((one, other) => rank(one) - rank(other));
   byId("cards").replaceChildren(...chosen.slice(0, length).map(verdictCard));
   if (all.length > 0 && chosen.length === 0) byId("cards").append("No verdict passes these filters.");
   byId("filters").hidden = all.length < 2 && !(name || decision || code);
@@ -61,6 +67,12 @@ export function list(verdicts) {
   draw();
 }
 
+/** @returns {void} */
+export function clearFilters() {
+  for (const id of ["name", "decision", "code"]) byId(id).value = "";
+  length = PAGE;
+}
+
 byId("filters").addEventListener("input", () => {
   length = PAGE;
   draw();
@@ -68,4 +80,6 @@ byId("filters").addEventListener("input", () => {
 byId("more").addEventListener("click", () => {
   length += PAGE;
   draw();
+  // The button may be gone, and the keyboard goes on from the first new verdict.
+  Object.assign(/** @type {HTMLElement} */ (byId("cards").children[length - PAGE]), { tabIndex: -1 }).focus();
 });
