@@ -164,3 +164,12 @@ fn talhelpers_variables_get_one_warning_with_the_way_to_fill_them_in() {
     assert_eq!(notes.matches("envsubst").count(), 1);
     assert!(Import::default().add(&file.replace('\'', "")).unwrap_err().to_string().contains("envsubst"));
 }
+
+#[test]
+fn a_syntax_error_names_its_likely_cause() {
+    for (file, cause) in
+        [("nodes:\n\t- a", "tabs"), ("```yaml\na: b", "fence"), ("a:\u{a0}b\nc: d", "no-break space")]
+    {
+        assert!(Import::default().add(file).unwrap_err().to_string().contains(cause), "{file}");
+    }
+}

@@ -316,14 +316,23 @@ fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputErro
         }
         _ if ini => format!("it looks like an INI inventory; {INVENTORY}"),
         Ok(documents) if documents.is_empty() => "it is empty".into(),
-        Err(yaml::Error { line: Some(line), .. }) if text.contains("${") => {
-            format!("line {line}: it is not usable YAML; {FILL_IN}")
+        Err(yaml::Error { line: Some(number), .. }) => {
+            format!("line {number}: it is not usable JSON or YAML{}", likely_cause(text, number))
         }
-        Err(yaml::Error { line: Some(line), .. }) => format!("line {line}: it is not usable JSON or YAML"),
         _ => format!(
             "it is not a list of Nodes or Machines, an agent-config.yaml, an install-config.yaml, a talconfig.yaml or a topf.yaml; if it is a spec, lint it; if it is an inventory, {INVENTORY}"
         ),
     })
+}
+
+/// The parser's own words may quote a secret.
+fn likely_cause(text: &str, line: usize) -> String {
+    let line = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let causes =
+        [("${", FILL_IN), ("\t", "indent with spaces, and not tabs"), ("```", "remove the Markdown fence")];
+    let cause = causes.iter().find(|(sign, _)| line.contains(sign)).map(|(_, cause)| *cause);
+    let cause = cause.or(text.contains('\u{a0}').then_some("the file has a no-break space"));
+    cause.map(|cause| format!("; {cause}")).unwrap_or_default()
 }
 
 /// As YAML 1.1 and Ansible have it.
