@@ -77,7 +77,7 @@ fn each_edit_is_told_in_a_few_lines() {
             &[
                 "+ client.bootstrap.groups: members of g to bootstrap",
                 "+ client.renew: renewals of client certificates",
-                "- client.bootstrap.groups: blind approval of what g asks for, which the webhook passes unless it is a node's credential",
+                "- client.bootstrap.groups: blind approval of what g asks for: if you run the webhook, it passes what is no node's credential",
             ],
         ),
         (
@@ -92,7 +92,7 @@ fn each_edit_is_told_in_a_few_lines() {
                 "+ nodes.a.bootstrap.users: the user {node} to bootstrap",
                 "+ nodes.a.bootstrap.rejoinUntil: silent Nodes to rejoin until 2027-01-01T00:00:00Z",
                 "- client.bootstrap.users: the user u to bootstrap",
-                "- nodes.a.bootstrap.users: blind approval of what {node} asks for, which the webhook passes unless it is a node's credential",
+                "- nodes.a.bootstrap.users: blind approval of what {node} asks for: if you run the webhook, it passes what is no node's credential",
             ],
         ),
         (
