@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use policy_core::audit::Audit::{AgainstTheSpec, Allowed, BeforeAnEdit, Ours};
 use policy_core::audit::{self, APPROVAL_REASON, Audit, Evidence};
-use policy_core::{Facts, Node, Request};
+use policy_core::{Facts, Node, Request, gate, tools};
 use serde_json::{Value, json};
 use testkit::Csr;
 
@@ -15,7 +15,7 @@ fn time(second: u64) -> String {
 }
 
 /// Filed at second 20, and approved at 30.
-fn approved(csr: &Csr, reason: &str) -> Value {
+pub fn approved(csr: &Csr, reason: &str) -> Value {
     let mut object = csr.object();
     object["metadata"]["creationTimestamp"] = time(20).into();
     object["status"] =
@@ -90,4 +90,61 @@ fn a_join_was_wrong_if_its_node_has_been_ready_since_before_the_request_or_its_e
             "{name} {node:?}"
         );
     }
+}
+
+pub fn request(object: &Value) -> Request {
+    Request::from_json(object.to_string().as_bytes()).unwrap()
+}
+
+#[test]
+fn a_machine_may_register_within_the_second_of_its_request_and_its_approval() {
+    let mut object = approved(&Csr::bootstrap("a").by("u"), "ByHand");
+    let with_a_node_since = |second| {
+        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": time(second)});
+        let node = json!({"metadata": {"name": "a", "creationTimestamp": time(second)}, "status": {"conditions": [ready]}});
+        let nodes = Facts::default().with_nodes(Node::from_documents(&node.to_string()).unwrap());
+        Evidence { nodes, ..Evidence::default() }
+    };
+    assert_eq!(audit(&object, &with_a_node_since(25)), Allowed);
+    object["metadata"]["creationTimestamp"] = time(30).into();
+    assert_eq!(audit(&object, &with_a_node_since(30)), Allowed);
+}
+
+#[test]
+fn only_our_reason_on_what_the_spec_refuses_is_worth_a_probe() {
+    let policy = full("nodes: {a: {names: a}}");
+    for (name, reason, expected) in
+        [("a", APPROVAL_REASON, false), ("x", APPROVAL_REASON, true), ("x", "ByHand", false)]
+    {
+        let approval = request(&approved(&Csr::serving("a", &[name]), reason));
+        assert_eq!(audit::rests_on_the_gate(&policy, &approval, &Evidence::default()), expected);
+    }
+}
+
+#[test]
+fn the_gate_would_have_stopped_only_anothers_approval_of_a_wrong_join() {
+    let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}");
+    let (right, wrong) = (Csr::bootstrap("a").by("u"), Csr::bootstrap("a").by("thief"));
+    let mut pending = approved(&wrong, "");
+    pending["status"].take();
+    for (object, expected) in [
+        (approved(&wrong, "AutoApproved"), true),
+        (approved(&wrong, APPROVAL_REASON), false),
+        (approved(&right, "AutoApproved"), false),
+        (approved(&Csr::serving("a", &["x"]), "ByHand"), false),
+        (pending, false),
+    ] {
+        assert_eq!(gate::refusal_of_join(&policy, &request(&object)).is_some(), expected, "{object}");
+    }
+}
+
+#[test]
+fn a_request_that_is_taken_as_pending_keeps_nothing_of_its_approval() {
+    let mut object = approved(&Csr::bootstrap("a").by("thief"), "AutoApproved");
+    object["status"]["certificate"] = "AAAA".into();
+    let again = tools::as_pending(request(&object));
+    assert!(again.is_pending() && again.issued().is_none());
+    assert!(
+        gate::refusal_of_join(&full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}"), &again).is_none()
+    );
 }

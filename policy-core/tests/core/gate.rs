@@ -140,3 +140,11 @@ fn a_lifted_ban_may_hold_a_certificate_unless_a_record_of_a_year_shows_none() {
         assert_eq!((names.join(" "), holdings), ("exact label upper.lab".into(), expected.into()));
     }
 }
+
+#[test]
+fn joins_are_approved_only_by_a_spec_that_bootstraps_or_with_rejoin() {
+    let plain = full("nodes: {a: {}}");
+    let all = [plain.clone(), plain.with_rejoin(), full("nodes: {a: {bootstrap: {users: u}}}")];
+    assert_eq!(all.each_ref().map(gate::approves_joins), [false, true, true]);
+    assert_eq!(all.each_ref().map(gate::decides_joins), [false, false, true]);
+}

@@ -95,6 +95,12 @@ fn a_second_spec_or_a_way_to_override_the_first_is_named_beside_the_way_to_rende
             beside(&format!("{FROM_BESIDE}, {{kind: ConfigMap, name: tuning}}")),
             "the ConfigMap ours, valuesFrom",
         ),
+        (
+            beside(FROM_BESIDE).replace("{name: ours}", "{name: ours, namespace: a}")
+                + "\nmetadata: {namespace: b}",
+            "the ConfigMap ours, valuesFrom",
+        ),
+        ("charts: [{spec: 'a:'}]".into(), "a value `spec` under charts"),
         (beside(&FROM_BESIDE.replace("true", "false")), "the ConfigMap ours, valuesFrom"),
         (
             format!("{config_map}---\n{}", config_map.replace("ours", "api")),

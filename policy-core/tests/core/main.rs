@@ -18,6 +18,7 @@ mod diff_files;
 mod documents;
 mod gate;
 mod gitops;
+mod history;
 mod import;
 mod import_sources;
 mod import_warnings;
@@ -32,6 +33,7 @@ mod reasons;
 mod record;
 mod rejoin;
 mod spec;
+mod text;
 mod token;
 mod yaml;
 
