@@ -118,19 +118,19 @@ pub async fn run(args: Args) -> Result<Outcome> {
 async fn read(cluster: &Cluster, name: Option<&NodeName>) -> Result<Found> {
     let mut objects =
         name.map_or_else(|| cluster.all_records(), |name| cluster.records_of(std::slice::from_ref(name)));
-    let (mut records, mut unreadable) = (BTreeMap::new(), 0);
+    let (mut records, mut unreadable) = (BTreeMap::new(), BTreeSet::new());
     while let Some(object) = objects.try_next().await? {
         match object.read() {
             Ok(record) if name.is_none_or(|name| name.may_be(record.node())) => {
                 records.insert(record.node().to_owned(), (record, object.created()));
             }
             Err(error) if name.is_none_or(|name| may_be_of(name, &object)) => {
-                tracing::error!("{error}");
-                unreadable += 1;
+                unreadable.insert(error.to_string());
             }
             _ => {}
         }
     }
+    unreadable.iter().for_each(|error| tracing::error!("{error}"));
     let mut nodes =
         nodes(cluster, name, records.keys()).await.context("cannot tell which Nodes have no record")?;
     // A whole name wins over a first label.
@@ -142,7 +142,13 @@ async fn read(cluster: &Cluster, name: Option<&NodeName>) -> Result<Found> {
         None => cluster.record_began().await?,
         oldest => oldest,
     };
-    Ok(Found { now: cluster.now(), began, records: records.into_values().collect(), unreadable, nodes })
+    Ok(Found {
+        now: cluster.now(),
+        began,
+        records: records.into_values().collect(),
+        unreadable: unreadable.len(),
+        nodes,
+    })
 }
 
 /// A record that is named by a digest may be anybody's.

@@ -103,7 +103,7 @@ impl Cluster {
         self.list(Query::default().in_pages_of(PAGE))
     }
 
-    /// The records that these names may mean, and perhaps others.
+    /// The records that these names may mean, and perhaps others. One may come twice, and the later is then the newer.
     pub fn records_of(&self, names: &[NodeName]) -> BoxStream<'static, Result<NodeRecord>> {
         const MAX_IN_A_SELECTOR: usize = 100;
         let keys: BTreeSet<_> = names.iter().map(NodeName::key).collect();
@@ -114,10 +114,16 @@ impl Cluster {
             }
             _ => return self.all_records(),
         };
-        // The unlabelled ones come first, so that none is missed that gets its labels meanwhile.
-        let [labelled, unlabelled] =
-            selectors.map(|selector| self.list(Query::labels(&selector).in_pages_of(PAGE)));
-        unlabelled.chain(labelled).boxed()
+        // etcd would read every record for these, so they come from the cache. The unlabelled ones come
+        // first, so that none is missed that gets its labels meanwhile.
+        let [labelled, unlabelled] = selectors.map(|selector| self.list(Query::labels(&selector).cached()));
+        let (cluster, whole_names) =
+            (self.clone(), names.iter().filter_map(NodeName::of_a_node).map(object_name));
+        let fresh = stream::iter(Vec::from_iter(whole_names)).then(move |name| {
+            let cluster = cluster.clone();
+            async move { retry(|| cluster.get(None, &name)).await }
+        });
+        unlabelled.chain(labelled).chain(fresh.filter_map(async |found| found.transpose())).boxed()
     }
 
     /// Also returns the nodes whose records it read. A record that cannot be read is an error, if it may matter.
