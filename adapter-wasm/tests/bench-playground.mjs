@@ -33,7 +33,11 @@ async function longestTask({ page, keys, summary }) {
   });
   await keys("#csr", "Ctrl+v");
   assert.match(await summary(), / approve/);
-  return (await page.evaluate(() => globalThis.longest)) / 1000;
+  const longest = await page.evaluate(() => globalThis.longest);
+  // A browser that reported nothing would look fast.
+  await page.evaluate((ms) => void setTimeout(() => { for (const end = performance.now() + ms; performance.now() < end; ); }), longest + 50);
+  await page.waitForFunction((before) => globalThis.longest > before, longest);
+  return longest / 1000;
 }
 
 const rounds = [];

@@ -119,7 +119,7 @@ fn backlog(plane: &ControlPlane, account: &Api) {
     };
     let watch = || drain(plane, NODES);
     let [bare, watching, controller, pass] =
-        medians(7, [&|| rate(&bare), &|| rate(&bare_with_a_watch), &|| rate(&watch), &|| rate(&pass)]);
+        medians(9, [&|| rate(&bare), &|| rate(&bare_with_a_watch), &|| rate(&watch), &|| rate(&pass)]);
     for (how, ours, baseline, theirs, target) in [
         ("controller", controller, "a bare client that also watches", watching, Some(95.0)),
         ("controller", controller, "a bare client with no watch", bare, None),

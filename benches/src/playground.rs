@@ -43,5 +43,12 @@ pub fn run() {
         "under 0.25×",
         share < 0.25,
     );
-    row("The page's longest task after a paste of 6 MB", &time(blocked), "", "", "200 ms", blocked <= 0.2);
+    row(
+        "The page's longest task after a paste of 6 MB",
+        &format!("at most {}", time(blocked)),
+        "",
+        "",
+        "200 ms",
+        blocked <= 0.2,
+    );
 }
