@@ -29,9 +29,20 @@ fn lint_exits_by_what_it_finds() {
 fn every_command_has_an_example_and_is_completed() {
     let dir = Dir::with(&[]);
     let script = dir.run("completions bash", "").success().stdout;
-    for command in
-        ["", "run", "check", "lint", "diff", "import", "manifests", "doctor", "webhook", "completions"]
-    {
+    for command in [
+        "",
+        "run",
+        "check",
+        "lint",
+        "diff",
+        "import",
+        "manifests",
+        "doctor",
+        "token",
+        "certificates",
+        "webhook",
+        "completions",
+    ] {
         let help = dir.run(&format!("{command} --help"), "").success().stdout;
         assert!(
             help.split_once("Example:").unwrap().1.contains(&format!("csr-approver {command}")),

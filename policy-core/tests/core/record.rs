@@ -51,7 +51,7 @@ fn in_format_1(record: &Record) -> Record {
 
 fn serials(record: &Record, question: &Question, now: u64, node_exists: bool) -> Vec<u16> {
     let answer = record.answer(question, hour(now), node_exists);
-    answer.iter().map(|found| u16::from_str_radix(&found.serial[1..], 16).unwrap()).collect()
+    answer.iter().map(|found| u32::from_str_radix(&found.serial, 16).unwrap() as u16).collect()
 }
 
 fn hour(hour: u64) -> std::time::SystemTime {
