@@ -95,7 +95,7 @@ fn ignore_takes_exactly_the_codes_of_the_manual() {
             .filter_map(|row| row.split('|').nth(1));
         let mut documented: Vec<_> = rows.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
         if command == "lint" {
-            documented.extend(["no-address", "no-credential", "pooled-addresses"]);
+            documented.extend(["no-address", "no-credential", "pooled-addresses", "window-passed"]);
         }
         documented.sort_unstable();
         let refusal = Dir::with(&[]).run(&format!("{command} --ignore typo --spec -"), "").exits(2);
