@@ -329,6 +329,15 @@ fn deleting_the_first_request_hides_no_contest_and_is_forgotten_after_the_hour()
     }
 }
 
+#[test]
+fn a_deleted_request_hides_no_later_contest() {
+    let deleted = filed("deleted", "01:00:01");
+    let mut watcher = ledger(&[&deleted, &filed("other", "01:00:02")]);
+    watcher.tell(Event::Deleted(&deleted.request()));
+    watcher.tell(Event::Seen(&filed("first", "01:00:00").issued("01:00:00").request()));
+    assert_eq!(notices(&mut watcher, "contest"), ["contest first by other"]);
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
