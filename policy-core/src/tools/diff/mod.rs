@@ -249,7 +249,13 @@ impl<'a> Comparison<'a> {
             listed(addresses),
             self.ways_in(pair.new)
         );
-        self.add(self.new.path(pair.new, ""), message);
+        let path = self.new.path(pair.new, "");
+        if pair.node.is_none() {
+            self.add(path, message);
+        } else if !self.budget.is_spent() {
+            // Each node comes only once, and there may be very many.
+            self.found.push(Change { change: self.change, path, message });
+        }
     }
 
     fn of_settings(&mut self) {
