@@ -82,6 +82,13 @@ pub fn run() {
     diff("`diff` of 50,000 nodes that share 200 credentials", &|count| {
         [(); 2].map(|()| joining(count, 0, count / 250))
     });
+    diff("`diff` of 50,000 objects beside the spec", &|count| {
+        let spec = "kind: ConfigMap\nmetadata: {name: ours}\ndata: {spec.yaml: 'a: {}'}\n";
+        let object =
+            |n, label| format!("---\nkind: Service\nmetadata: {{name: s{n}, labels: {{v: {label}}}}}\n");
+        ["one", "two"]
+            .map(|label| spec.to_owned() + &(0..count).map(|n| object(n, label)).collect::<String>())
+    });
     compare("`check` 50,000 CSRs", 3, &|size| command("check", &specs[0], Some(&lists[size])));
     import(&scratch);
 }
@@ -110,6 +117,17 @@ fn import(scratch: &Scratch) {
     let (baseline, ratio) = (format!("5,000 Nodes: {}", time(theirs)), ours / theirs);
     row("`import` 5,000 Machines", &time(ours), &baseline, &format!("{ratio:.2}×"), "about 1×", ratio < 1.25);
     compare("`import` 50,000 Machines", 9, &|size| run(&machines[size]));
+    let patched = |n| {
+        let patch = format!("machine: {{network: {{interfaces: [{{addresses: [{}/8]}}]}}}}", fleet::ip(n));
+        format!("  - {{hostname: {}, patches: ['{patch}']}}\n", fleet::name(n))
+    };
+    let talconfigs = [5_000, 50_000].map(|count| {
+        scratch.write(
+            &format!("talos-{count}"),
+            format!("clusterName: lab\nnodes:\n{}", (0..count).map(patched).collect::<String>()),
+        )
+    });
+    compare("`import` 50,000 Talos nodes with a patch each", 5, &|size| run(&talconfigs[size]));
 }
 
 /// No pattern matches a ban, so each ban has to rule all of them out.
