@@ -57,6 +57,8 @@ fn each_credential_lets_its_own_node_join_and_no_other() {
         plane.api.csr(name)["spec"]["groups"].to_string()
     };
 
+    // Ansible runs it for many nodes at once, and each run finds the binding missing.
+    testbed::in_parallel(8, &[(); 8], |()| drop(run(&plane, "token w2 -o token --ttl 1m").success()));
     let made = run(&plane, "token W1.lab -o token --ttl 90m").success().logs("expires at");
     let (id, secret) = made.stdout.trim().split_once('.').unwrap();
     assert!(made.stderr.contains(id) && !made.stderr.contains(secret), "{}", made.stderr);

@@ -9,13 +9,11 @@ use super::calls::{CALL_TIMEOUT, Kind, requests};
 use super::permissions::{Permission, lacking};
 use super::writes::post;
 use super::{Cluster, may_have_landed};
-use crate::local_io::errors::describe;
+use crate::local_io::errors::{describe, status_code};
 
 pub struct Batch<'a> {
     cluster: &'a Cluster,
     objects: Vec<New>,
-    /// How many of the objects may have been created.
-    sent: usize,
     also_needed: Vec<Permission>,
 }
 
@@ -24,11 +22,14 @@ struct New {
     create: Permission,
     name: String,
     body: Vec<u8>,
+    /// One that another run has created meanwhile will do.
+    is_shared: bool,
+    may_be_ours: bool,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, objects: Vec::new(), sent: 0, also_needed: Vec::new() }
+        Self { cluster, objects: Vec::new(), also_needed: Vec::new() }
     }
 
     /// `object` needs no name.
@@ -45,6 +46,8 @@ impl<'a> Batch<'a> {
             create: Permission { namespace: namespace.map(String::from), ..Permission::on::<K>("create") },
             name: name.into(),
             body: object.to_string().into(),
+            is_shared: false,
+            may_be_ours: false,
         });
     }
 
@@ -58,6 +61,7 @@ impl<'a> Batch<'a> {
         let found = self.cluster.get(namespace, name).await?;
         if found.is_none() {
             self.add::<K>(namespace, name, object);
+            self.objects.last_mut().into_iter().for_each(|new| new.is_shared = true);
         }
         Ok(found)
     }
@@ -81,17 +85,19 @@ impl<'a> Batch<'a> {
         for object in self.objects.iter().filter(|object| object.create.namespace.is_none()) {
             object.send(self.cluster, &PostParams { dry_run: true, ..post() }).await?;
         }
-        for object in &self.objects {
-            let sent = object.send(self.cluster, &post()).await;
-            self.sent += usize::from(sent.as_ref().err().is_none_or(may_have_landed));
-            sent?;
+        for object in &mut self.objects {
+            let created = object.send(self.cluster, &post()).await;
+            object.may_be_ours = created.as_ref().map_or_else(may_have_landed, |&created| created);
+            created?;
         }
         Ok(())
     }
 
     /// Deletes what was created, and adds to `error` what is left.
     pub async fn undo(self, mut error: Error) -> Error {
-        for New { requests, create, name, .. } in self.objects.into_iter().take(self.sent).rev() {
+        for New { requests, create, name, .. } in
+            self.objects.into_iter().filter(|object| object.may_be_ours).rev()
+        {
             let needs = Permission { verb: "delete", ..create };
             let delete = async {
                 self.cluster.write_version(&needs, requests.delete(&name, &DeleteParams::default())?).await
@@ -110,8 +116,12 @@ impl<'a> Batch<'a> {
 }
 
 impl New {
-    async fn send(&self, cluster: &Cluster, params: &PostParams) -> Result<()> {
+    /// Returns whether this call created it.
+    async fn send(&self, cluster: &Cluster, params: &PostParams) -> Result<bool> {
         let request = self.requests.create(params, self.body.clone())?;
-        cluster.send::<IgnoredAny>(CALL_TIMEOUT, &self.create, request).await.map(drop)
+        match cluster.send::<IgnoredAny>(CALL_TIMEOUT, &self.create, request).await {
+            Err(error) if self.is_shared && status_code(&error) == Some(409) => Ok(false),
+            answer => answer.map(|_| true),
+        }
     }
 }
