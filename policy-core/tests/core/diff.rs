@@ -253,3 +253,21 @@ fn an_edit_that_unbinds_a_credential_is_told() {
     let [old, new] = [OWN, "c: {}"].map(|a| full(&format!("nodes: {{{a}, b: {{bootstrap: {{users: u}}}}}}")));
     assert!(!told(&old, &new).concat().contains("no longer bound"));
 }
+
+#[test]
+fn what_many_entries_inherit_is_told_once_and_a_whole_names_ban_as_one_node() {
+    let told = |old: &str, new: &str| {
+        let changes = policy_core::tools::diff(&crate::full(old), &crate::full(new));
+        Vec::from_iter(
+            changes.iter().filter(|change| change.allows()).map(|change| change.message().to_owned()),
+        )
+    };
+    let with_users =
+        |users: &str| format!("nodes: {{a: {{}}, b: {{}}}}\nclient: {{bootstrap: {{users: [{users}]}}}}");
+    assert_eq!(told(&with_users("u"), &with_users("u, v")).len(), 1);
+    let banning = |bans: &str| format!("nodes: {{a: {{}}}}\nbanned: [{bans}]");
+    assert_eq!(
+        told(&banning("a, label"), &banning("label")),
+        ["certificates, renewals and writes to the API server for node a"]
+    );
+}

@@ -247,6 +247,18 @@ fn anybodys_approval_marks_earlier_requests_in_whichever_order_they_are_seen() {
 }
 
 #[test]
+fn a_deleted_approval_supersedes_for_an_hour() {
+    let new = filed("new", "01:00:01").approved("01:00:02");
+    for (now, expected) in [(7000, "superseded"), (7400, "")] {
+        let (mut watcher, old) = (ledger(&[&new]), filed("old", "01:00:00"));
+        watcher.tell(Event::Deleted(&new.request()));
+        watcher.now = second(now);
+        watcher.tell(Event::Seen(&old.request()));
+        assert_eq!(verdict(&watcher, &old), expected);
+    }
+}
+
+#[test]
 fn a_certificate_is_contested_by_a_second_key_within_the_hour() {
     let first = filed("first", "01:00:00");
     let (issued, unsigned) = (first.clone().issued("02:00:00"), first.clone().approved("02:00:00"));
