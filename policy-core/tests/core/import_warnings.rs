@@ -167,9 +167,12 @@ fn talhelpers_variables_get_one_warning_with_the_way_to_fill_them_in() {
 
 #[test]
 fn a_syntax_error_names_its_likely_cause() {
-    for (file, cause) in
-        [("nodes:\n\t- a", "tabs"), ("```yaml\na: b", "fence"), ("a:\u{a0}b\nc: d", "no-break space")]
-    {
+    for (file, cause) in [
+        ("nodes:\n\t- a", "tabs"),
+        ("```yaml\na: b", "fence"),
+        ("a:\u{a0}b\nc: d", "no-break space"),
+        ("{\"_meta\": {},\n}", "trailing comma at line 2"),
+    ] {
         assert!(Import::default().add(file).unwrap_err().to_string().contains(cause), "{file}");
     }
 }

@@ -45,6 +45,12 @@ impl Inventory {
         serde_json::from_str(text).ok().map(Self).filter(|inventory| inventory.0.contains_key("_meta"))
     }
 
+    /// Such an error has the cause and the line, and quotes nothing.
+    pub fn syntax_error(text: &str) -> Option<serde_json::Error> {
+        let is_meant_as_one = text.contains("\"_meta\"") && text.trim_start().starts_with('{');
+        is_meant_as_one.then(|| serde_json::from_str::<Value>(text).err())?
+    }
+
     pub fn add_to(&self, import: &mut Import) -> Result<(), InputError> {
         let known = self.groups();
         let mut groups: Vec<String> = import.groups.clone();

@@ -315,6 +315,9 @@ fn unrecognised(text: &str, parsed: Result<Vec<Yaml>, yaml::Error>) -> InputErro
             "it is a table; add -o json to the command that printed it".into()
         }
         _ if ini => format!("it looks like an INI inventory; {INVENTORY}"),
+        _ if let Some(error) = ansible::Inventory::syntax_error(text) => {
+            format!("the inventory is not JSON: {error}")
+        }
         Ok(documents) if documents.is_empty() => "it is empty".into(),
         Err(yaml::Error { line: Some(number), .. }) => {
             format!("line {number}: it is not usable JSON or YAML{}", likely_cause(text, number))
