@@ -40,7 +40,7 @@ fn it_connects_as_kubectl_does_or_names_a_workaround() {
         plane.write_kubeconfig("it", cluster, user.clone());
         finish(
             plane
-                .command(BIN, "doctor --spec spec.yaml --kubeconfig it/kubeconfig")
+                .command(BIN, "doctor --spec spec.yaml -o json --kubeconfig it/kubeconfig")
                 .envs(env.iter().copied()),
             "",
         )
