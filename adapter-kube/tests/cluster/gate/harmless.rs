@@ -33,6 +33,8 @@ fn extension_api_server(plane: &ControlPlane) -> (Process, Api) {
     let admin = plane.read("admin.crt") + &plane.read("admin.key");
     let api = Api::new(&format!("https://127.0.0.1:{port}"), &plane.read("ca.crt"), Some(&admin));
     eventually("the extension server", || is_ready(&api).then_some(()));
+    // It is ready before it has read the clients' CA, and until then the admin is anonymous.
+    eventually("the admin to be known", || (api.call("GET", "/apis", &[]).0 == 200).then_some(()));
     (server, api)
 }
 
