@@ -58,6 +58,9 @@ fn the_controller_waits_for_the_api_server_and_keeps_the_last_good_spec() {
     still_approves("while-broken");
     plane.api.delete(&path);
     still_approves("while-deleted");
+    // The read for that approval would count for five seconds more, but not for another spec.
+    edit(&format!("{PLAIN}\n# edited"));
+    controller.logs_times(3, &["spec reloaded"]);
     plane.kubectl(&format!("delete rolebinding {NAME} -n csr-approver"), "").success();
     stale_becomes(1.0);
     plane.api.submit(&good("while-forbidden"));
