@@ -1,7 +1,7 @@
 //! The DNS names that nodes gain.
 
 use super::{Comparison, Pair};
-use crate::collections::sorted_set;
+use crate::collections::{Set, sorted_set};
 use crate::name::domain;
 use crate::spec::{Entry, Globs, Spec, Template};
 
@@ -18,9 +18,9 @@ fn freed<'a>(old: &'a Spec, new: &Spec) -> Freed<'a> {
         .iter()
         .flat_map(|entry| entry.grants.names.iter().map(|name| &**name).chain([&*entry.key]));
     let pinned = of_entries.chain(old.reserved.names.iter().map(|name| &**name));
-    let names = sorted_set(
-        pinned.filter(|name| !name.contains('*') && new.name_is_unpinned(&anybody, name).is_ok()).collect(),
-    );
+    let is_freed = |name: &&str| !name.contains('*') && new.name_is_unpinned(&anybody, name).is_ok();
+    let mut seen = Set::default();
+    let names: Vec<_> = pinned.filter(is_freed).filter(|&name| seen.insert(name)).collect();
     Freed { index: Globs::new(names.iter().copied()), names }
 }
 
@@ -59,9 +59,9 @@ impl Comparison<'_> {
             return gained.push(template.to_string());
         }
         let freed = self.freed_names.get_or_init(|| freed(self.old, self.new));
-        let places = sorted_set(freed.index.overlapping(&template.expand(pattern), &self.budget).collect());
-        for name in places.into_iter().filter_map(|place| freed.names.get(place).copied()).collect::<Vec<_>>()
-        {
+        let glob = template.expand(pattern);
+        let places = freed.index.overlapping(&glob, &self.budget);
+        for name in sorted_set(places.filter_map(|place| freed.names.get(place).copied()).collect()) {
             if domain(pattern).contains('*') {
                 gained.push(name.into());
             } else if let Some(node) = template.source(pattern, name) {
