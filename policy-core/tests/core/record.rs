@@ -89,7 +89,9 @@ fn a_flood_is_bounded_and_counted_and_pushes_out_no_other_kind() {
     assert_eq!(flood.certificates().len(), MAX_OF_A_KIND + 1);
     assert!((1600..2400).contains(&flood.left_out().unwrap().count), "{:?}", flood.left_out());
     assert!(json!(flood).to_string().len() < 25_000);
-    assert!(flood.clone().kept(hour(9) + KEPT_FOR).unwrap().left_out().is_some());
+    let only_the_count = flood.clone().kept(hour(9) + KEPT_FOR).unwrap();
+    assert!(only_the_count.left_out().is_some());
+    assert_eq!((only_the_count.node(), only_the_count.next_drop()), ("a", hour(9) + KEPT_FOR));
     assert_eq!(flood.kept(hour(10) + KEPT_FOR), None);
 }
 

@@ -1,6 +1,6 @@
 //! Which credential `token` makes, and for whom it refuses.
 
-use policy_core::tools::credential::{Candidate, Credential, Use};
+use policy_core::tools::credential::{Candidate, Credential, Use, duration};
 use policy_core::{Policy, Ready};
 use testkit::Csr;
 
@@ -26,6 +26,7 @@ fn only_the_join_commands_token_gets_kubeadms_group() {
         "nodes: {{w1.lab: {{}}}}\nclient: {{bootstrap: {{{BY_HOST}, users: 'system:serviceaccount:join:{{node}}'}}}}"
     ));
     let own = "system:bootstrappers:node:w1";
+    assert_eq!(Candidate::new(&spec, "W1.lab.").unwrap().node(), "w1.lab");
     assert_eq!(credential(&spec, "W1.lab.", Use::Other), token(&[own, OURS]));
     assert_eq!(credential(&spec, "w1.lab", Use::KubeadmJoin), token(&[own, OURS, KUBEADMS]));
     assert_eq!(
@@ -83,6 +84,14 @@ fn each_refusal_gives_the_next_step() {
         assert!(error.contains(step) && !error.contains('\x1b'), "{error}");
     }
     assert!(credential(&policy("a: {names: a}"), "a", Use::Other).unwrap_err().contains("its full form"));
+    let advice = credential(&full("nodes: {a: {}}"), "a", Use::OpenShift).unwrap_err();
+    assert!(advice.contains("system:serviceaccount:openshift-node-join:{node}"), "{advice}");
+}
+
+#[test]
+fn a_duration_needs_its_unit() {
+    assert_eq!(duration("2h").unwrap().as_secs(), 7200);
+    assert!(duration("2").is_err());
 }
 
 #[test]
