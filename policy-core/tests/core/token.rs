@@ -59,6 +59,8 @@ fn it_never_gives_a_credential_that_fits_another_node() {
         // Kubernetes can make none of these, and kubeadm takes no service account.
         ("a.x: {bootstrap: {groups: 'system:bootstrappers:node:{node}'}}".into(), Use::Other),
         ("a.x: {bootstrap: {users: ['system:bootstrap:short', 'robot-{node}']}}".into(), Use::Other),
+        ("a.x: {bootstrap: {users: 'system:serviceaccount:jo.in:{node}'}}".into(), Use::Other),
+        ("a.x: {bootstrap: {users: 'system:serviceaccount:join:_{node}'}}".into(), Use::Other),
         ("a.x: {bootstrap: {users: 'system:serviceaccount:join:{node}'}}".into(), Use::KubeadmJoin),
     ] {
         let error = credential(&full(&format!("nodes: {{{nodes}}}")), "a.x", purpose).unwrap_err();
