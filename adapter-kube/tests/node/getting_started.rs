@@ -4,7 +4,7 @@ use testbed::{ControlPlane, Guest, finish};
 use testkit::SERVING;
 
 use crate::clients::{self, MetricsServer};
-use crate::{BIN, IMAGE, NODE, issued, on_the_node, probe};
+use crate::{BIN, IMAGE, NODE, issued, on_the_node, probe, slowly};
 
 /// These stand for the admin in `kubectl edit`.
 const EDITS: &str = r"sed -i -e '/^    kind: KubeletConfiguration/a\    serverTLSBootstrap: true' \
@@ -69,7 +69,11 @@ pub fn it_ends_with_clients_that_verify_and_can_be_undone(plane: &ControlPlane, 
         [["configmap kubeadm-config", "phase control-plane"], ["configmap kubelet-config", "systemctl"]];
     steps.iter().flatten().for_each(|marker| step(marker, UNDO));
     probe::finds(guest, "kubelet-self-signed");
-    plane.kubectl("logs -n csr-approver deployment/openshift-csr-approver", "").success();
+    // A kubelet that has just started serves before it knows its pods.
+    slowly("the log", || {
+        let log = plane.kubectl("logs -n csr-approver deployment/openshift-csr-approver", "");
+        (log.code == Some(0)).then_some(())
+    });
     steps[1].iter().for_each(|marker| step(marker, EDITS));
     clients::remove_the_mirror_pod(plane, guest);
     probe::finds(guest, "no findings");
