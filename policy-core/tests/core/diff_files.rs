@@ -136,6 +136,44 @@ spec: {{replicas: 1, template: {{spec: {{containers: [{{image: 'r:5000/it:1', ar
 }
 
 #[test]
+fn values_that_come_to_stand_around_a_bare_spec_are_reviewed() {
+    for new in holders("gate: {enabled: false}") {
+        assert!(changes(SPEC, &new).contains(&"gate.enabled".into()), "{new}");
+    }
+}
+
+#[test]
+fn an_applications_own_fields_are_reviewed_even_an_empty_one() {
+    let file = |rest: &str| {
+        format!(
+            "kind: Application\nmetadata: {{name: it}}\nspec: {{source: {{helm: {{valuesObject: {{spec: '{SPEC}'}}}}, {rest}}}}}"
+        )
+    };
+    assert_eq!(changes(&file("path: a"), &file("path: b")), ["Application/it spec.source.path"]);
+    assert_eq!(changes(&file(""), &file("plugin: {}")), ["Application/it spec.source.plugin"]);
+}
+
+#[test]
+fn an_edit_of_a_config_maps_spec_is_told_once() {
+    let file = |spec: &str| format!("kind: ConfigMap\nmetadata: {{name: it}}\ndata: {{spec.yaml: '{spec}'}}");
+    assert_eq!(changes(&file(SPEC), &file("a: {}")), ["-a.ips"]);
+}
+
+#[test]
+fn what_is_allowed_comes_first_and_only_a_public_value_is_quoted() {
+    let old = File::read(&format!("spec: '{SPEC}'")).unwrap();
+    let new = File::read("{spec: 'a: {}', env: [hunter2], replicas: 0}").unwrap();
+    assert_eq!(
+        Vec::from_iter(old.diff(&new).iter().map(|change| change.message())),
+        [
+            "possibly more: it changes, and is not known to be harmless",
+            "possibly more: it changes from unset to 0",
+            "the addresses 10.0.0.1"
+        ]
+    );
+}
+
+#[test]
 fn values_from_elsewhere_are_refused() {
     let values = format!("{{spec: '{SPEC}'}}");
     for file in [
