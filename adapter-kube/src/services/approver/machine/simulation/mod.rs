@@ -8,6 +8,7 @@ mod invariants;
 mod passes;
 mod rig;
 mod scenarios;
+mod seeds;
 mod world;
 
 use std::time::Duration;
@@ -33,10 +34,6 @@ const WRITE_OUTAGES: [Outage; 9] = [
     Outage::TooManyWrites,
     Outage::TooManyMarks,
 ];
-
-fn seeds() -> usize {
-    std::env::var("SIMULATION_SEEDS").map_or(200, |seeds| seeds.parse().unwrap())
-}
 
 impl Rig {
     fn of_seed(seed: usize) -> Self {
@@ -129,10 +126,10 @@ impl Rig {
 
 #[test]
 fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
-    let seeds = seeds();
-    let (mut approved, mut long_outages, mut marked, mut contests, mut alarms) = (0, 0, 0, 0, 0);
-    for seed in 0..seeds {
-        println!("seed {seed}");
+    let floors =
+        [("approvals", 10.0), ("long outages", 1.0), ("marks", 1.0), ("contests", 1.0), ("alarms", 0.5)];
+    seeds::run(floors, |seed| {
+        let mut long_outages = 0;
         let mut rig = Rig::of_seed(seed);
         rig.add_replica();
         rig.add_replica();
@@ -160,11 +157,8 @@ fn whatever_happens_the_right_csrs_are_approved_and_recorded_and_no_others() {
         rig.assert_all_is_decided();
         rig.assert_controllers_are_settled();
         rig.assert_the_gate_is_kept();
-        alarms += rig.assert_wrong_approvals_raised_alarms();
-        approved += rig.tally.approved.len();
-        marked += rig.world.csrs.values().filter(|filed| filed.is_marked).count();
-        contests += rig.tally.contests;
-    }
-    let counts = [approved / 10, long_outages, marked, contests, alarms * 2];
-    assert!(counts.iter().all(|&count| count > seeds), "{counts:?}");
+        let alarms = rig.assert_wrong_approvals_raised_alarms();
+        let marked = rig.world.csrs.values().filter(|filed| filed.is_marked).count();
+        [rig.tally.approved.len(), long_outages, marked, rig.tally.contests, alarms]
+    });
 }

@@ -23,9 +23,8 @@ fn summary([approved, rejected, deferred, ignored, failed]: [usize; 5]) -> Summa
 
 #[test]
 fn whatever_happens_each_pass_ends_and_a_calm_one_finishes_the_work() {
-    let (mut approved, mut failed, mut marked) = (0, 0, 0);
-    for seed in 0..seeds() {
-        println!("seed {seed}");
+    seeds::run([("approvals", 5.0), ("failures", 1.0), ("marks", 1.0)], |seed| {
+        let mut failed = 0;
         let mut rig = Rig::of_seed(seed);
         for _ in 0..6 {
             for _ in 0..150 {
@@ -50,11 +49,9 @@ fn whatever_happens_each_pass_ends_and_a_calm_one_finishes_the_work() {
         assert_eq!((last.approved, last.failed), (0, 0));
         assert_eq!(last.rejected + last.deferred + last.ignored, rig.world.csrs.len());
         rig.assert_all_is_decided();
-        approved += rig.tally.approved.len();
-        marked += rig.world.csrs.values().filter(|filed| filed.is_marked).count();
-    }
-    let counts = [approved / 5, failed, marked];
-    assert!(counts.iter().all(|&count| count > seeds()), "{counts:?}");
+        let marked = rig.world.csrs.values().filter(|filed| filed.is_marked).count();
+        [rig.tally.approved.len(), failed, marked]
+    });
 }
 
 #[test]
