@@ -149,6 +149,17 @@ fn a_lease_that_cannot_be_read_stops_every_join() {
 }
 
 #[test]
+fn a_lease_holds_a_silent_nodes_name_for_40_seconds() {
+    let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}").with_rejoin();
+    for (renewed, expected) in [("2027-01-15T11:59:21Z", "node-exists"), ("2027-01-15T11:59:20Z", "")] {
+        let lease = json!({"metadata": {"name": "a"}, "spec": {"renewTime": renewed}});
+        let lease = Lease::from_json(lease.to_string().as_bytes()).unwrap();
+        let facts = cluster(&[("a", Ready::Unknown)]).with_lease("a", lease);
+        assert_eq!(codes(&ask(&policy, &facts)), expected, "{renewed}");
+    }
+}
+
+#[test]
 fn a_lease_from_the_future_makes_no_request_stale_and_lets_no_node_rejoin() {
     let policy = full("nodes: {a: {}}\nclient: {bootstrap: {users: u}}").with_rejoin();
     let mut object = Csr::bootstrap("a").by("u").object();
