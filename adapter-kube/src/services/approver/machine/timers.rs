@@ -26,6 +26,13 @@ impl<Time: Copy + Ord> Timers<Time> {
         self.in_order.insert((time, uid.clone()));
     }
 
+    /// Keeps an earlier time, if there is one.
+    pub fn set_by(&mut self, uid: &Uid, time: Time) {
+        if self.get(uid).is_none_or(|earlier| time < earlier) {
+            self.set(uid, time);
+        }
+    }
+
     pub fn cancel(&mut self, uid: &str) {
         if let Some((uid, time)) = self.by_uid.remove_entry(uid) {
             self.in_order.remove(&(time, uid));

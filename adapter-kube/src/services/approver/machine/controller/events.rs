@@ -31,8 +31,8 @@ impl Events {
     }
 
     fn explain_by(&mut self, uid: &Uid, time: Duration) {
-        if !self.queued.contains(uid) && self.planned.get(uid).is_none_or(|planned| time < planned) {
-            self.planned.set(uid, time);
+        if !self.queued.contains(uid) {
+            self.planned.set_by(uid, time);
         }
     }
 

@@ -34,7 +34,7 @@ pub enum Due {
 impl Leases {
     pub fn read_soon(&mut self, node: &str, now: Now) {
         self.wanted.insert(node.into());
-        self.due_by(node, now.uptime + READ_AFTER);
+        self.due.set_by(&node.into(), now.uptime + READ_AFTER);
     }
 
     /// Call it for each read whose result goes into the cache.
@@ -42,18 +42,12 @@ impl Leases {
         match failure {
             Some(failure) => {
                 let time = self.backoff.fail(failure.retry_after, now);
-                self.due_by(node, time);
+                self.due.set_by(&node.into(), time);
             }
             None => {
                 self.backoff.reset();
-                self.due_by(node, now.uptime + READ_AFTER);
+                self.due.set_by(&node.into(), now.uptime + READ_AFTER);
             }
-        }
-    }
-
-    fn due_by(&mut self, node: &str, time: Duration) {
-        if self.due.get(node).is_none_or(|due| time < due) {
-            self.due.set(&node.into(), time);
         }
     }
 
