@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use policy_core::gate::{self, Ban};
-use policy_core::record::{Holding, Holdings};
+use policy_core::record::Holding;
 use policy_core::{Node, Policy, tools};
 
 use super::Report;
@@ -32,12 +32,9 @@ impl Records {
         if bans.is_empty() {
             return Self::default();
         }
-        let start = || Holdings::new(bans.clone(), is_openshift, cluster.agreed_now());
-        let ((holdings, nodes), failure) = match cluster.holdings(start()).await {
-            Ok(found) => (found, None),
-            Err(error) => ((start().finish(None), Vec::new()), Some(describe(&error))),
-        };
-        Self { holdings: holdings.into_iter().collect(), nodes, failure }
+        let (holdings, nodes) = cluster.holdings(&bans, is_openshift).await;
+        let failure = nodes.as_ref().err().map(describe);
+        Self { holdings: holdings.into_iter().collect(), nodes: nodes.unwrap_or_default(), failure }
     }
 }
 

@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{DeleteParams, Preconditions};
 use kube::{CustomResource, ResourceExt};
 use policy_core::InputError;
+use policy_core::gate::Ban;
 use policy_core::record::{Holding, Holdings, NodeName, Record, object_name};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -126,8 +127,21 @@ impl Cluster {
         unlabelled.chain(labelled).chain(fresh.filter_map(async |found| found.transpose())).boxed()
     }
 
-    /// Also returns the nodes whose records it read. A record that cannot be read is an error, if it may matter.
-    pub async fn holdings(&self, mut holdings: Holdings) -> Result<(Vec<(String, Holding)>, Vec<String>)> {
+    /// What each ban's nodes may hold, and the nodes whose records it read. After an error, every holding is unknown.
+    pub async fn holdings(
+        &self,
+        bans: &[Ban],
+        is_openshift: bool,
+    ) -> (Vec<(String, Holding)>, Result<Vec<String>>) {
+        let start = || Holdings::new(bans.to_vec(), is_openshift, self.agreed_now());
+        match self.read_holdings(start()).await {
+            Ok((holdings, nodes)) => (holdings, Ok(nodes)),
+            Err(error) => (start().finish(None), Err(error)),
+        }
+    }
+
+    /// A record that cannot be read is an error, if it may matter.
+    async fn read_holdings(&self, mut holdings: Holdings) -> Result<(Vec<(String, Holding)>, Vec<String>)> {
         let (names, mut nodes) = (holdings.names(), Vec::new());
         let mut objects = self.records_of(&names);
         while let Some(object) = objects.try_next().await? {

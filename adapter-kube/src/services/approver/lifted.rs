@@ -1,7 +1,7 @@
 //! The log's lines and the metric for names that have left the bans.
 
 use policy_core::gate::Ban;
-use policy_core::record::{Holding, Holdings};
+use policy_core::record::Holding;
 use policy_core::text::timestamp;
 use prometheus_client::metrics::counter::Counter;
 
@@ -11,10 +11,10 @@ use crate::net::cluster::Cluster;
 /// `counter` counts those that may still hold a certificate.
 pub async fn report(cluster: &Cluster, bans: Vec<Ban>, counter: &Counter) {
     let is_openshift = cluster.serves_openshift().await.unwrap_or(false);
-    let start = || Holdings::new(bans.clone(), is_openshift, cluster.agreed_now());
-    let (holdings, why) = match cluster.holdings(start()).await {
-        Ok((holdings, _)) => (holdings, "is too young to rule one out".into()),
-        Err(error) => (start().finish(None), format!("cannot be read: {}", describe(&error))),
+    let (holdings, read) = cluster.holdings(&bans, is_openshift).await;
+    let why = match read {
+        Ok(_) => "is too young to rule one out".into(),
+        Err(error) => format!("cannot be read: {}", describe(&error)),
     };
     for (node, holding) in holdings {
         match holding {
